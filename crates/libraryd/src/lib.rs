@@ -1,0 +1,1 @@
+//! A lending service whose blocking SQL runs on [`sluicegate`].

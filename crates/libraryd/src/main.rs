@@ -1,0 +1,3 @@
+//! The `libraryd` command.
+
+fn main() {}
