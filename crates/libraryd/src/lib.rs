@@ -1,1 +1,4 @@
 //! A lending service whose blocking SQL runs on [`sluicegate`].
+
+pub mod domain;
+pub mod import;

@@ -8,4 +8,4 @@ mod isbn;
 pub use book::NewBook;
 pub use field::Invalid;
 pub use fold::fold;
-pub use isbn::Isbn;
+pub use isbn::{Isbn, IsbnError};
