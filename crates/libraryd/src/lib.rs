@@ -2,3 +2,5 @@
 
 pub mod domain;
 pub mod import;
+pub mod settings;
+pub mod store;

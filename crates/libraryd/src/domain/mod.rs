@@ -1,11 +1,19 @@
 //! The library's objects and rules. Nothing here does I/O or reads a clock.
 
 pub mod book;
+mod denied;
 mod field;
 mod fold;
 mod isbn;
+pub(crate) mod loan;
+pub(crate) mod member;
+mod page;
+mod query;
 
-pub use book::NewBook;
+pub use book::{Book, NewBook};
+pub(crate) use denied::Denied;
 pub use field::Invalid;
 pub use fold::fold;
 pub use isbn::{Isbn, IsbnError};
+pub use page::{Page, Paging};
+pub use query::Query;

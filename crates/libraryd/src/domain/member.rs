@@ -1,0 +1,62 @@
+//! Members, and what each of their fields may hold.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{Invalid, field};
+
+const MAX_NAME_CHARS: usize = 200;
+const MAX_EMAIL_CHARS: usize = 254;
+
+/// Somebody who may borrow books.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
+pub(crate) struct Member {
+    pub(crate) id: i64,
+    pub(crate) name: String,
+    pub(crate) email: Option<String>,
+    /// An inactive member can return books, but can neither borrow nor renew.
+    pub(crate) active: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct NewMember {
+    pub(crate) name: String,
+    pub(crate) email: Option<String>,
+    pub(crate) active: bool,
+}
+
+/// An edit of a member. `None` leaves a field as it is, and `Some(None)` clears it.
+#[derive(Debug)]
+pub(crate) struct MemberChanges {
+    pub(crate) name: Option<String>,
+    pub(crate) email: Option<Option<String>>,
+    pub(crate) active: Option<bool>,
+}
+
+impl Member {
+    pub(crate) fn edited(self, changes: MemberChanges) -> Self {
+        Self {
+            id: self.id,
+            name: changes.name.unwrap_or(self.name),
+            email: changes.email.unwrap_or(self.email),
+            active: changes.active.unwrap_or(self.active),
+        }
+    }
+}
+
+pub(crate) fn name(text: &str) -> Result<String, Invalid> {
+    field::required_text("name", text, MAX_NAME_CHARS)
+}
+
+/// Checks only the outline of an address, since nothing but a delivery can prove one.
+pub(crate) fn email(text: &str) -> Result<Option<String>, Invalid> {
+    let Some(email) = field::optional_text("email", text, MAX_EMAIL_CHARS)? else {
+        return Ok(None);
+    };
+    let is_part =
+        |part: &str| !part.is_empty() && !part.contains(|c: char| c == '@' || c.is_whitespace());
+    match email.split_once('@') {
+        Some((local, domain)) if is_part(local) && is_part(domain) => Ok(Some(email)),
+        _ => Err(Invalid::new("email", "must look like name@example.org")),
+    }
+}

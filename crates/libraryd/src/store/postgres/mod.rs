@@ -1,0 +1,204 @@
+//! The PostgreSQL driver: an async client, run by the thread that waits for it. A blocking client
+//! could not give up on a frozen server.
+
+mod reactor;
+mod server;
+mod tls;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio_postgres::Client;
+use tokio_postgres::error::{Severity, SqlState};
+use tokio_postgres::types::{ToSql, Type};
+
+use super::Error;
+use super::driver::{Access, COMMIT_PATIENCE, Dialect, Driver};
+use super::value::{Row, Value};
+use reactor::Reactor;
+pub(super) use server::Server;
+
+/// The longest wait for a connection, where no deadline ends it sooner.
+const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
+/// The longest wait to cancel or roll back. Closing the connection is the alternative to both.
+const CLEANUP_PATIENCE: Duration = Duration::from_millis(500);
+
+pub(super) struct Postgres {
+    client: Client,
+    reactor: Reactor,
+    server: Arc<Server>,
+    /// Cleared when the connection must not serve another task.
+    usable: bool,
+}
+
+impl Postgres {
+    pub(super) fn connect(server: &Arc<Server>) -> Result<Self, Error> {
+        let reactor = Reactor::new().map_err(|error| Error::Unavailable(error.to_string()))?;
+        let connecting = async {
+            tokio::time::timeout(CONNECT_PATIENCE, server.config.connect(server.tls.clone())).await
+        };
+        let (client, connection) = reactor
+            .until_signalled(connecting)
+            .ok_or(Error::Interrupted)?
+            .map_err(|_| Error::Unavailable("no answer to the connection attempt".into()))?
+            .map_err(|error| Error::Unavailable(describe(&error)))?;
+        reactor.spawn(connection);
+        Ok(Self {
+            client,
+            reactor,
+            server: Arc::clone(server),
+            usable: true,
+        })
+    }
+
+    fn call<T>(
+        &mut self,
+        request: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>,
+    ) -> Result<T, Error> {
+        let Some(result) = self.reactor.until_signalled(request(&self.client)) else {
+            // The server acts on a cancel at some later time, when it could hit the next query.
+            self.usable = false;
+            let token = self.client.cancel_token();
+            self.reactor.within(
+                Some(CLEANUP_PATIENCE),
+                token.cancel_query(self.server.tls.clone()),
+            );
+            return Err(Error::Interrupted);
+        };
+        result.map_err(|error| self.classify(&error))
+    }
+
+    fn classify(&mut self, error: &tokio_postgres::Error) -> Error {
+        let text = describe(error);
+        match error.code() {
+            Some(&SqlState::QUERY_CANCELED) => Error::Interrupted,
+            Some(&SqlState::UNIQUE_VIOLATION) => Error::Duplicate(text),
+            Some(state) if !is_outage(state) => Error::Statement(text),
+            _ => {
+                self.usable = false;
+                Error::Unavailable(text)
+            }
+        }
+    }
+}
+
+impl Driver for Postgres {
+    fn dialect(&self) -> Dialect {
+        Dialect::Postgres
+    }
+
+    fn begin(&mut self, access: Access) -> Result<(), Error> {
+        let mut sql = String::from(match access {
+            Access::Read => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+            Access::Write => "BEGIN ISOLATION LEVEL READ COMMITTED",
+        });
+        // The server's own limits stand in when a cancel is lost, or this process hangs with locks held.
+        if let Some(left) = time_left() {
+            let millis = |limit: Duration| (limit.as_millis() + 1).min(i32::MAX as u128);
+            sql += &format!(
+                "; SET LOCAL statement_timeout = {}; SET LOCAL idle_in_transaction_session_timeout = {}",
+                millis(left),
+                millis(left + COMMIT_PATIENCE),
+            );
+        }
+        self.script(&sql)
+    }
+
+    fn query(&mut self, sql: &str, params: &[Value<'_>]) -> Result<Vec<Row>, Error> {
+        // Unprepared, a statement takes one round trip and is planned for its actual values.
+        let params: Vec<_> = params.iter().map(typed).collect();
+        let rows = self.call(async |client| client.query_typed(sql, &params).await)?;
+        rows.iter()
+            .map(|row| (0..row.len()).map(|index| column(row, index)).collect())
+            .collect::<Result<_, _>>()
+            .map_err(|error| Error::Statement(describe(&error)))
+    }
+
+    fn script(&mut self, sql: &str) -> Result<(), Error> {
+        self.call(async |client| client.batch_execute(sql).await)
+    }
+
+    fn commit(&mut self) -> Result<(), Error> {
+        let patience = time_left().map(|left| left + COMMIT_PATIENCE);
+        let cause = match self
+            .reactor
+            .within(patience, self.client.batch_execute("COMMIT"))
+        {
+            Some(Ok(())) => return Ok(()),
+            Some(Err(error)) if is_rejection(&error) => return Err(self.classify(&error)),
+            Some(Err(error)) => describe(&error),
+            None => "no answer".into(),
+        };
+        self.usable = false;
+        Err(Error::OutcomeUnknown(cause))
+    }
+
+    fn rollback(&mut self) -> Result<(), Error> {
+        let rollback = self.client.batch_execute("ROLLBACK");
+        if self.usable
+            && let Some(Ok(())) = self.reactor.within(Some(CLEANUP_PATIENCE), rollback)
+        {
+            return Ok(());
+        }
+        Err(Error::Unavailable("the connection is lost".into()))
+    }
+}
+
+fn time_left() -> Option<Duration> {
+    Some(
+        crate::store::unpooled::current()
+            .deadline()?
+            .saturating_duration_since(Instant::now()),
+    )
+}
+
+fn typed<'a>(value: &'a Value<'_>) -> (&'a (dyn ToSql + Sync), Type) {
+    match value {
+        Value::Int(int) => (int, Type::INT8),
+        Value::Text(text) => (text, Type::TEXT),
+        Value::Ints(ints) => (ints, Type::INT8_ARRAY),
+        Value::Texts(texts) => (texts, Type::TEXT_ARRAY),
+    }
+}
+
+fn column(
+    row: &tokio_postgres::Row,
+    index: usize,
+) -> Result<Value<'static>, tokio_postgres::Error> {
+    Ok(match *row.columns()[index].type_() {
+        Type::INT8 => Value::Int(row.try_get(index)?),
+        Type::INT4 => row.try_get::<_, Option<i32>>(index)?.into(),
+        _ => Value::Text(row.try_get::<_, Option<String>>(index)?.map(Into::into)),
+    })
+}
+
+/// Whether the server refused the statement and lives on, as opposed to going away during it.
+fn is_rejection(error: &tokio_postgres::Error) -> bool {
+    error
+        .as_db_error()
+        .is_some_and(|error| error.parsed_severity() == Some(Severity::Error))
+}
+
+/// Whether the server's state is to blame, and not the statement.
+fn is_outage(state: &SqlState) -> bool {
+    // Connection, deadlock, resources, operator's intervention, system error.
+    matches!(
+        state.code().get(..2),
+        Some("08" | "40" | "53" | "57" | "58")
+    ) || [
+        SqlState::IDLE_IN_TRANSACTION_SESSION_TIMEOUT,
+        SqlState::LOCK_NOT_AVAILABLE,
+        // A fail-over has left this connection on a standby.
+        SqlState::READ_ONLY_SQL_TRANSACTION,
+    ]
+    .contains(state)
+}
+
+/// The error's own text names only its kind. The server's detail is left out: it quotes rows.
+fn describe(error: &tokio_postgres::Error) -> String {
+    match (error.as_db_error(), std::error::Error::source(error)) {
+        (Some(error), _) => format!("{} ({})", error.message(), error.code().code()),
+        (None, Some(cause)) => format!("{error}: {cause}"),
+        (None, None) => error.to_string(),
+    }
+}

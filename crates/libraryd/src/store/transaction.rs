@@ -1,0 +1,190 @@
+//! A transaction, and the shapes of statement that the other files build on.
+
+use super::Error;
+use super::driver::{Access, Dialect, Driver};
+use super::value::{FromRow, Row, Value, params};
+use crate::domain::{Page, Paging};
+
+/// An open transaction. Its statements are in the files named for their tables.
+///
+/// Writers lock rows in one order, so that they cannot deadlock: idempotency key, member, book, loan.
+pub(crate) struct Transaction {
+    driver: Box<dyn Driver>,
+    state: State,
+}
+
+#[derive(PartialEq)]
+enum State {
+    Open,
+    Failed,
+    Committed,
+}
+
+/// A table whose rows are read whole, as `Self`.
+pub(super) trait Record: FromRow {
+    const TABLE: &str;
+    /// In the order in which `from_row` takes them.
+    const COLUMNS: &str;
+}
+
+/// Work that only one connection may do at a time. The numbers are PostgreSQL advisory locks.
+#[derive(Clone, Copy)]
+#[repr(i64)]
+pub(super) enum Exclusive {
+    Migration = i64::from_be_bytes(*b"libraryM"),
+    Import = i64::from_be_bytes(*b"libraryI"),
+}
+
+impl Transaction {
+    pub(super) fn begin(mut driver: Box<dyn Driver>, access: Access) -> Result<Self, Error> {
+        driver.begin(access)?;
+        Ok(Self {
+            driver,
+            state: State::Open,
+        })
+    }
+
+    pub(super) fn commit(&mut self) -> Result<(), Error> {
+        // PostgreSQL would roll back, and report success.
+        if self.state == State::Failed {
+            return Err(Error::Statement("COMMIT after a failed statement".into()));
+        }
+        // Either the caller has already been told that nothing changed, or from here on it waits
+        // for the real result.
+        crate::store::unpooled::current()
+            .commit()
+            .map_err(|_| Error::Interrupted)?;
+        self.driver.commit()?;
+        self.state = State::Committed;
+        Ok(())
+    }
+
+    /// Rolls back what is not committed, and returns the connection if it is fit for more.
+    pub(super) fn finish(mut self) -> Option<Box<dyn Driver>> {
+        (self.state == State::Committed || self.driver.rollback().is_ok()).then_some(self.driver)
+    }
+
+    pub(super) fn dialect(&self) -> Dialect {
+        self.driver.dialect()
+    }
+
+    fn attempt<T>(
+        &mut self,
+        statement: impl FnOnce(&mut dyn Driver) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let result = if crate::store::unpooled::current().is_cancelled() {
+            Err(Error::Interrupted)
+        } else {
+            statement(&mut *self.driver)
+        };
+        result.inspect_err(|_| self.state = State::Failed)
+    }
+
+    pub(super) fn script(&mut self, sql: &str) -> Result<(), Error> {
+        self.attempt(|driver| driver.script(sql))
+    }
+
+    fn rows(&mut self, sql: &str, params: &[Value<'_>]) -> Result<Vec<Row>, Error> {
+        self.attempt(|driver| driver.query(sql, params))
+    }
+
+    pub(super) fn execute(&mut self, sql: &str, params: &[Value<'_>]) -> Result<(), Error> {
+        self.rows(sql, params).map(drop)
+    }
+
+    pub(super) fn all<T: FromRow>(
+        &mut self,
+        sql: &str,
+        params: &[Value<'_>],
+    ) -> Result<Vec<T>, Error> {
+        Ok(self
+            .rows(sql, params)?
+            .iter_mut()
+            .map(T::from_row)
+            .collect())
+    }
+
+    pub(super) fn optional<T: FromRow>(
+        &mut self,
+        sql: &str,
+        params: &[Value<'_>],
+    ) -> Result<Option<T>, Error> {
+        Ok(self.all(sql, params)?.pop())
+    }
+
+    pub(super) fn one<T: FromRow>(&mut self, sql: &str, params: &[Value<'_>]) -> Result<T, Error> {
+        self.optional(sql, params)?
+            .ok_or_else(|| Error::Statement(format!("no row from {sql}")))
+    }
+
+    pub(super) fn find<T: Record>(&mut self, id: i64) -> Result<Option<T>, Error> {
+        self.optional(&select_by_id::<T>(), params![id])
+    }
+
+    /// Reads a row that is known to exist.
+    pub(super) fn get<T: Record>(&mut self, id: i64) -> Result<T, Error> {
+        self.one(&select_by_id::<T>(), params![id])
+    }
+
+    /// Reads a row, and keeps other writers from it until the transaction ends.
+    pub(super) fn lock<T: Record>(&mut self, id: i64) -> Result<Option<T>, Error> {
+        // A writer on SQLite holds the whole database. On PostgreSQL, the read is a statement of
+        // its own: one that has waited for a lock still sees other tables as they were before.
+        if self.dialect() == Dialect::Postgres {
+            let sql = format!("SELECT id FROM {} WHERE id = $1 FOR UPDATE", T::TABLE);
+            if self.optional::<i64>(&sql, params![id])?.is_none() {
+                return Ok(None);
+            }
+        }
+        self.find(id)
+    }
+
+    /// Waits until no other transaction is doing `work`.
+    pub(super) fn exclusively(&mut self, work: Exclusive) -> Result<(), Error> {
+        match self.dialect() {
+            Dialect::Sqlite => Ok(()),
+            Dialect::Postgres => self.execute(
+                "SELECT 1 FROM pg_advisory_xact_lock($1)",
+                params![work as i64],
+            ),
+        }
+    }
+
+    /// A page, in order of id, of the rows that meet all `conditions`.
+    pub(super) fn list<T: Record>(
+        &mut self,
+        conditions: &[&str],
+        params: &[Value<'_>],
+        paging: Paging,
+    ) -> Result<Page<T>, Error> {
+        let filter = match conditions {
+            [] => String::new(),
+            _ => format!("WHERE {}", conditions.join(" AND ")),
+        };
+        let total = self.one(
+            &format!("SELECT count(*) FROM {} {filter}", T::TABLE),
+            params,
+        )?;
+        Ok(paging.of(self.page(&filter, params, paging)?, total))
+    }
+
+    pub(super) fn page<T: Record>(
+        &mut self,
+        filter: &str,
+        params: &[Value<'_>],
+        paging: Paging,
+    ) -> Result<Vec<T>, Error> {
+        let (table, columns, size, offset) = (T::TABLE, T::COLUMNS, paging.size(), paging.offset());
+        // The inner query skips ids alone, so no column is computed for the rows before the page.
+        let sql = format!(
+            "SELECT {columns} FROM {table} WHERE id IN
+                 (SELECT id FROM {table} {filter} ORDER BY id LIMIT {size} OFFSET {offset})
+             ORDER BY id"
+        );
+        self.all(&sql, params)
+    }
+}
+
+fn select_by_id<T: Record>() -> String {
+    format!("SELECT {} FROM {} WHERE id = $1", T::COLUMNS, T::TABLE)
+}

@@ -1,0 +1,7 @@
+//! One suite for both stores. The PostgreSQL half starts throwaway clusters, and runs with
+//! `cargo test -p libraryd -- --ignored`.
+#![cfg(unix)]
+
+mod support;
+
+mod store;

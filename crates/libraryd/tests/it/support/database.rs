@@ -1,0 +1,99 @@
+//! An empty database of either kind, and a way to reach behind the service's back.
+
+use libraryd::store::{Database, Store};
+use tempfile::TempDir;
+use tokio::runtime::{Builder, Runtime};
+use tokio_postgres::{Client, NoTls};
+
+use super::cluster::Cluster;
+
+pub(crate) enum TestDatabase {
+    Sqlite(TempDir),
+    Postgres(Cluster),
+}
+
+impl TestDatabase {
+    pub(crate) fn sqlite() -> Self {
+        Self::Sqlite(TempDir::new().unwrap())
+    }
+
+    pub(crate) fn postgres() -> Self {
+        Self::Postgres(Cluster::new())
+    }
+
+    /// The value for `LIBRARYD_DATABASE`.
+    pub(crate) fn url(&self) -> String {
+        match self {
+            Self::Sqlite(folder) => folder.path().join("test.db").display().to_string(),
+            Self::Postgres(cluster) => cluster.url(),
+        }
+    }
+
+    pub(crate) fn open(&self) -> Store {
+        self.url().parse::<Database>().unwrap().open().unwrap()
+    }
+
+    /// Picks the SQL for this kind of database.
+    pub(crate) fn either<T>(&self, sqlite: T, postgres: T) -> T {
+        match self {
+            Self::Sqlite(_) => sqlite,
+            Self::Postgres(_) => postgres,
+        }
+    }
+
+    pub(crate) fn sql(&self) -> Sql {
+        match self {
+            Self::Sqlite(_) => Sql::Sqlite(rusqlite::Connection::open(self.url()).unwrap()),
+            Self::Postgres(cluster) => {
+                let runtime = Builder::new_current_thread().enable_all().build().unwrap();
+                let (client, connection) = runtime
+                    .block_on(tokio_postgres::connect(&cluster.url(), NoTls))
+                    .unwrap();
+                runtime.spawn(connection);
+                Sql::Postgres(client, runtime)
+            }
+        }
+    }
+}
+
+/// A connection of the test's own. Dropping it releases its locks.
+pub(crate) enum Sql {
+    Sqlite(rusqlite::Connection),
+    Postgres(Client, Runtime),
+}
+
+impl Sql {
+    #[track_caller]
+    pub(crate) fn run(&self, script: &str) {
+        match self {
+            Self::Sqlite(connection) => connection.execute_batch(script).unwrap(),
+            Self::Postgres(client, runtime) => {
+                runtime.block_on(client.batch_execute(script)).unwrap()
+            }
+        }
+    }
+
+    /// The first column of each row.
+    #[track_caller]
+    pub(crate) fn ints(&self, query: &str) -> Vec<i64> {
+        match self {
+            Self::Sqlite(connection) => {
+                let mut statement = connection.prepare(query).unwrap();
+                statement
+                    .query_map((), |row| row.get(0))
+                    .unwrap()
+                    .map(Result::unwrap)
+                    .collect()
+            }
+            Self::Postgres(client, runtime) => {
+                runtime.block_on(client.query_scalar(query, &[])).unwrap()
+            }
+        }
+    }
+
+    /// How many rows `FROM rows` selects.
+    #[track_caller]
+    pub(crate) fn count(&self, rows: &str) -> i64 {
+        self.ints(&format!("SELECT count(*) FROM {rows}"))[0]
+    }
+}
