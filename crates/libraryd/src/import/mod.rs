@@ -5,6 +5,7 @@
 
 mod cells;
 mod columns;
+mod command;
 mod entry;
 mod error;
 mod reader;
@@ -14,6 +15,7 @@ mod sample;
 mod tests;
 mod year;
 
+pub use command::{Args, run};
 pub use entry::{Dropped, Entry, Skipped};
 pub use error::Error;
 pub use reader::Reader;
