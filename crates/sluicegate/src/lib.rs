@@ -1,1 +1,37 @@
 //! A bounded thread pool for blocking work.
+//!
+//! An overloaded pool says no at once, with a reason and a time to retry, and keeps answering
+//! everything that it accepted. Tasks can be joined or awaited, cancelled, and given deadlines.
+//! It needs no async runtime and works under any.
+//!
+//! ```
+//! use sluicegate::Pool;
+//!
+//! let pool = Pool::builder("db").threads(4).queue_capacity(200).build()?;
+//! let task = pool.spawn(|| 6 * 7)?; // an error, if 204 tasks are in the pool already
+//! assert_eq!(task.join()?, 42);
+//! # Ok::<(), sluicegate::Error>(())
+//! ```
+//!
+//! Start at [`Pool::builder`] for the settings, [`Handle`] for the ways to submit, and [`current`]
+//! for what a task can do about itself.
+//!
+#![doc = include_str!("promises.md")]
+
+mod api;
+mod decide;
+mod engine;
+mod error;
+mod policy;
+mod stats;
+mod sys;
+mod task;
+
+pub use api::{
+    Builder, Handle, Pool, Reservation, Resize, Resizer, ShutdownReport, TaskBuilder, Unstarted,
+};
+pub use engine::TaskInfo;
+pub use error::{ConfigError, Error, Reason, Refusal, Refused, TaskError};
+pub use policy::{Admission, Growth, WhenFull};
+pub use stats::{Histogram, LabelStats, Outcome, Refusals, RunningTask, Stats};
+pub use task::{Cancel, CancelGuard, Current, Interrupted, Panic, Task, current};

@@ -1,0 +1,269 @@
+//! Describing a pool.
+
+use crate::decide::gate::Gate;
+use crate::decide::limits::{Change, Limits, UNBOUNDED};
+use crate::engine::{Hooks, Settings, Shared};
+use crate::{Admission, ConfigError, Growth, Panic, Pool, Refusal, TaskInfo, WhenFull};
+use std::any::TypeId;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// A pool's settings, from [`Pool::builder`].
+///
+/// ```
+/// use sluicegate::{Admission, Pool};
+/// use std::time::Duration;
+///
+/// let pool = Pool::builder("db")
+///     .threads(4)
+///     .queue_capacity(100)
+///     .timeout(Duration::from_secs(2))
+///     .admission(Admission::Adaptive)
+///     .build()?;
+/// let name = pool.spawn(|| std::thread::current().name().map(String::from))?.join()?;
+/// assert_eq!(name.as_deref(), Some("db-1"));
+/// # Ok::<(), sluicegate::Error>(())
+/// ```
+///
+/// A panic in any hook goes to [`on_panic`](Self::on_panic), and the pool carries on.
+#[must_use = "there is no pool until `build`"]
+pub struct Builder {
+    limits: Change,
+    admission: Admission,
+    growth: Growth,
+    prestart: bool,
+    settings: Settings,
+    hooks: Hooks,
+}
+
+impl Builder {
+    pub(super) fn new(name: String) -> Self {
+        Self {
+            limits: Change::default(),
+            admission: Admission::default(),
+            growth: Growth::default(),
+            prestart: false,
+            settings: Settings {
+                when_full: WhenFull::default(),
+                timeout: None,
+                stack_size: None,
+            },
+            hooks: Hooks {
+                name,
+                ..Hooks::default()
+            },
+        }
+    }
+
+    /// How many threads the pool keeps, once tasks have made it start them. The default is the
+    /// number of CPUs. With 0 and a [`max_threads`](Self::max_threads), an idle pool has none.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.limits.threads = Some(threads);
+        self
+    }
+
+    /// How many threads it may have at most. Unless set, it follows [`threads`](Self::threads).
+    pub fn max_threads(mut self, max_threads: usize) -> Self {
+        self.limits.max_threads = Some(max_threads);
+        self
+    }
+
+    /// When it starts the threads beyond `threads`. The default is once the queue is full.
+    pub fn growth(mut self, growth: Growth) -> Self {
+        self.growth = growth;
+        self
+    }
+
+    /// How long a thread beyond `threads` may idle before it ends. The default is 30 seconds.
+    pub fn keep_alive(mut self, keep_alive: Duration) -> Self {
+        self.limits.keep_alive = Some(keep_alive);
+        self
+    }
+
+    /// Starts the `threads` with the pool, rather than on demand.
+    pub fn prestart(mut self) -> Self {
+        self.prestart = true;
+        self
+    }
+
+    /// The size of each worker's stack, in bytes. The default is std's.
+    pub fn stack_size(mut self, bytes: usize) -> Self {
+        self.settings.stack_size = Some(bytes);
+        self
+    }
+
+    /// How many tasks may wait for a worker. The default is 200; with 0 a task is accepted only if
+    /// a worker can take it. Memory is taken as the queue fills.
+    pub fn queue_capacity(mut self, capacity: usize) -> Self {
+        self.limits.capacity = Some(capacity);
+        self
+    }
+
+    /// Removes the bound on the queue, and with it all protection from overload.
+    pub fn unbounded_queue(self) -> Self {
+        self.queue_capacity(UNBOUNDED)
+    }
+
+    /// How much of the queue is used. The default is all of it.
+    pub fn admission(mut self, admission: Admission) -> Self {
+        self.admission = admission;
+        self
+    }
+
+    /// What happens to a task for which there is no room. The default is to refuse it.
+    pub fn when_full(mut self, policy: WhenFull) -> Self {
+        self.settings.when_full = policy;
+        self
+    }
+
+    /// The time that a task has from submission to result, unless it sets its own. By default
+    /// there is no limit.
+    ///
+    /// When the time is up its handle resolves, even if every worker is stuck: as
+    /// [`Expired`](crate::TaskError::Expired) if it never started, else as
+    /// [`TimedOut`](crate::TaskError::TimedOut), and the task is asked to stop.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.settings.timeout = Some(timeout);
+        self
+    }
+
+    /// Gives each worker a value of its own, such as a connection, to lend to tasks submitted with
+    /// [`spawn_with`](crate::TaskBuilder::spawn_with) and its siblings.
+    ///
+    /// It is built when the worker starts, and again after a task that held it has panicked. It
+    /// never leaves that thread, so it need not be `Send`.
+    ///
+    /// ```
+    /// let pool = sluicegate::Pool::single("log").worker_state(Vec::<&str>::new).build()?;
+    /// pool.task().execute_with(|lines: &mut Vec<&str>| lines.push("first"))?;
+    /// let count = pool.task().spawn_with(|lines: &mut Vec<&str>| lines.len())?;
+    /// assert_eq!(count.join()?, 1);
+    /// # Ok::<(), sluicegate::Error>(())
+    /// ```
+    pub fn worker_state<S: 'static>(
+        mut self,
+        build: impl Fn() -> S + Send + Sync + 'static,
+    ) -> Self {
+        self.hooks.state = Some((TypeId::of::<S>(), Box::new(move || Box::new(build()))));
+        self
+    }
+
+    /// Carries a value from each submitter to its task. `capture` runs at submission. `install`
+    /// runs before the task, and what it returns is dropped after the task, panic or not.
+    ///
+    /// Each call adds another value. With the `tracing` feature, the current span is carried anyway.
+    ///
+    /// ```
+    /// use std::cell::Cell;
+    ///
+    /// thread_local!(static TENANT: Cell<u32> = const { Cell::new(0) });
+    /// struct Restore(u32);
+    /// impl Drop for Restore {
+    ///     fn drop(&mut self) {
+    ///         TENANT.set(self.0);
+    ///     }
+    /// }
+    ///
+    /// let pool = sluicegate::Pool::builder("db")
+    ///     .context(|| TENANT.get(), |tenant| Restore(TENANT.replace(tenant)))
+    ///     .build()?;
+    /// TENANT.set(7);
+    /// assert_eq!(pool.spawn(|| TENANT.get())?.join()?, 7);
+    /// # Ok::<(), sluicegate::Error>(())
+    /// ```
+    pub fn context<C: Send + 'static, Guard: 'static>(
+        mut self,
+        capture: impl Fn() -> C + Send + Sync + 'static,
+        install: impl Fn(C) -> Guard + Send + Sync + 'static,
+    ) -> Self {
+        let install = Arc::new(install);
+        self.hooks.captures.push(Box::new(move || {
+            let (value, install) = (capture(), Arc::clone(&install));
+            Box::new(move || Box::new(install(value)))
+        }));
+        self
+    }
+
+    /// Runs on each worker before anything else.
+    pub fn on_thread_start(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
+        self.hooks.thread_start = Some(Box::new(hook));
+        self
+    }
+
+    /// Runs on each worker as it ends, after its state is dropped.
+    pub fn on_thread_stop(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
+        self.hooks.thread_stop = Some(Box::new(hook));
+        self
+    }
+
+    /// Runs before each task, on its thread and in its context.
+    pub fn before_task(mut self, hook: impl Fn(&TaskInfo<'_>) + Send + Sync + 'static) -> Self {
+        self.hooks.before_task = Some(Box::new(hook));
+        self
+    }
+
+    /// Runs after each task, panic or not, before its handle resolves.
+    pub fn after_task(mut self, hook: impl Fn(&TaskInfo<'_>) + Send + Sync + 'static) -> Self {
+        self.hooks.after_task = Some(Box::new(hook));
+        self
+    }
+
+    /// Receives every panic that no handle delivers: from `execute`, from a task whose handle was
+    /// dropped, from a hook or from a destructor. Without it they are logged, through `tracing`
+    /// if that is in use and else to stderr.
+    pub fn on_panic(mut self, hook: impl Fn(&Panic) + Send + Sync + 'static) -> Self {
+        self.hooks.panic = Some(Box::new(hook));
+        self
+    }
+
+    /// Runs on the submitting thread for each refused task, with its label. Keep it short: it runs
+    /// most often when the service can least afford it.
+    pub fn on_refusal(
+        mut self,
+        hook: impl Fn(Refusal, Option<&str>) + Send + Sync + 'static,
+    ) -> Self {
+        self.hooks.refusal = Some(Box::new(hook));
+        self
+    }
+
+    /// Runs once, when the pool is closed and its last thread ends.
+    pub fn on_terminated(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
+        self.hooks.terminated = Some(Box::new(hook));
+        self
+    }
+
+    /// Builds the pool, or names the setting that is invalid.
+    pub fn build(self) -> Result<Pool, ConfigError> {
+        if self.hooks.name.is_empty() || self.hooks.name.contains('\0') {
+            return Err(ConfigError::new(
+                "name",
+                "must not be empty or contain NUL, as it names threads",
+            ));
+        }
+        let cpus = std::thread::available_parallelism().map_or(1, usize::from);
+        let threads = cpus.min(self.limits.max_threads.unwrap_or(cpus));
+        let limits = Limits::defaults(threads).with(self.limits, self.admission)?;
+        let gate = Gate::new(limits, self.admission, self.growth);
+        let pool = Pool::new(Shared::new(gate, self.settings, self.hooks));
+        if self.prestart && !pool.shared.prestart() {
+            return Err(ConfigError::new(
+                "prestart",
+                format!(
+                    "the operating system would not start {} threads",
+                    limits.threads
+                ),
+            ));
+        }
+        Ok(pool)
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder")
+            .field("name", &self.hooks.name)
+            .field("limits", &self.limits)
+            .finish_non_exhaustive()
+    }
+}

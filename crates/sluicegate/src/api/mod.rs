@@ -1,0 +1,17 @@
+//! The types that users hold: thin, generic shells over the engine.
+
+mod builder;
+mod handle;
+mod pool;
+mod report;
+mod reservation;
+mod resize;
+mod submit;
+
+pub use builder::Builder;
+pub use handle::Handle;
+pub use pool::Pool;
+pub use report::{ShutdownReport, Unstarted};
+pub use reservation::Reservation;
+pub use resize::{Resize, Resizer};
+pub use submit::TaskBuilder;

@@ -1,0 +1,233 @@
+//! The owner of a pool.
+
+use crate::engine::{Shared, home};
+use crate::task::cell::Cell;
+use crate::{Builder, Growth, Handle, Resize, Resizer, ShutdownReport, Unstarted};
+use std::fmt;
+use std::future::poll_fn;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+/// A bounded pool of threads for blocking work. It has every method of [`Handle`], and alone can
+/// shut the pool down.
+///
+/// Dropping it closes the pool and blocks until the accepted work is done. It does not block after
+/// a shutdown, during a panic, or on one of the pool's own threads. So async code should end with
+/// [`shutdown_async`](Self::shutdown_async); and a pool in a `static`, which is never dropped, with
+/// [`shutdown`](Self::shutdown):
+///
+/// ```
+/// use sluicegate::Pool;
+/// use std::{sync::LazyLock, time::Duration};
+///
+/// static POOL: LazyLock<Pool> = LazyLock::new(|| Pool::builder("io").threads(4).build().unwrap());
+///
+/// POOL.execute(|| println!("working"))?;
+/// let report = POOL.shutdown(Duration::from_secs(10), Duration::from_secs(2));
+/// assert!(report.is_clean());
+/// # Ok::<(), sluicegate::Error>(())
+/// ```
+pub struct Pool {
+    handle: Handle,
+    shutdown_began: AtomicBool,
+}
+
+impl Pool {
+    pub(super) fn new(shared: Arc<Shared>) -> Self {
+        Self {
+            handle: Handle { shared },
+            shutdown_began: AtomicBool::new(false),
+        }
+    }
+
+    /// Starts to describe a pool, whose threads will be named `name-1`, `name-2` and so on.
+    pub fn builder(name: impl Into<String>) -> Builder {
+        Builder::new(name.into())
+    }
+
+    /// A builder set to exactly this many threads, with the default queue.
+    pub fn fixed(name: impl Into<String>, threads: usize) -> Builder {
+        Self::builder(name).threads(threads)
+    }
+
+    /// A builder set to one thread, so that tasks run one at a time in the order accepted.
+    pub fn single(name: impl Into<String>) -> Builder {
+        Self::fixed(name, 1)
+    }
+
+    /// A builder set to no queue and no standing threads: a task gets a thread at once, up to
+    /// `max_threads`, and idle threads retire.
+    ///
+    /// ```
+    /// let pool = sluicegate::Pool::cached("ffi", 64).build()?;
+    /// assert_eq!(pool.stats().threads, 0);
+    /// assert_eq!(pool.spawn(|| 1)?.join()?, 1);
+    /// # Ok::<(), sluicegate::Error>(())
+    /// ```
+    pub fn cached(name: impl Into<String>, max_threads: usize) -> Builder {
+        Self::fixed(name, 0)
+            .max_threads(max_threads)
+            .queue_capacity(0)
+            .growth(Growth::ThreadsFirst)
+    }
+
+    /// The right to submit and observe, to hand to others.
+    pub fn handle(&self) -> Handle {
+        self.handle.clone()
+    }
+
+    /// The right to resize, to hand to others.
+    pub fn resizer(&self) -> Resizer {
+        Resizer(self.handle())
+    }
+
+    /// Starts to describe a change of limits.
+    pub fn resize(&self) -> Resize {
+        Resize::new(self.handle())
+    }
+
+    /// Refuses all work from now on. What was accepted still runs, and then the threads end.
+    pub fn close(&self) {
+        self.shared.close();
+    }
+
+    /// Waits at most `limit` until the pool is closed, its work is done and its threads are gone,
+    /// and says whether they are.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// let pool = sluicegate::Pool::builder("db").build()?;
+    /// pool.execute(|| ())?;
+    /// pool.close();
+    /// assert!(pool.await_termination(Duration::from_secs(60)));
+    /// assert_eq!(pool.stats().completed, 1);
+    /// # Ok::<(), sluicegate::Error>(())
+    /// ```
+    pub fn await_termination(&self, limit: Duration) -> bool {
+        self.shared.await_termination(limit)
+    }
+
+    /// Shuts the pool down in stages, and returns as soon as nothing is left:
+    ///
+    /// 1. it closes the pool, and lets accepted work run for `drain`;
+    /// 2. it resolves what is still queued as [`ShutDown`](crate::TaskError::ShutDown), and asks
+    ///    running tasks to stop;
+    /// 3. it waits `grace` for them, and reports.
+    pub fn shutdown(&self, drain: Duration, grace: Duration) -> ShutdownReport {
+        self.begin_shutdown();
+        self.shared.shut_down(drain, grace)
+    }
+
+    /// [`shutdown`](Self::shutdown) for async callers. It begins at once, and dropping the future
+    /// skips what remains of the drain.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// # tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+    /// let pool = sluicegate::Pool::builder("db").build()?;
+    /// pool.run(|| ()).await?;
+    /// let report = pool.shutdown_async(Duration::from_secs(10), Duration::from_secs(2)).await;
+    /// assert!(report.is_clean());
+    /// # Ok::<(), sluicegate::Error>(()) }).unwrap();
+    /// ```
+    pub fn shutdown_async(
+        &self,
+        drain: Duration,
+        grace: Duration,
+    ) -> impl Future<Output = ShutdownReport> + Send + 'static + use<> {
+        self.begin_shutdown();
+        let stopping = Stopping {
+            shared: Arc::clone(&self.shared),
+            report: Cell::new(),
+        };
+        let (shared, report) = (Arc::clone(&stopping.shared), Arc::clone(&stopping.report));
+        let waiter = std::thread::Builder::new()
+            .name(format!("shutdown:{}", self.name()))
+            .spawn(move || {
+                if let Some(unread) = report.store(shared.shut_down(drain, grace)) {
+                    discard(&shared, unread.unstarted);
+                }
+                report.announce(false);
+            });
+        if waiter.is_err() {
+            // With no thread to wait on, the caller must not be made to.
+            stopping
+                .report
+                .send(self.shared.shut_down(Duration::ZERO, Duration::ZERO));
+        }
+        async move {
+            poll_fn(|cx| stopping.report.poll_ready(cx.waker())).await;
+            stopping.into_report()
+        }
+    }
+
+    fn begin_shutdown(&self) {
+        self.shutdown_began.store(true, Ordering::Relaxed);
+        self.close();
+    }
+}
+
+impl Deref for Pool {
+    type Target = Handle;
+
+    #[inline]
+    fn deref(&self) -> &Handle {
+        &self.handle
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        self.close();
+        let on_own_thread = home::kind_in(&self.shared.hooks).is_some();
+        if !(*self.shutdown_began.get_mut() || std::thread::panicking() || on_own_thread) {
+            self.await_termination(Duration::MAX);
+        }
+    }
+}
+
+impl fmt::Debug for Pool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pool")
+            .field("name", &self.name())
+            .finish_non_exhaustive()
+    }
+}
+
+/// An async shutdown in progress.
+struct Stopping {
+    shared: Arc<Shared>,
+    report: Arc<Cell<ShutdownReport>>,
+}
+
+impl Stopping {
+    fn into_report(self) -> ShutdownReport {
+        self.report.take().expect("a ready cell has a value")
+    }
+}
+
+impl Drop for Stopping {
+    fn drop(&mut self) {
+        let mut unstarted = self
+            .report
+            .take()
+            .map_or_else(Vec::new, |unread| unread.unstarted);
+        unstarted.extend(self.shared.force_stop());
+        discard(&self.shared, unstarted);
+    }
+}
+
+/// Drops jobs for which nobody is left to take a report, and says so.
+fn discard(shared: &Shared, unstarted: Vec<Unstarted>) {
+    if !unstarted.is_empty() {
+        let count = unstarted.len();
+        shared.hooks.log_error(format_args!(
+            "the shutdown was abandoned, and {count} queued jobs never ran"
+        ));
+        unstarted
+            .into_iter()
+            .for_each(|job| shared.hooks.drop_safely(job));
+    }
+}

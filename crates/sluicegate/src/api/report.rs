@@ -1,0 +1,120 @@
+//! What a shutdown leaves behind.
+
+use crate::RunningTask;
+use crate::task::job::Parcel;
+use std::fmt;
+use std::sync::{Mutex, PoisonError};
+
+/// The result of a [shutdown](crate::Pool::shutdown). Its `Display` is one line for a log.
+///
+/// ```
+/// # use std::time::Duration;
+/// let pool = sluicegate::Pool::single("mail").build()?;
+/// let (open, gate) = std::sync::mpsc::channel::<()>();
+/// let (started, has_started) = std::sync::mpsc::channel();
+/// pool.task().label("stuck").spawn(move || (started.send(()), gate.recv()))?;
+/// pool.task().label("receipt").execute(|| println!("sent"))?;
+/// has_started.recv().unwrap();
+///
+/// let report = pool.shutdown(Duration::ZERO, Duration::ZERO);
+/// assert!(!report.is_clean());
+/// assert_eq!(report.still_running[0].label.as_deref(), Some("stuck"));
+/// for job in report.unstarted {
+///     assert_eq!(job.label(), Some("receipt"));
+///     job.run();
+/// }
+/// # drop(open);
+/// # Ok::<(), sluicegate::Error>(())
+/// ```
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ShutdownReport {
+    /// Whether the pool's threads are gone.
+    pub terminated: bool,
+    /// How many accepted tasks never started, with or without a handle.
+    pub never_started: usize,
+    /// How many running tasks were asked to stop.
+    pub signalled: usize,
+    /// The tasks that outlasted the grace, oldest first.
+    pub still_running: Vec<RunningTask>,
+    /// The `execute` jobs that never started, in order. They have no handle to tell anybody.
+    pub unstarted: Vec<Unstarted>,
+}
+
+impl ShutdownReport {
+    /// Whether all accepted work ran and the threads are gone.
+    pub fn is_clean(&self) -> bool {
+        self.terminated && self.never_started == 0
+    }
+}
+
+impl fmt::Display for ShutdownReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verdict = if self.is_clean() { "clean" } else { "unclean" };
+        let Self {
+            never_started,
+            signalled,
+            still_running,
+            ..
+        } = self;
+        write!(
+            f,
+            "{verdict} shutdown: {never_started} never started, {signalled} asked to stop, {} still running",
+            still_running.len()
+        )?;
+        still_running
+            .iter()
+            .try_for_each(|task| write!(f, "; {task}"))
+    }
+}
+
+/// An `execute` job that a shutdown handed back.
+pub struct Unstarted {
+    label: Option<String>,
+    /// Never locked: it makes the report `Sync`.
+    parcel: Mutex<Parcel>,
+}
+
+impl Unstarted {
+    pub(crate) fn new(parcel: Parcel) -> Self {
+        Self {
+            label: parcel.label().map(str::to_owned),
+            parcel: Mutex::new(parcel),
+        }
+    }
+
+    /// Its label.
+    pub fn label(&self) -> Option<&str> {
+        self.label.as_deref()
+    }
+
+    /// Calls the closure on this thread.
+    ///
+    /// # Panics
+    ///
+    /// If the closure does, or if it needs worker state: use [`run_with`](Self::run_with) then.
+    pub fn run(self) {
+        self.run_with(&mut ());
+    }
+
+    /// Calls the closure on this thread, lending it `state` if it needs worker state.
+    ///
+    /// # Panics
+    ///
+    /// If the closure does, or if it needs state of another type.
+    pub fn run_with<S: 'static>(self, state: &mut S) {
+        self.parcel
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner)
+            .job
+            .run_bare(Some(state));
+    }
+}
+
+impl fmt::Debug for Unstarted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Unstarted")
+            .field("label", &self.label)
+            .finish_non_exhaustive()
+    }
+}

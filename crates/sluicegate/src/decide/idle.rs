@@ -1,0 +1,79 @@
+//! Which idle worker to wake, and when.
+//!
+//! A worker is *busy*, *searching* (it will look at the queue before it runs user code or sleeps)
+//! or *asleep*. **The wake-up rule: if a task is queued and a worker is asleep, some worker is
+//! searching.**
+//!
+//! Only three steps could break it, and each is taken under the lock that guards this struct:
+//! queueing a task, and a searcher turning busy or leaving, are both followed by
+//! [`Idle::wake_one`] if a task is queued; and a worker falls asleep only having seen no task.
+//! So one task wakes one worker, and a burst wakes them one after another.
+
+/// What a worker is doing, as far as waking is concerned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Busy,
+    /// The one searcher that spins.
+    Spinning,
+    /// Asleep, or woken since and therefore searching.
+    Asleep,
+}
+
+/// The idle workers. `W` is the means to wake one.
+pub(crate) struct Idle<W> {
+    spinning: bool,
+    /// Woken, but not yet back at the queue.
+    waking: usize,
+    /// The newest is last and is woken first: its cache is warm, and the others can retire.
+    sleepers: Vec<(usize, W)>,
+}
+
+impl<W> Default for Idle<W> {
+    fn default() -> Self {
+        Self {
+            spinning: false,
+            waking: 0,
+            sleepers: Vec::new(),
+        }
+    }
+}
+
+impl<W> Idle<W> {
+    /// The worker to wake, given that a task is queued.
+    #[inline]
+    pub(crate) fn wake_one(&mut self) -> Option<W> {
+        if self.spinning || self.waking > 0 {
+            return None;
+        }
+        let (_, sleeper) = self.sleepers.pop()?;
+        self.waking += 1;
+        Some(sleeper)
+    }
+
+    pub(crate) fn wake_all(&mut self) -> impl Iterator<Item = W> {
+        self.waking += self.sleepers.len();
+        self.sleepers.drain(..).map(|(_, sleeper)| sleeper)
+    }
+
+    /// Makes the caller the spinner, unless there is one.
+    pub(crate) fn try_spin(&mut self) -> bool {
+        !std::mem::replace(&mut self.spinning, true)
+    }
+
+    pub(crate) fn sleep(&mut self, worker: usize, waker: W) {
+        self.sleepers.push((worker, waker));
+    }
+
+    /// Makes `worker` busy.
+    #[inline]
+    pub(crate) fn withdraw(&mut self, worker: usize, role: Role) {
+        match role {
+            Role::Busy => {}
+            Role::Spinning => self.spinning = false,
+            Role::Asleep => match self.sleepers.iter().position(|sleeper| sleeper.0 == worker) {
+                Some(position) => drop(self.sleepers.remove(position)),
+                None => self.waking -= 1,
+            },
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! The user's code that a pool runs besides tasks, and the one way to run it safely (P9).
+
+use crate::task::context::Capture;
+use crate::{Panic, Refusal, TaskError};
+use std::any::{Any, TypeId};
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+type Hook = Option<Box<dyn Fn() + Send + Sync>>;
+pub(super) type TaskHook = Option<Box<dyn Fn(&TaskInfo<'_>) + Send + Sync>>;
+type PanicHook = Option<Box<dyn Fn(&Panic) + Send + Sync>>;
+type RefusalHook = Option<Box<dyn Fn(Refusal, Option<&str>) + Send + Sync>>;
+type MakeState = Box<dyn Fn() -> Box<dyn Any> + Send + Sync>;
+
+#[derive(Default)]
+pub(crate) struct Hooks {
+    pub(crate) name: String,
+    pub(crate) thread_start: Hook,
+    pub(crate) thread_stop: Hook,
+    pub(crate) before_task: TaskHook,
+    pub(crate) after_task: TaskHook,
+    pub(crate) panic: PanicHook,
+    pub(crate) refusal: RefusalHook,
+    pub(crate) terminated: Hook,
+    pub(crate) captures: Vec<Capture>,
+    pub(crate) state: Option<(TypeId, MakeState)>,
+}
+
+/// What the hooks before and after a task are told about it.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct TaskInfo<'a> {
+    /// Its label.
+    pub label: Option<&'a str>,
+    /// Its panic, if it has just ended in one.
+    pub panic: Option<&'a Panic>,
+}
+
+impl Hooks {
+    /// Runs user code. A panic in it is reported and goes no further.
+    #[inline]
+    pub(crate) fn contain<T>(&self, code: impl FnOnce() -> T) -> Option<T> {
+        let caught = catch_unwind(AssertUnwindSafe(code));
+        caught
+            .map_err(|payload| self.report(Panic::new(payload, None)))
+            .ok()
+    }
+
+    pub(crate) fn call(&self, hook: &Hook) {
+        if let Some(hook) = hook {
+            self.contain(hook);
+        }
+    }
+
+    /// Drops a value whose destructor is user code.
+    #[inline]
+    pub(crate) fn drop_safely<T>(&self, value: T) {
+        self.contain(|| drop(value));
+    }
+
+    /// Deals with a result that nobody will collect.
+    #[inline]
+    pub(crate) fn dispose<T>(&self, result: Result<T, TaskError>) {
+        match result {
+            Ok(value) => self.drop_safely(value),
+            Err(TaskError::Panicked(panic)) => self.report(panic),
+            Err(_) => {}
+        }
+    }
+
+    /// Tells the panic hook or, if there is none or it panics too, the log.
+    #[cold]
+    pub(crate) fn report(&self, panic: Panic) {
+        let told = self
+            .panic
+            .as_ref()
+            .is_some_and(|hook| quietly(|| hook(&panic)));
+        if !told {
+            let label = panic
+                .label()
+                .map(|label| format!(" in task {label:?}"))
+                .unwrap_or_default();
+            self.log_error(format_args!(
+                "panic{label} that nobody joined: {:?}",
+                panic.message()
+            ));
+        }
+    }
+
+    pub(crate) fn log_error(&self, message: fmt::Arguments<'_>) {
+        // A subscriber is user code, and `eprintln!` panics if stderr is closed.
+        quietly(|| {
+            #[cfg(feature = "tracing")]
+            if tracing::enabled!(tracing::Level::ERROR) {
+                return tracing::error!(pool = self.name, "{message}");
+            }
+            eprintln!("sluicegate: pool {:?}: {message}", self.name);
+        });
+    }
+}
+
+/// Runs `code` and says whether it returned. Its panic has nobody left to go to.
+fn quietly(code: impl FnOnce()) -> bool {
+    catch_unwind(AssertUnwindSafe(code))
+        .map_err(crate::task::panic::drop_payload)
+        .is_ok()
+}

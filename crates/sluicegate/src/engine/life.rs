@@ -1,0 +1,216 @@
+//! Starting threads, and the end of the last one.
+//!
+//! A task is accepted only after the thread that it needs has started. So a failed start can
+//! always be answered with a refusal, and never strands another submitter's task (P9).
+
+use super::back::Back;
+use super::{Shared, home, worker};
+use crate::decide::gate::{Gate, Verdict};
+use crate::decide::limits::Change;
+use crate::sys::atomic::Ordering;
+use crate::sys::{MutexGuard, clock, lock, thread};
+use crate::{ConfigError, Reason};
+
+/// The right to start a thread. Holding it makes other starters, and the new thread, wait.
+#[derive(Default)]
+pub(super) struct Launcher {
+    workers_started: u64,
+    pub(super) threads: Vec<thread::JoinHandle<()>>,
+    #[cfg(test)]
+    pub(super) starts_to_fail: usize,
+}
+
+/// Moves only forward once the pool is closed.
+#[derive(Default)]
+pub(super) struct Life {
+    /// Threads of any kind that are starting, or have not yet run their last hook.
+    alive: usize,
+    terminating: bool,
+    pub(super) terminated: bool,
+    /// Queued tasks that a forced stop has removed.
+    pub(super) never_started: usize,
+    /// Running tasks that it has signalled.
+    pub(super) signalled: usize,
+}
+
+impl Shared {
+    /// Follows `decide`, starting a worker if it says so. `Ok` means that a task may be queued
+    /// under the returned lock. The gate must be up to date.
+    #[inline]
+    pub(super) fn grow_if_needed<'a>(
+        &'a self,
+        back: MutexGuard<'a, Back>,
+        decide: impl Fn(&Gate) -> Verdict,
+    ) -> (MutexGuard<'a, Back>, Result<(), Reason>) {
+        match decide(&back.gate) {
+            Verdict::Accept => (back, Ok(())),
+            Verdict::Refuse(reason) => (back, Err(reason)),
+            Verdict::Grow => {
+                drop(back);
+                let (back, started) = self.start_worker_if(&|gate| decide(gate) == Verdict::Grow);
+                let has_live_worker = back.gate.threads > 0;
+                let verdict = match decide(&back.gate) {
+                    Verdict::Refuse(reason) => Err(reason),
+                    Verdict::Grow if !started && !has_live_worker => Err(Reason::NoThread),
+                    Verdict::Grow | Verdict::Accept => Ok(()),
+                };
+                (back, verdict)
+            }
+        }
+    }
+
+    /// Says whether it started one, and returns the lock under which that became true.
+    fn start_worker_if(&self, wanted: &dyn Fn(&Gate) -> bool) -> (MutexGuard<'_, Back>, bool) {
+        let mut launcher = lock(&self.launcher);
+        let mut back = lock(&self.back);
+        self.refresh(&mut back, clock::now());
+        if back.gate.closed || !wanted(&back.gate) {
+            return (back, false);
+        }
+        let mut builder = thread::Builder::new().name(format!(
+            "{}-{}",
+            self.hooks.name,
+            launcher.workers_started + 1
+        ));
+        if let Some(size) = self.settings.stack_size {
+            builder = builder.stack_size(size);
+        }
+        let launched = self.launch(
+            &mut launcher,
+            back,
+            builder,
+            home::Kind::Worker,
+            worker::work,
+        );
+        if launched {
+            launcher.workers_started += 1;
+        } else {
+            drop(launcher);
+            self.thread_ends();
+        }
+        let mut back = lock(&self.back);
+        back.gate.threads += usize::from(launched);
+        self.refresh(&mut back, clock::now());
+        (back, launched)
+    }
+
+    /// Makes sure that the timer runs. It starts with the first deadline.
+    #[inline]
+    pub(super) fn need_timer(&self) -> Result<(), Reason> {
+        if self.has_timer.load(Ordering::Acquire) {
+            Ok(())
+        } else {
+            self.start_timer()
+        }
+    }
+
+    #[cold]
+    fn start_timer(&self) -> Result<(), Reason> {
+        // A shutdown holds the launcher while it joins, and a thread's destructor may submit.
+        if self.is_closed() {
+            return Err(Reason::Closed);
+        }
+        let mut launcher = lock(&self.launcher);
+        let back = lock(&self.back);
+        if back.gate.closed {
+            return Err(Reason::Closed);
+        }
+        if !self.has_timer.load(Ordering::Acquire) {
+            let builder = thread::Builder::new().name(format!("timer:{}", self.hooks.name));
+            if !self.launch(
+                &mut launcher,
+                back,
+                builder,
+                home::Kind::Helper,
+                super::timer::keep_time,
+            ) {
+                drop(launcher);
+                self.thread_ends();
+                return Err(Reason::NoThread);
+            }
+            self.has_timer.store(true, Ordering::Release);
+        }
+        Ok(())
+    }
+
+    /// Starts a thread that termination waits for. If that fails, the caller must release the
+    /// launcher and call [`Shared::thread_ends`].
+    fn launch(
+        &self,
+        launcher: &mut Launcher,
+        mut back: MutexGuard<'_, Back>,
+        builder: thread::Builder,
+        kind: home::Kind,
+        body: fn(&Shared),
+    ) -> bool {
+        back.life.alive += 1;
+        drop(back);
+        #[cfg(test)]
+        if launcher.starts_to_fail > 0 {
+            launcher.starts_to_fail -= 1;
+            return false;
+        }
+        let shared = self.arc();
+        let launched = builder.spawn(move || {
+            // Until the starter lets go, the pool does not count this thread.
+            drop(lock(&shared.launcher));
+            home::settle_in(&shared.hooks, kind);
+            body(&shared);
+            shared.detach_if_open();
+            shared.thread_ends();
+        });
+        launched.map(|thread| launcher.threads.push(thread)).is_ok()
+    }
+
+    /// A thread that retires from an open pool is not joined, or its stack would stay mapped.
+    fn detach_if_open(&self) {
+        let mut launcher = lock(&self.launcher);
+        if !lock(&self.back).gate.closed {
+            let me = thread::current().id();
+            launcher.threads.retain(|thread| thread.thread().id() != me);
+        }
+    }
+
+    fn thread_ends(&self) {
+        let mut back = lock(&self.back);
+        back.life.alive -= 1;
+        if back.gate.closed {
+            // The timer stays for as long as a worker does.
+            back.alarm.ring_now();
+            self.terminate_if_done(back);
+            self.thread_ended.notify_all();
+        }
+    }
+
+    pub(super) fn terminate_if_done(&self, mut back: MutexGuard<'_, Back>) {
+        if back.gate.closed
+            && back.life.alive == 0
+            && !std::mem::replace(&mut back.life.terminating, true)
+        {
+            drop(back);
+            self.hooks.call(&self.hooks.terminated);
+            lock(&self.back).life.terminated = true;
+            self.thread_ended.notify_all();
+        }
+    }
+
+    /// Starts the core threads, and says whether all of them run.
+    pub(crate) fn prestart(&self) -> bool {
+        let wanted = |gate: &Gate| gate.threads < gate.limits().threads;
+        while self.start_worker_if(&wanted).1 {}
+        !wanted(&lock(&self.back).gate)
+    }
+
+    /// Changes the limits together or not at all (P13).
+    pub(crate) fn resize(&self, change: Change) -> Result<(), ConfigError> {
+        let mut both = self.lock_both();
+        let gate = &mut both.back.gate;
+        gate.set_limits(gate.limits().with(change, gate.admission())?);
+        // Each sleeper must think again about retiring.
+        let sleepers: Vec<_> = both.back.idle.wake_all().collect();
+        both.settle();
+        sleepers.iter().for_each(thread::Thread::unpark);
+        while self.start_worker_if(&Gate::backlog_wants_thread).1 {}
+        Ok(())
+    }
+}

@@ -1,0 +1,241 @@
+//! The pool itself: two halves under a lock each, and the threads that move tasks between them.
+//!
+//! Submitters push onto the [`Back`]. Workers pop from the [`Front`], and swap the two halves of
+//! the queue when theirs runs dry. So the two sides rarely meet, and order is kept. Everything
+//! rarer takes [`Both`] locks and sees the whole pool standing still.
+//!
+//! 1. Locks are taken in the order `launcher`, `front`, `back`.
+//! 2. No user code runs under `front` or `back`; that includes wakers and destructors.
+//! 3. A task is in exactly one lane or seat from acceptance to outcome, and moves only under the
+//!    locks of both ends. Whoever takes it out for good counts its outcome in the same step and
+//!    answers its handle after unlocking (P3, P12).
+//! 4. Whoever changes anything under both locks ends with [`Both::settle`].
+
+mod back;
+mod control;
+mod front;
+pub(crate) mod home;
+mod hooks;
+mod life;
+mod snapshot;
+mod stop;
+mod submit;
+mod timer;
+mod turn;
+mod wait;
+mod worker;
+
+pub(crate) use hooks::Hooks;
+pub use hooks::TaskInfo;
+pub(crate) use submit::{Request, Submitter, Way};
+pub(crate) use turn::Turn;
+pub(crate) use wait::Permit;
+
+use crate::decide::gate::Gate;
+use crate::decide::pace::Pace;
+use crate::decide::{Nanos, Ticket};
+use crate::sys::atomic::{AtomicBool, AtomicU64, Ordering};
+use crate::sys::{Condvar, Mutex, MutexGuard, clock, lock};
+use crate::task::job::Parcel;
+use crate::{Outcome, TaskError, WhenFull};
+use back::Back;
+use crossbeam_utils::CachePadded;
+use front::Front;
+use life::Launcher;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+/// The settings that never change.
+pub(crate) struct Settings {
+    pub(crate) when_full: WhenFull,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) stack_size: Option<usize>,
+}
+
+pub(crate) struct Shared {
+    back: CachePadded<Mutex<Back>>,
+    front: CachePadded<Mutex<Front>>,
+    progress: CachePadded<Progress>,
+    /// Tells the spinning worker that a task may be queued. Only a hint.
+    stocked: CachePadded<AtomicBool>,
+    pub(crate) settings: Settings,
+    pub(crate) hooks: Arc<Hooks>,
+    has_timer: AtomicBool,
+    launcher: Mutex<Launcher>,
+    /// Pairs with `back`; notified when a thread ends and when the pool terminates.
+    thread_ended: Condvar,
+    me: Weak<Self>,
+}
+
+/// Copies of the front's figures, which submitters read when the pool looks full.
+struct Progress {
+    finished: AtomicU64,
+    pace: AtomicU64,
+}
+
+impl Shared {
+    pub(crate) fn new(gate: Gate, settings: Settings, hooks: Hooks) -> Arc<Self> {
+        // Calibrates the clock now rather than in somebody's first submission.
+        clock::now();
+        let progress = Progress {
+            finished: AtomicU64::new(0),
+            pace: AtomicU64::new(Pace::UNKNOWN.0),
+        };
+        Arc::new_cyclic(|me| Self {
+            back: Mutex::new(Back::new(gate)).into(),
+            front: Mutex::new(Front::new()).into(),
+            progress: progress.into(),
+            stocked: AtomicBool::new(false).into(),
+            settings,
+            hooks: Arc::new(hooks),
+            has_timer: AtomicBool::new(false),
+            launcher: Mutex::new(Launcher::default()),
+            thread_ended: Condvar::new(),
+            me: me.clone(),
+        })
+    }
+
+    fn arc(&self) -> Arc<Self> {
+        self.me.upgrade().expect("it is borrowed, so it is alive")
+    }
+
+    #[inline]
+    fn publish(&self, front: &Front) {
+        self.progress.pace.store(front.pace.0, Ordering::Relaxed);
+        self.progress
+            .finished
+            .store(front.finished, Ordering::Release);
+    }
+
+    /// Brings the gate up to date without the front's lock.
+    #[inline]
+    fn refresh(&self, back: &mut Back, now: Nanos) {
+        let finished = self.progress.finished.load(Ordering::Acquire);
+        back.gate.observe(
+            now,
+            finished,
+            Pace(self.progress.pace.load(Ordering::Relaxed)),
+        );
+    }
+
+    fn lock_both(&self) -> Both<'_> {
+        let now = clock::now();
+        self.lock_back_too(lock(&self.front), now)
+    }
+
+    #[inline]
+    fn lock_back_too<'a>(&'a self, front: MutexGuard<'a, Front>, now: Nanos) -> Both<'a> {
+        let mut back = lock(&self.back);
+        back.gate.observe(now, front.finished, front.pace);
+        Both {
+            back,
+            front,
+            shared: self,
+            now,
+        }
+    }
+
+    /// Answers the handle of a task that will never run, and drops its closure.
+    fn abandon(&self, parcel: Parcel, why: TaskError) {
+        parcel.job.fail(why);
+        self.hooks.drop_safely(parcel);
+    }
+}
+
+/// Both locks, with the gate up to date.
+struct Both<'a> {
+    back: MutexGuard<'a, Back>,
+    front: MutexGuard<'a, Front>,
+    shared: &'a Shared,
+    now: Nanos,
+}
+
+impl Both<'_> {
+    /// The tasks in the queue with a ticket above `ticket`, oldest first.
+    fn queue_after(&self, ticket: Ticket) -> impl Iterator<Item = (Ticket, &Parcel)> {
+        self.front
+            .lane
+            .after(ticket)
+            .chain(self.back.lane.after(ticket))
+    }
+
+    fn find(&self, ticket: Ticket) -> Option<&Parcel> {
+        self.front
+            .lane
+            .get(ticket)
+            .or_else(|| self.back.lane.get(ticket))
+    }
+
+    /// The oldest task that is not bound for an idle worker.
+    fn oldest_waiting(&self) -> Option<Ticket> {
+        let in_queue = self.front.lane.len() + self.back.lane.len();
+        let bound = in_queue.saturating_sub(self.back.gate.waiting());
+        self.queue_after(crate::decide::NO_TICKET)
+            .nth(bound)
+            .map(|entry| entry.0)
+    }
+
+    #[inline]
+    fn pop(&mut self) -> Option<(Ticket, Parcel)> {
+        if self.front.lane.is_empty() && !self.back.lane.is_empty() {
+            self.front.lane.refill_from(&mut self.back.lane);
+        }
+        self.front.lane.pop()
+    }
+
+    fn remove(&mut self, ticket: Ticket) -> Option<Parcel> {
+        self.front
+            .lane
+            .remove(ticket)
+            .or_else(|| self.back.lane.remove(ticket))
+    }
+
+    /// Counts an accepted task that will never run, which frees its place (P5).
+    fn write_off(&mut self, parcel: &Parcel, outcome: Outcome) {
+        self.front.count(outcome, parcel.label_id(), None);
+        self.shared.publish(&self.front);
+        self.back
+            .gate
+            .observe(self.now, self.front.finished, self.front.pace);
+        if matches!(
+            outcome,
+            Outcome::Discarded | Outcome::Evicted | Outcome::Expired
+        ) {
+            self.back.gate.shed();
+        }
+    }
+
+    /// Removes a task from the queue and writes it off.
+    fn strike(&mut self, ticket: Ticket, outcome: Outcome) -> Option<Parcel> {
+        self.remove(ticket)
+            .inspect(|parcel| self.write_off(parcel, outcome))
+    }
+
+    /// Gives free places to waiting submitters, applies the wake-up rule, and unlocks.
+    #[inline]
+    fn settle(mut self) {
+        let served = if self.back.line.is_empty() {
+            Vec::new()
+        } else {
+            self.serve_line()
+        };
+        self.unlock();
+        for (cell, turn) in served {
+            cell.send(turn);
+        }
+    }
+
+    /// As [`Both::settle`], but the line waits for its time.
+    #[inline]
+    fn unlock(mut self) {
+        let gate = &self.back.gate;
+        let always = gate.is_adaptive() || gate.has_excess();
+        self.front.settle_at = if always { 0 } else { self.back.line.serve_at() };
+        let stocked = !(self.front.lane.is_empty() && self.back.lane.is_empty());
+        let sleeper = self.back.advertise(self.shared, stocked);
+        drop(self);
+        if let Some(sleeper) = sleeper {
+            sleeper.unpark();
+        }
+    }
+}

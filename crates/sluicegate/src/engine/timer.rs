@@ -1,0 +1,195 @@
+//! The thread that makes deadlines hold even when every worker is stuck.
+//!
+//! Submitting a task only moves the [`Alarm`] forward, if its deadline is the earliest. When the
+//! alarm rings, the timer indexes whatever is still queued. So a task that ends in time, as most
+//! do, never enters or leaves a timer structure.
+
+use super::wait::Notice;
+use super::{Both, Shared, home};
+use crate::decide::{self, NEVER, NO_TICKET, Nanos, Ticket};
+use crate::sys::{self, lock, thread};
+use crate::task::cell::Overdue;
+use crate::task::job::Parcel;
+use crate::task::signal::Signal;
+use crate::{Outcome, Reason, TaskError};
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::sync::{Arc, mpsc};
+
+/// When the timer must next look at the pool.
+pub(super) struct Alarm {
+    at: Nanos,
+    timer: Option<thread::Thread>,
+}
+
+impl Default for Alarm {
+    fn default() -> Self {
+        Self {
+            at: NEVER,
+            timer: None,
+        }
+    }
+}
+
+impl Alarm {
+    #[inline]
+    pub(super) fn ring_by(&mut self, moment: Nanos) {
+        if moment < self.at {
+            self.at = moment;
+            self.ring_now();
+        }
+    }
+
+    /// Has the timer read the alarm again, and see whether it is still needed.
+    pub(super) fn ring_now(&self) {
+        if let Some(timer) = &self.timer {
+            timer.unpark();
+        }
+    }
+}
+
+/// The body of the timer thread.
+pub(super) fn keep_time(shared: &Shared) {
+    lock(&shared.back).alarm.timer = Some(thread::current());
+    let mut index = Index {
+        heap: BinaryHeap::new(),
+        up_to: NO_TICKET,
+    };
+    let mut reaper = None;
+    loop {
+        let mut both = shared.lock_both();
+        if both.back.gate.closed && both.back.gate.threads == 0 {
+            break;
+        }
+        let (now, alarm) = (both.now, both.back.alarm.at);
+        if now < alarm {
+            drop(both);
+            sys::park(decide::between(now, alarm));
+            continue;
+        }
+        let mut due = Due::default();
+        let next = index
+            .expire(&mut both, &mut due)
+            .min(stop_overdue(&mut both, &mut due));
+        due.waiters.extend(std::iter::from_fn(|| {
+            Some(both.back.line.pop_expired(now)?.refuse(Reason::Full))
+        }));
+        both.back.alarm.at = next.min(both.back.line.next_expiry());
+        both.settle();
+        due.announce(shared, &mut reaper);
+    }
+    if let Some(Reaper { bin, thread }) = reaper {
+        drop(bin);
+        thread.join().expect("the reaper contains its panics");
+    }
+}
+
+/// What has run out of time, to be told after unlocking.
+#[derive(Default)]
+struct Due {
+    queued: Vec<Parcel>,
+    running: Vec<Arc<dyn Overdue>>,
+    signals: Vec<Arc<Signal>>,
+    waiters: Vec<Notice>,
+}
+
+impl Due {
+    fn announce(self, shared: &Shared, reaper: &mut Option<Reaper>) {
+        for parcel in &self.queued {
+            parcel.job.fail(TaskError::Expired);
+        }
+        for (cell, served) in self.waiters {
+            cell.send(served);
+        }
+        self.running
+            .iter()
+            .for_each(|answer| answer.announce_overdue());
+        self.signals.iter().for_each(Signal::fire);
+
+        if reaper.is_none() && !self.queued.is_empty() {
+            *reaper = Reaper::start(shared);
+        }
+        for parcel in self.queued {
+            match reaper {
+                Some(reaper) => reaper
+                    .bin
+                    .send(parcel)
+                    .expect("the reaper outlives its bin"),
+                None => shared.hooks.drop_safely(parcel),
+            }
+        }
+    }
+}
+
+/// The deadlines of the queued tasks up to some ticket. It may name tasks that have since left.
+struct Index {
+    heap: BinaryHeap<Reverse<(Nanos, Ticket)>>,
+    up_to: Ticket,
+}
+
+impl Index {
+    /// Removes the queued tasks that are due, and returns the next deadline.
+    fn expire(&mut self, both: &mut Both<'_>, due: &mut Due) -> Nanos {
+        if self.heap.len() > 2 * both.back.gate.load() {
+            self.heap
+                .retain(|Reverse((_, ticket))| both.find(*ticket).is_some());
+            self.heap.shrink_to_fit();
+        }
+        for (ticket, parcel) in both.queue_after(self.up_to) {
+            self.up_to = ticket;
+            if parcel.deadline() != NEVER {
+                self.heap.push(Reverse((parcel.deadline(), ticket)));
+            }
+        }
+        while let Some(&Reverse((deadline, ticket))) = self.heap.peek() {
+            if deadline <= both.now {
+                due.queued.extend(both.strike(ticket, Outcome::Expired));
+            } else if both.find(ticket).is_some() {
+                return deadline;
+            }
+            self.heap.pop();
+        }
+        NEVER
+    }
+}
+
+/// Stops the running tasks that are due, and returns the next deadline.
+fn stop_overdue(both: &mut Both<'_>, due: &mut Due) -> Nanos {
+    let mut next = NEVER;
+    for seat in &mut both.front.seats {
+        let deadline = seat.marks.as_ref().map_or(NEVER, |marks| marks.deadline);
+        if deadline > both.now {
+            next = next.min(deadline);
+        } else if let (signal, Some(marks)) = (seat.stop(&both.shared.hooks), &mut seat.marks) {
+            (marks.deadline, marks.overdue) = (NEVER, signal.is_some());
+            due.running
+                .extend(marks.answer.take().filter(|_| marks.overdue));
+            due.signals.extend(signal);
+        }
+    }
+    next
+}
+
+/// Drops the closures of expired tasks, whose destructors may block.
+struct Reaper {
+    bin: mpsc::Sender<Parcel>,
+    thread: std::thread::JoinHandle<()>,
+}
+
+impl Reaper {
+    fn start(shared: &Shared) -> Option<Self> {
+        let (bin, parcels) = mpsc::channel::<Parcel>();
+        let hooks = Arc::clone(&shared.hooks);
+        let builder = std::thread::Builder::new().name(format!("reaper:{}", hooks.name));
+        let thread = builder.spawn(move || {
+            home::settle_in(&hooks, home::Kind::Helper);
+            parcels
+                .into_iter()
+                .for_each(|parcel| hooks.drop_safely(parcel));
+        });
+        Some(Self {
+            bin,
+            thread: thread.ok()?,
+        })
+    }
+}

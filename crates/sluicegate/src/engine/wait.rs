@@ -1,0 +1,259 @@
+//! Waiting for room, by blocking or asynchronously, in one line (P7).
+//!
+//! A blocked submitter leaves its task in the line, and whoever frees a place queues it; so the
+//! order holds however the threads are woken. An async waiter is given a [`Permit`] instead,
+//! because its future may be dropped before it is polled again.
+
+use super::back::Back;
+use super::submit::time_left;
+use super::{Both, Shared, home};
+use crate::Reason;
+use crate::decide::gate::{Gate, Verdict};
+use crate::decide::line::Place;
+use crate::decide::{self, NEVER, Nanos, Ticket};
+use crate::sys::{MutexGuard, clock, lock};
+use crate::task::cell::Cell;
+use crate::task::job::Parcel;
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// When tasks are so short that serving a blocked submitter costs more than running one, it is
+/// served once this part of the queue has drained...
+const DRAINED_PART: usize = 2;
+/// ...or after this long, when it looks for itself.
+const PATIENCE: Nanos = 200_000;
+
+pub(super) struct Waiter {
+    parcel: Option<Parcel>,
+    deadline: Nanos,
+    cell: Arc<Cell<Served>>,
+}
+
+/// The end of a wait. It returns the task, if one was left and has not been queued.
+pub(super) enum Served {
+    Queued(Ticket),
+    Reserved(Permit, Option<Parcel>),
+    Refused(Reason, Option<Parcel>),
+}
+
+/// A cell, and what to send it after unlocking.
+pub(super) type Notice = (Arc<Cell<Served>>, Served);
+
+impl Waiter {
+    pub(super) fn refuse(self, reason: Reason) -> Notice {
+        (self.cell, Served::Refused(reason, self.parcel))
+    }
+}
+
+/// A reserved place. Dropping it frees the place.
+pub(crate) struct Permit(Option<Arc<Shared>>);
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        if let Some(shared) = &self.0 {
+            let mut both = shared.lock_both();
+            both.back.gate.reserved -= 1;
+            both.settle();
+        }
+    }
+}
+
+impl Both<'_> {
+    pub(super) fn serve_line(&mut self) -> Vec<Notice> {
+        let (back, now) = (&mut *self.back, self.now);
+        let mut served = Vec::new();
+        while let Some((place, waiter)) = back.line.first() {
+            let verdict = back.gate.decide(time_left(waiter.deadline, now));
+            if matches!(verdict, Verdict::Refuse(reason) if reason.is_load()) {
+                break;
+            }
+            let waiter = back.line.leave(place).expect("it is first in line");
+            served.push(match (verdict, waiter) {
+                (Verdict::Refuse(reason), waiter) => waiter.refuse(reason),
+                (
+                    Verdict::Accept,
+                    Waiter {
+                        parcel: Some(parcel),
+                        cell,
+                        ..
+                    },
+                ) => (cell, Served::Queued(back.push(parcel, now))),
+                (_, Waiter { parcel, cell, .. }) => {
+                    (cell, Served::Reserved(self.shared.permit(back), parcel))
+                }
+            });
+        }
+        served
+    }
+
+    /// How many tasks may end before a blocked submitter must be served.
+    fn patience(&self) -> u64 {
+        let part = (self.back.gate.queue_limit(NEVER) / DRAINED_PART) as u64;
+        let drains_in_time = part > 1 && self.front.pace.is_under(PATIENCE / part);
+        if drains_in_time && !cfg!(sluicegate_loom) {
+            part
+        } else {
+            0
+        }
+    }
+}
+
+impl Shared {
+    fn permit(&self, back: &mut Back) -> Permit {
+        back.gate.reserved += 1;
+        Permit(Some(self.arc()))
+    }
+
+    /// Gives up a reserved place, and returns the lock under which the task must take it.
+    pub(super) fn redeem(
+        &self,
+        mut permit: Permit,
+        now: Nanos,
+    ) -> Result<MutexGuard<'_, Back>, Reason> {
+        let mut back = lock(&self.back);
+        self.refresh(&mut back, now);
+        let (mut back, verdict) = self.grow_if_needed(back, Gate::decide_reserved);
+        verdict?;
+        back.gate.reserved -= 1;
+        permit.0 = None;
+        Ok(back)
+    }
+
+    /// Blocks until the task is queued, or until `end`.
+    pub(super) fn wait_to_queue(
+        &self,
+        parcel: Parcel,
+        end: Nanos,
+    ) -> Result<Ticket, (Reason, Parcel)> {
+        let cell = Cell::new();
+        let waiter = Waiter {
+            deadline: parcel.deadline(),
+            parcel: Some(parcel),
+            cell: Arc::clone(&cell),
+        };
+        let mut both = self.lock_both();
+        let (now, patience) = (both.now, both.patience());
+        let place = both.back.line.join(waiter, NEVER);
+        let serve_at = both.front.finished + patience;
+        both.back.line.serve_by(serve_at);
+
+        if patience > 0 && !both.back.gate.closed && both.back.gate.waiting() as u64 > patience {
+            both.unlock();
+            if !cell.wait(decide::between(now, end.min(now + PATIENCE))) {
+                self.lock_both().serve_promptly();
+                cell.sleep(decide::between(clock::now(), end));
+            }
+        } else {
+            both.serve_promptly();
+            cell.wait(decide::between(now, end));
+        }
+        if !cell.is_ready() {
+            self.leave_line(place);
+            cell.wait(Duration::MAX);
+        }
+
+        let left_task =
+            |parcel: Option<Parcel>| parcel.expect("a blocked submitter leaves its task");
+        match cell.take().expect("a ready cell has a value") {
+            Served::Queued(ticket) => Ok(ticket),
+            Served::Refused(reason, parcel) => Err((reason, left_task(parcel))),
+            Served::Reserved(permit, parcel) => {
+                let now = clock::now();
+                match self.redeem(permit, now) {
+                    Ok(back) => Ok(self.enqueue(back, left_task(parcel), now)),
+                    Err(reason) => Err((reason, left_task(parcel))),
+                }
+            }
+        }
+    }
+
+    /// Reserves a place for a task with this `deadline`, waiting for one until `end`.
+    pub(crate) async fn wait_for_place(
+        &self,
+        deadline: Nanos,
+        end: Nanos,
+    ) -> Result<Permit, Reason> {
+        let now = clock::now();
+        {
+            let mut back = lock(&self.back);
+            self.refresh(&mut back, now);
+            match back.gate.decide(time_left(deadline, now)) {
+                Verdict::Refuse(reason) if !reason.is_load() => return Err(reason),
+                Verdict::Accept | Verdict::Grow if back.line.is_empty() => {
+                    return Ok(self.permit(&mut back));
+                }
+                _ if home::kind_in(&self.hooks).is_some() => return Err(Reason::Full),
+                _ => {}
+            }
+        }
+        if end != NEVER {
+            self.need_timer()?;
+        }
+        let waiting = {
+            let cell = Cell::new();
+            let mut both = self.lock_both();
+            let place = both.back.line.join(
+                Waiter {
+                    parcel: None,
+                    deadline,
+                    cell: Arc::clone(&cell),
+                },
+                end,
+            );
+            both.back.alarm.ring_by(end);
+            both.serve_promptly();
+            Waiting {
+                shared: self,
+                place,
+                cell,
+            }
+        };
+        poll_fn(|cx| waiting.cell.poll_ready(cx.waker())).await;
+        match waiting.cell.take() {
+            Some(Served::Reserved(permit, _)) => Ok(permit),
+            Some(Served::Refused(reason, _)) => Err(reason),
+            Some(Served::Queued(_)) | None => {
+                unreachable!("an async waiter gets a place or a reason")
+            }
+        }
+    }
+
+    /// Ends a wait with `Full`, unless it has been served.
+    fn leave_line(&self, place: Place) {
+        let mut both = self.lock_both();
+        let notice = both
+            .back
+            .line
+            .leave(place)
+            .map(|waiter| waiter.refuse(Reason::Full));
+        both.settle();
+        if let Some((cell, served)) = notice {
+            cell.send(served);
+        }
+    }
+}
+
+impl Both<'_> {
+    /// Serves the line now, and whenever a task ends.
+    fn serve_promptly(mut self) {
+        self.back.line.serve_by(0);
+        self.settle();
+    }
+}
+
+/// An async waiter's place in the line.
+struct Waiting<'a> {
+    shared: &'a Shared,
+    place: Place,
+    cell: Arc<Cell<Served>>,
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        // Dropping a permit, here or in whoever is about to send it, passes the turn on.
+        if self.cell.take().is_none() && !self.cell.is_ready() {
+            self.shared.leave_line(self.place);
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! The choices that shape how a pool behaves under load.
+
+use std::time::Duration;
+
+/// How much of the queue a pool uses. Reaching the limit first adds a thread, if the pool may,
+/// and then applies [`WhenFull`].
+///
+/// In every mode, a task with a deadline is also refused when the queue ahead of it is too long
+/// for it to finish in time.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub enum Admission {
+    /// The whole queue.
+    #[default]
+    Fixed,
+    /// This share of the queue, strictly between 0 and 1.
+    Watermark(f64),
+    /// The whole queue until the pool first refuses; under lasting overload, the shortest queue
+    /// that keeps the workers busy. Bursts are absorbed, and overload adds almost no waiting time.
+    Adaptive,
+}
+
+/// What happens to a task for which there is no room.
+///
+/// A closed pool always refuses, whatever the policy.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WhenFull {
+    /// Refuse it at once.
+    #[default]
+    Refuse,
+    /// Wait in line for this long, or until the task's deadline, then refuse it as
+    /// [`Full`](crate::Reason::Full). A worker of the same pool is refused without waiting.
+    Wait(Duration),
+    /// Run it on the submitting thread. A task from [`run`](crate::Handle::run), or one that needs
+    /// the worker's state, is refused instead.
+    CallerRuns,
+    /// Drop it; its handle resolves as [`Discarded`](crate::TaskError::Discarded).
+    Discard,
+    /// Drop the oldest queued task, whose handle resolves as
+    /// [`Evicted`](crate::TaskError::Evicted). If none is queued, refuse.
+    EvictOldest,
+}
+
+/// When a pool starts the threads between `threads` and `max_threads`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Growth {
+    /// Only once the queue is full, as Java's `ThreadPoolExecutor` does.
+    #[default]
+    QueueFirst,
+    /// Whenever a task finds no idle worker; tasks queue only once all threads are started.
+    ThreadsFirst,
+}

@@ -1,0 +1,238 @@
+//! What a pool tells about itself.
+
+mod histogram;
+pub(crate) mod tally;
+
+pub use histogram::Histogram;
+
+use crate::{Admission, Reason};
+use std::fmt;
+use std::time::Duration;
+
+/// How many labels a pool counts separately.
+const MAX_LABELS: usize = 64;
+/// The label under which it counts the rest.
+const OTHER_LABELS: &str = "(other)";
+
+/// One consistent snapshot of a pool.
+///
+/// `accepted` always equals `queued + active` plus the count of every [`Outcome`].
+///
+/// ```
+/// let pool = sluicegate::Pool::builder("db").threads(2).build()?;
+/// pool.spawn(|| ())?.join()?;
+///
+/// let stats = pool.stats();
+/// assert_eq!((stats.threads, stats.active, stats.queued), (1, 0, 0));
+/// assert_eq!((stats.accepted, stats.completed, stats.refused), (1, 1, 0));
+/// # Ok::<(), sluicegate::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Worker threads, busy or not.
+    pub threads: usize,
+    /// Tasks that are running, or bound for a worker that is starting or waking.
+    pub active: usize,
+    /// Tasks that wait for a worker.
+    pub queued: usize,
+    /// Places held by unused reservations.
+    pub reserved: usize,
+    /// Submitters that wait for room.
+    pub waiting: usize,
+    /// Whether the pool has stopped taking work.
+    pub closed: bool,
+
+    /// The setting [`threads`](crate::Builder::threads).
+    pub core_threads: usize,
+    /// The setting [`max_threads`](crate::Builder::max_threads).
+    pub max_threads: usize,
+    /// The setting [`queue_capacity`](crate::Builder::queue_capacity); `usize::MAX` if unbounded.
+    pub capacity: usize,
+    /// The setting [`keep_alive`](crate::Builder::keep_alive).
+    pub keep_alive: Duration,
+    /// The setting [`admission`](crate::Builder::admission).
+    pub admission: Admission,
+    /// The setting [`timeout`](crate::Builder::timeout).
+    pub timeout: Option<Duration>,
+    /// The queue limit now in force for a task with the pool's own time-out; at most `capacity`.
+    pub limit: usize,
+
+    /// Tasks accepted since the pool was built.
+    pub accepted: u64,
+    /// Tasks that returned normally.
+    pub completed: u64,
+    /// Tasks that panicked.
+    pub panicked: u64,
+    /// Tasks that ran past their deadline and have since ended.
+    pub timed_out: u64,
+    /// Tasks cancelled while queued.
+    pub cancelled: u64,
+    /// Tasks dropped by [`Discard`](crate::WhenFull::Discard).
+    pub discarded: u64,
+    /// Tasks dropped by [`EvictOldest`](crate::WhenFull::EvictOldest).
+    pub evicted: u64,
+    /// Tasks that ran out of time while queued.
+    pub expired: u64,
+    /// Tasks that a shutdown left unstarted.
+    pub shut_down: u64,
+    /// Tasks refused, for any reason. They are not part of `accepted`.
+    pub refused: u64,
+    /// The same, by reason.
+    pub refusals: Refusals,
+    /// Tasks run by their submitter. They are not part of `accepted`.
+    pub caller_runs: u64,
+
+    /// The time from acceptance to start, of the tasks that ran and have ended.
+    pub wait_time: Histogram,
+    /// The time from start to end.
+    pub run_time: Histogram,
+    /// The moving average of run times that admission reckons with, once a task has ended.
+    pub typical_run_time: Option<Duration>,
+    /// How long the oldest queued task has waited.
+    pub oldest_queued: Option<Duration>,
+    /// How long the oldest running task has run.
+    pub oldest_running: Option<Duration>,
+    /// The part of the figures that labelled tasks account for. The first 64 labels are counted
+    /// separately, and any more together under `(other)`.
+    pub labels: Vec<LabelStats>,
+}
+
+impl Stats {
+    /// How many tasks had this outcome.
+    pub fn count(&self, outcome: Outcome) -> u64 {
+        match outcome {
+            Outcome::Completed => self.completed,
+            Outcome::Panicked => self.panicked,
+            Outcome::TimedOut => self.timed_out,
+            Outcome::Cancelled => self.cancelled,
+            Outcome::Discarded => self.discarded,
+            Outcome::Evicted => self.evicted,
+            Outcome::Expired => self.expired,
+            Outcome::ShutDown => self.shut_down,
+        }
+    }
+}
+
+/// The figures for the tasks with one [label](crate::TaskBuilder::label).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct LabelStats {
+    /// The label.
+    pub label: String,
+    /// As [`Stats::refusals`].
+    pub refusals: Refusals,
+    /// As [`Stats::wait_time`].
+    pub wait_time: Histogram,
+    /// As [`Stats::run_time`].
+    pub run_time: Histogram,
+    outcomes: [u64; Outcome::ALL.len()],
+}
+
+impl LabelStats {
+    /// How many tasks with this label had this outcome.
+    pub fn count(&self, outcome: Outcome) -> u64 {
+        self.outcomes[outcome as usize]
+    }
+}
+
+/// Counts of refused tasks.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Refusals([u64; Reason::ALL.len()]);
+
+impl Refusals {
+    pub(crate) fn record(&mut self, reason: Reason) {
+        self.0[reason as usize] += 1;
+    }
+
+    /// How many were refused for this reason.
+    pub fn count(&self, reason: Reason) -> u64 {
+        self.0[reason as usize]
+    }
+
+    /// How many were refused in all.
+    pub fn total(&self) -> u64 {
+        self.0.iter().sum()
+    }
+}
+
+impl fmt::Debug for Refusals {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map()
+            .entries(Reason::ALL.iter().zip(self.0))
+            .finish()
+    }
+}
+
+/// How an accepted task ended. Each but the first matches a [`TaskError`](crate::TaskError).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It returned.
+    Completed,
+    /// It panicked.
+    Panicked,
+    /// It ran past its deadline.
+    TimedOut,
+    /// It was cancelled while queued.
+    Cancelled,
+    /// It was dropped for lack of room.
+    Discarded,
+    /// It was dropped for a newer task.
+    Evicted,
+    /// It ran out of time while queued.
+    Expired,
+    /// A shutdown left it unstarted.
+    ShutDown,
+}
+
+impl Outcome {
+    /// Every outcome.
+    pub const ALL: &[Self] = &[
+        Self::Completed,
+        Self::Panicked,
+        Self::TimedOut,
+        Self::Cancelled,
+        Self::Discarded,
+        Self::Evicted,
+        Self::Expired,
+        Self::ShutDown,
+    ];
+
+    /// The name in snake case, for logs and metrics.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Completed => "completed",
+            Self::Panicked => "panicked",
+            Self::TimedOut => "timed_out",
+            Self::Cancelled => "cancelled",
+            Self::Discarded => "discarded",
+            Self::Evicted => "evicted",
+            Self::Expired => "expired",
+            Self::ShutDown => "shut_down",
+        }
+    }
+}
+
+/// A task that was running when the pool was asked.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RunningTask {
+    /// Its label.
+    pub label: Option<String>,
+    /// The name of the thread that runs it.
+    pub thread: String,
+    /// How long it has run.
+    pub age: Duration,
+    pub(crate) ticket: crate::decide::Ticket,
+}
+
+impl fmt::Display for RunningTask {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.label {
+            Some(label) => write!(f, "{label:?}")?,
+            None => f.write_str("a task")?,
+        }
+        write!(f, " on {} for {:.1?}", self.thread, self.age)
+    }
+}
