@@ -84,6 +84,8 @@ pub(super) struct Header {
     pub(super) shape: Shape,
     /// In order of preference.
     pub(super) columns: Vec<Column>,
+    /// Counted from 1.
+    pub(super) line: usize,
     /// Where the header ends in the text that it was found in.
     pub(super) end: usize,
 }
@@ -94,9 +96,9 @@ impl Header {
     pub(super) fn find(text: &[u8]) -> Option<Self> {
         let mut best: Option<Self> = None;
         let mut start = 0;
-        for _ in 0..MAX_HEADER_LINE {
+        for line in 1..=MAX_HEADER_LINE {
             for separator in SEPARATORS {
-                if let Some(header) = Self::read(text, start, separator)
+                if let Some(header) = Self::read(text, line, start, separator)
                     && best.as_ref().is_none_or(|best| header.beats(best))
                 {
                     best = Some(header);
@@ -110,7 +112,7 @@ impl Header {
         best
     }
 
-    fn read(text: &[u8], start: usize, separator: u8) -> Option<Self> {
+    fn read(text: &[u8], line: usize, start: usize, separator: u8) -> Option<Self> {
         let columns = usize::MAX;
         let row = rows::split(&text[start..], Shape { separator, columns });
         let mut found = Vec::new();
@@ -121,6 +123,10 @@ impl Header {
             }
         }
         found.sort_by_key(|(known, ..)| known.rank);
+        // On its own among other cells, "Book" is more likely a value than a column's name.
+        if matches!(&found[..], [(known, ..)] if known.vague) && row.cells.len() > 1 {
+            return None;
+        }
         let mut columns: Vec<Column> = Vec::new();
         for (Known { field, vague, .. }, index, name) in found {
             if !vague || columns.iter().all(|column| column.field != field) {
@@ -133,6 +139,7 @@ impl Header {
                 columns: row.cells.len(),
             },
             columns,
+            line,
             end: start + row.len,
         })
     }

@@ -13,8 +13,8 @@ use crate::domain::NewBook;
 use crate::settings::DatabaseArg;
 use crate::store::Database;
 
-/// Books in one transaction.
-const BATCH: usize = 2_000;
+/// The most text in one transaction, which keeps it short and small however long the titles are.
+const BATCH_BYTES: usize = 1 << 20;
 /// The pause between transactions, in which a running server gets its turn to write.
 const GAP: Duration = Duration::from_millis(10);
 const PROGRESS_EVERY: Duration = Duration::from_secs(2);
@@ -44,10 +44,8 @@ fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let (reader, rows) = open(&args.file, args.encoding)
         .with_context(|| format!("nothing was imported from {}", args.file.display()))?;
-    report(format!(
-        "Using the columns {:?}",
-        Vec::from_iter(reader.columns())
-    ));
+    let (line, columns) = (reader.header_line(), Vec::from_iter(reader.columns()));
+    report(format!("line {line} is the header; using {columns:?}"));
     let mut books = Books {
         reader,
         read: 0,
@@ -60,14 +58,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             Err(Error::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(()),
             printed => printed?,
         }
-        report(format!("Dry run: {} books, {}", books.read, books.losses()));
+        report(format!("dry run: books {}, {}", books.read, books.losses()));
     } else {
         let added = add(&mut books, rows, &args.database.database)?;
         let known = books.read - added;
-        println!(
-            "{added} books added, {known} already known, {}",
-            books.losses()
-        );
+        println!("added {added}, already known {known}, {}", books.losses());
     }
     Ok(())
 }
@@ -103,7 +98,7 @@ fn add(books: &mut Books, rows: u64, database: &Database) -> anyhow::Result<u64>
     let mut added = 0;
     let (mut committed, mut shown) = (Instant::now(), Instant::now());
     loop {
-        let batch: Vec<_> = books.take(BATCH).collect::<Result<_, _>>()?;
+        let batch = books.batch(store.best_batch_len()?)?;
         if batch.is_empty() {
             return Ok(added);
         }
@@ -128,9 +123,21 @@ struct Books {
 }
 
 impl Books {
+    fn batch(&mut self, len: usize) -> Result<Vec<NewBook>, Error> {
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        while batch.len() < len
+            && bytes < BATCH_BYTES
+            && let Some(book) = self.next().transpose()?
+        {
+            bytes += book.title.len() + book.author.as_ref().map_or(0, String::len);
+            batch.push(book);
+        }
+        Ok(batch)
+    }
+
     fn losses(&self) -> String {
         format!(
-            "{} rows skipped, {} values dropped",
+            "rows skipped {}, values dropped {}",
             self.skipped, self.dropped
         )
     }

@@ -53,6 +53,11 @@ impl<R: Read> Reader<R> {
         })
     }
 
+    /// The line of the header. Whatever stands above it is passed over.
+    pub fn header_line(&self) -> usize {
+        self.header.line
+    }
+
     /// The names of the columns in use, as the file spells them.
     pub fn columns(&self) -> impl Iterator<Item = &str> {
         self.header.columns.iter().map(|column| &*column.name)

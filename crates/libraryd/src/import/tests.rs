@@ -171,7 +171,7 @@ fn the_encoding_is_told_and_never_guessed() {
 fn a_file_that_is_no_book_list_is_refused() {
     assert!(matches!(entries(" \n", None), Err(Error::Empty)));
     assert!(matches!(
-        entries("Kim,Kipling\n", None),
+        entries("Kim,Book\nEmma,Book\n", None),
         Err(Error::NoHeader)
     ));
     let endless = std::io::Read::chain(&b"title\n"[..], std::io::repeat(b'a'));

@@ -3,19 +3,29 @@
 use std::collections::HashSet;
 
 use super::driver::Dialect;
-use super::search::{HEAD, HEAD_CHARS, Keys};
+use super::search::{BLOCK_LEN, Text, locate};
 use super::transaction::Exclusive;
-use super::value::{Integer, Value, params};
+use super::value::params;
 use super::{Error, Store, Transaction};
-use crate::domain::{Book, NewBook};
-
-const COLUMNS: &str = "title_key, author_key, name_hash, title, author, isbn, year, copies";
+use crate::domain::{Book, Isbn, NewBook};
 
 impl Store {
     /// Adds the books that are not yet known, in one transaction, and says how many those were. A
     /// book is known by its ISBN or, if it has none, by its folded title and author.
     pub fn add_books(&mut self, books: &[NewBook]) -> Result<usize, Error> {
         self.write(|tx| tx.add_books(books))
+    }
+
+    /// How many books are best added next: enough to finish a block of the search index, whose
+    /// rows are then written once.
+    pub(crate) fn best_batch_len(&mut self) -> Result<usize, Error> {
+        let (_, next_slot) = locate(self.read(Transaction::last_book_id)? + 1);
+        let room = BLOCK_LEN - next_slot;
+        Ok(if room < BLOCK_LEN / 8 {
+            room + BLOCK_LEN
+        } else {
+            room
+        })
     }
 
     /// Like [`add_books`](Self::add_books), but leaves alone a catalogue that has any book.
@@ -32,165 +42,74 @@ impl Store {
 impl Transaction {
     /// Adds one book, unless another has its ISBN.
     pub(crate) fn insert_book(&mut self, book: &NewBook) -> Result<Option<Book>, Error> {
-        let id = self.insert_books(&[Entry::new(book)])?.pop();
-        id.map(|id| self.get(id)).transpose()
+        self.exclusively(Exclusive::Catalogue)?;
+        if !self.known_isbns(std::slice::from_ref(book))?.is_empty() {
+            return Ok(None);
+        }
+        let ids = self.insert_books(&[(book, &text(book))])?;
+        self.get(ids[0]).map(Some)
     }
 
     fn add_books(&mut self, books: &[NewBook]) -> Result<usize, Error> {
-        // No constraint keeps two imports from adding the same title and author.
-        self.exclusively(Exclusive::Import)?;
-        let entries: Vec<_> = books.iter().map(Entry::new).collect();
-        let stored = self.stored(&entries)?;
-
-        let (mut isbns, mut names) = (HashSet::new(), HashSet::new());
-        let mut new = Vec::new();
-        for (entry, stored) in entries.into_iter().zip(stored) {
-            let repeated = match entry.book.isbn {
-                Some(isbn) => !isbns.insert(isbn),
-                None => names.contains(&entry.keys),
-            };
-            if !stored && !repeated {
-                names.insert(entry.keys.clone());
-                new.push(entry);
-            }
+        self.exclusively(Exclusive::Catalogue)?;
+        if self.dialect() == Dialect::Sqlite {
+            // A batch changes pages all over two indexes. In the default 2 MB they would be written
+            // out and read back several times.
+            self.script("PRAGMA cache_size = -65536")?;
         }
-        Ok(self.insert_books(&new)?.len())
+        let texts: Vec<_> = books.iter().map(text).collect();
+        let mut entries: Vec<_> = books.iter().zip(&texts).collect();
+        let mut isbns = self.known_isbns(books)?;
+        let stored_names = self.known_names(&entries)?;
+        let mut names: HashSet<_> = stored_names.iter().collect();
+        entries.retain(|&(book, text)| match book.isbn {
+            Some(isbn) if !isbns.insert(isbn) => false,
+            isbn => names.insert(text) || isbn.is_some(),
+        });
+        Ok(self.insert_books(&entries)?.len())
     }
 
-    /// Whether the catalogue has each entry.
-    fn stored(&mut self, entries: &[Entry<'_>]) -> Result<Vec<bool>, Error> {
-        let test = |isbn: &str, title: &str, author: &str, hash: &str| {
-            format!(
-                "CASE WHEN {isbn} IS NULL
-                 THEN (SELECT 1 FROM books WHERE {HEAD} = substr({title}, 1, {HEAD_CHARS}) AND name_hash = {hash}
-                       AND title_key = {title} AND author_key = {author} LIMIT 1)
-                 ELSE (SELECT 1 FROM books WHERE isbn = {isbn}) END"
-            )
-        };
-        let found: Vec<Option<bool>> = match self.dialect() {
-            Dialect::Sqlite => {
-                let sql = format!("SELECT {}", test("$1", "$2", "$3", "$4"));
-                let mut lookup = |e: &Entry<'_>| {
-                    self.one(
-                        &sql,
-                        params![e.book.isbn, &*e.keys.title, &*e.keys.author, e.hash],
-                    )
-                };
-                entries.iter().map(&mut lookup).collect::<Result<_, _>>()?
-            }
-            Dialect::Postgres => {
-                let sql = format!(
-                    "SELECT {} FROM unnest($1, $2, $3, $4) WITH ORDINALITY AS new (i, t, a, h, n) ORDER BY n",
-                    test("i", "t", "a", "h"),
-                );
-                let columns = [
-                    ints(entries, |e| e.book.isbn),
-                    texts(entries, |e| Some(&e.keys.title)),
-                    texts(entries, |e| Some(&e.keys.author)),
-                    ints(entries, |e| Some(e.hash)),
-                ];
-                self.all(&sql, &columns)?
-            }
-        };
-        Ok(found.iter().map(Option::is_some).collect())
+    fn known_isbns(&mut self, books: &[NewBook]) -> Result<HashSet<Isbn>, Error> {
+        let isbns = books.iter().filter_map(|book| Some([book.isbn?.into()]));
+        let known = self.select_each("SELECT isbn FROM books WHERE isbn = $1", isbns)?;
+        Ok(known.into_iter().collect())
     }
 
-    /// Inserts and indexes the entries whose ISBN is free, and returns their ids.
-    fn insert_books(&mut self, entries: &[Entry<'_>]) -> Result<Vec<i64>, Error> {
-        match self.dialect() {
-            Dialect::Sqlite => {
-                let sql = format!(
-                    "INSERT INTO books ({COLUMNS}) VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING RETURNING id"
-                );
-                let mut added = Vec::new();
-                for Entry { book, keys, hash } in entries {
-                    let row = params![
-                        &*keys.title,
-                        &*keys.author,
-                        *hash,
-                        &*book.title,
-                        book.author.as_deref(),
-                        book.isbn,
-                        book.year,
-                        book.copies
-                    ];
-                    added.extend(self.optional::<i64>(&sql, row)?.map(|id| (id, keys)));
-                }
-                // Not interleaved: each of the statements above would make FTS5 flush its buffer.
-                for &(id, keys) in &added {
-                    self.execute(
-                        "INSERT INTO book_grams (rowid, grams) VALUES ($1, $2)",
-                        params![id, keys.grams()],
-                    )?;
-                }
-                Ok(added.into_iter().map(|(id, _)| id).collect())
-            }
-            Dialect::Postgres => {
-                let sql = format!(
-                    "INSERT INTO books ({COLUMNS}, grams) SELECT {COLUMNS}, string_to_array(grams, ' ')
-                     FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9) AS new ({COLUMNS}, grams)
-                     ON CONFLICT DO NOTHING RETURNING id"
-                );
-                let columns = [
-                    texts(entries, |e| Some(&e.keys.title)),
-                    texts(entries, |e| Some(&e.keys.author)),
-                    ints(entries, |e| Some(e.hash)),
-                    texts(entries, |e| Some(&e.book.title)),
-                    texts(entries, |e| e.book.author.as_ref()),
-                    ints(entries, |e| e.book.isbn),
-                    ints(entries, |e| e.book.year),
-                    ints(entries, |e| Some(e.book.copies)),
-                    Value::Texts(
-                        entries
-                            .iter()
-                            .map(|e| Some(e.keys.grams().into()))
-                            .collect(),
-                    ),
-                ];
-                self.all(&sql, &columns)
-            }
-        }
+    /// The stored titles and authors that books without an ISBN may have.
+    fn known_names(&mut self, entries: &[(&NewBook, &Text)]) -> Result<Vec<Text>, Error> {
+        let unnumbered = entries.iter().filter(|(book, _)| book.isbn.is_none());
+        self.select_each(
+            "SELECT title, author FROM books WHERE name_hash = $1 LIMIT 1",
+            unnumbered.map(|(_, text)| [text.digest().into()]),
+        )
+    }
+
+    /// Inserts and indexes books, and returns their ids.
+    fn insert_books(&mut self, entries: &[(&NewBook, &Text)]) -> Result<Vec<i64>, Error> {
+        let last = self.last_book_id()?;
+        let rows = entries.iter().map(|(book, text)| {
+            let (title, author) = (book.title.as_str(), book.author.as_deref());
+            [
+                title.into(),
+                author.into(),
+                book.isbn.into(),
+                book.year.into(),
+                book.copies.into(),
+                text.digest().into(),
+            ]
+        });
+        self.insert_all("books (title, author, isbn, year, copies, name_hash)", rows)?;
+        // Under the catalogue's lock nobody else adds any. RETURNING would slow SQLite's inserts.
+        let ids: Vec<i64> = self.all(
+            "SELECT id FROM books WHERE id > $1 ORDER BY id",
+            params![last],
+        )?;
+        let texts = entries.iter().map(|&(_, text)| text);
+        self.index(&Vec::from_iter(ids.iter().copied().zip(texts)))?;
+        Ok(ids)
     }
 }
 
-/// A book with what is stored beside it.
-struct Entry<'a> {
-    book: &'a NewBook,
-    keys: Keys,
-    hash: i64,
-}
-
-impl<'a> Entry<'a> {
-    fn new(book: &'a NewBook) -> Self {
-        let keys = Keys::new(&book.title, book.author.as_deref());
-        Self {
-            book,
-            hash: keys.hash(),
-            keys,
-        }
-    }
-}
-
-fn ints<T: Integer>(
-    entries: &[Entry<'_>],
-    field: impl Fn(&Entry<'_>) -> Option<T>,
-) -> Value<'static> {
-    Value::Ints(
-        entries
-            .iter()
-            .map(|entry| field(entry).map(T::encode))
-            .collect(),
-    )
-}
-
-fn texts<'a>(
-    entries: &'a [Entry<'a>],
-    field: impl Fn(&'a Entry<'a>) -> Option<&'a String>,
-) -> Value<'a> {
-    Value::Texts(
-        entries
-            .iter()
-            .map(|entry| field(entry).map(Into::into))
-            .collect(),
-    )
+fn text(book: &NewBook) -> Text {
+    Text::new(&book.title, book.author.as_deref())
 }

@@ -1,7 +1,7 @@
 //! The `books` table, a book at a time.
 
-use super::search::Keys;
-use super::transaction::Record;
+use super::search::Text;
+use super::transaction::{Exclusive, Record};
 use super::value::{FromRow, Row, params};
 use super::{Error, Transaction};
 use crate::domain::Book;
@@ -27,6 +27,15 @@ impl FromRow for Book {
     }
 }
 
+impl FromRow for Text {
+    fn from_row(row: &mut Row) -> Self {
+        Self::new(
+            &row.take::<String>(),
+            row.take::<Option<String>>().as_deref(),
+        )
+    }
+}
+
 impl Transaction {
     pub(crate) fn book(&mut self, id: i64) -> Result<Option<Book>, Error> {
         self.find(id)
@@ -39,14 +48,29 @@ impl Transaction {
 
     /// Fails with [`Error::Duplicate`] if another book has the ISBN.
     pub(crate) fn update_book(&mut self, book: &Book) -> Result<(), Error> {
+        self.exclusively(Exclusive::Catalogue)?;
+        let old = self.indexed_text(book.id)?;
+        let new = Text::new(&book.title, book.author.as_deref());
         self.execute(
-            "UPDATE books SET title = $2, author = $3, isbn = $4, year = $5, copies = $6 WHERE id = $1",
-            params![book.id, &*book.title, book.author.as_deref(), book.isbn, book.year, book.copies],
+            "UPDATE books SET title = $2, author = $3, isbn = $4, year = $5, copies = $6, name_hash = $7
+             WHERE id = $1",
+            params![book.id, &*book.title, book.author.as_deref(), book.isbn, book.year, book.copies, new.digest()],
         )?;
-        self.reindex_book(book.id, &Keys::new(&book.title, book.author.as_deref()))
+        if new != old {
+            self.unindex(book.id, &old)?;
+            self.index(&[(book.id, &new)])?;
+        }
+        Ok(())
     }
 
     pub(crate) fn delete_book(&mut self, id: i64) -> Result<(), Error> {
-        self.execute("DELETE FROM books WHERE id = $1", params![id])
+        self.exclusively(Exclusive::Catalogue)?;
+        let text = self.indexed_text(id)?;
+        self.execute("DELETE FROM books WHERE id = $1", params![id])?;
+        self.unindex(id, &text)
+    }
+
+    fn indexed_text(&mut self, id: i64) -> Result<Text, Error> {
+        self.one("SELECT title, author FROM books WHERE id = $1", params![id])
     }
 }

@@ -7,6 +7,7 @@
 mod audit;
 mod batch;
 mod books;
+mod bulk;
 mod database;
 mod driver;
 mod error;

@@ -54,6 +54,7 @@ impl Sqlite {
                 Some(Value::Text(text)) => {
                     statement.raw_bind_parameter(position, text.as_deref())?
                 }
+                Some(Value::Bytes(bytes)) => statement.raw_bind_parameter(position, bytes)?,
                 _ => return Err(rusqlite::Error::InvalidParameterName(sql.into())),
             }
         }
@@ -131,6 +132,7 @@ fn while_busy<T>(mut attempt: impl FnMut() -> rusqlite::Result<T>) -> Result<T, 
 fn column(row: &rusqlite::Row<'_>, index: usize) -> rusqlite::Result<Value<'static>> {
     Ok(match row.get_ref(index)? {
         ValueRef::Text(_) => row.get::<_, String>(index)?.into(),
+        ValueRef::Blob(bytes) => Value::Bytes(bytes.into()),
         _ => Value::Int(row.get(index)?),
     })
 }

@@ -7,7 +7,8 @@ use crate::domain::{Page, Paging};
 
 /// An open transaction. Its statements are in the files named for their tables.
 ///
-/// Writers lock rows in one order, so that they cannot deadlock: idempotency key, member, book, loan.
+/// Writers lock rows in one order, so that they cannot deadlock: idempotency key, member, book, then
+/// loan or the catalogue's lock.
 pub(crate) struct Transaction {
     driver: Box<dyn Driver>,
     state: State,
@@ -32,7 +33,8 @@ pub(super) trait Record: FromRow {
 #[repr(i64)]
 pub(super) enum Exclusive {
     Migration = i64::from_be_bytes(*b"libraryM"),
-    Import = i64::from_be_bytes(*b"libraryI"),
+    /// Adding, editing or deleting books, which share the rows of the search index.
+    Catalogue = i64::from_be_bytes(*b"libraryC"),
 }
 
 impl Transaction {

@@ -11,10 +11,13 @@ use crate::domain::Isbn;
 pub(super) enum Value<'a> {
     Int(Option<i64>),
     Text(Option<Cow<'a, str>>),
+    Bytes(Vec<u8>),
     /// A whole column of a batch, for PostgreSQL only.
     Ints(Vec<Option<i64>>),
     /// A whole column of a batch, for PostgreSQL only.
     Texts(Vec<Option<Cow<'a, str>>>),
+    /// A whole column of a batch, for PostgreSQL only.
+    Blobs(Vec<Vec<u8>>),
 }
 
 /// Makes a parameter list from values of mixed types.
@@ -115,6 +118,15 @@ impl Column for String {
             return None;
         };
         Some(text.into_owned())
+    }
+}
+
+impl Column for Vec<u8> {
+    fn read(value: Value<'_>) -> Option<Self> {
+        let Value::Bytes(bytes) = value else {
+            return None;
+        };
+        Some(bytes)
     }
 }
 

@@ -4,4 +4,6 @@
 
 mod support;
 
+mod import;
+mod search;
 mod store;

@@ -92,6 +92,8 @@ impl Driver for Postgres {
             Access::Read => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
             Access::Write => "BEGIN ISOLATION LEVEL READ COMMITTED",
         });
+        // The planner overrates a series of index look-ups, and would compile it for longer than it runs.
+        sql += "; SET LOCAL jit = off";
         // The server's own limits stand in when a cancel is lost, or this process hangs with locks held.
         if let Some(left) = time_left() {
             let millis = |limit: Duration| (limit.as_millis() + 1).min(i32::MAX as u128);
@@ -156,6 +158,8 @@ fn typed<'a>(value: &'a Value<'_>) -> (&'a (dyn ToSql + Sync), Type) {
     match value {
         Value::Int(int) => (int, Type::INT8),
         Value::Text(text) => (text, Type::TEXT),
+        Value::Bytes(bytes) => (bytes, Type::BYTEA),
+        Value::Blobs(blobs) => (blobs, Type::BYTEA_ARRAY),
         Value::Ints(ints) => (ints, Type::INT8_ARRAY),
         Value::Texts(texts) => (texts, Type::TEXT_ARRAY),
     }
@@ -167,6 +171,7 @@ fn column(
 ) -> Result<Value<'static>, tokio_postgres::Error> {
     Ok(match *row.columns()[index].type_() {
         Type::INT8 => Value::Int(row.try_get(index)?),
+        Type::BYTEA => Value::Bytes(row.try_get(index)?),
         Type::INT4 => row.try_get::<_, Option<i32>>(index)?.into(),
         _ => Value::Text(row.try_get::<_, Option<String>>(index)?.map(Into::into)),
     })

@@ -1,25 +1,20 @@
 CREATE TABLE books (
-    id         INTEGER PRIMARY KEY AUTOINCREMENT,
-    -- The folded title and author, and a hash of the two.
-    title_key  TEXT NOT NULL,
-    author_key TEXT NOT NULL,
-    name_hash  INTEGER NOT NULL,
-    title      TEXT NOT NULL,
-    author     TEXT,
-    isbn       INTEGER,
-    year       INTEGER,
-    copies     INTEGER NOT NULL CHECK (copies >= 0)
+    -- The search index has room for 2^28 ids.
+    id        INTEGER PRIMARY KEY AUTOINCREMENT CHECK (id BETWEEN 1 AND 268435456),
+    title     TEXT NOT NULL,
+    author    TEXT,
+    isbn      INTEGER,
+    year      INTEGER,
+    copies    INTEGER NOT NULL CHECK (copies >= 0),
+    -- Of the folded title and author, by which a book without an ISBN is recognised.
+    name_hash INTEGER NOT NULL
 ) STRICT;
 
 CREATE UNIQUE INDEX books_isbn ON books (isbn) WHERE isbn IS NOT NULL;
+CREATE INDEX books_name ON books (name_hash);
 
--- Ranks titles by their start, and recognises a book that has no ISBN.
-CREATE INDEX books_name ON books (substr(title_key, 1, 32), name_hash);
-
-CREATE VIRTUAL TABLE book_grams USING fts5 (
-    grams, content = '', contentless_delete = 1, tokenize = 'ascii', detail = none
-);
-
-CREATE TRIGGER books_delete AFTER DELETE ON books BEGIN
-    DELETE FROM book_grams WHERE rowid = old.id;
-END;
+-- The search index, which the service keeps in step with the books.
+CREATE TABLE postings (
+    key  INTEGER PRIMARY KEY,
+    list BLOB NOT NULL
+) STRICT;

@@ -1,0 +1,164 @@
+//! How text is cut up for the index, and how a search looks it up again.
+//!
+//! A book's text is its folded title between two marks, then its folded author. At each position of
+//! it starts one *gram*: up to three characters and six bytes, which end early after a space. A
+//! *phrase* occurs in the text exactly when grams that cover it occur at the right distances from
+//! each other, so the index answers alone, with no look at the books. With the marks, "the title
+//! starts with" and "the title is" are phrases too.
+//!
+//! Grams are stored, so a change here needs a migration that builds the index again.
+
+use std::ops::RangeInclusive;
+
+use ring::digest::{SHA256, digest};
+
+use crate::domain::fold;
+
+// Folded text has no white space but single spaces, so it never holds these marks.
+const TITLE_START: char = '\t';
+const TITLE_END: char = '\n';
+
+const GRAM_CHARS: usize = 3;
+const GRAM_BYTES: usize = 6;
+pub(super) const GRAM_BITS: u32 = 8 * GRAM_BYTES as u32;
+
+/// A gram's UTF-8, padded with zeros, so that all grams with one prefix form a range.
+pub(super) type Gram = u64;
+
+/// The text under which a book is indexed. Books with equal texts have the same title and author.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(in crate::store) struct Text(String);
+
+impl Text {
+    pub(in crate::store) fn new(title: &str, author: Option<&str>) -> Self {
+        let (title, author) = (fold(title), fold(author.unwrap_or_default()));
+        Self(format!("{TITLE_START}{title}{TITLE_END}{author} "))
+    }
+
+    /// A hash that stays the same in every release.
+    pub(in crate::store) fn digest(&self) -> i64 {
+        let digest = digest(&SHA256, self.0.as_bytes());
+        i64::from_be_bytes(*digest.as_ref().first_chunk().expect("a digest is 32 bytes"))
+    }
+
+    /// Calls `visit` with each gram and its position, and with each letter at position 0.
+    pub(super) fn for_each_gram(&self, mut visit: impl FnMut(Gram, usize)) {
+        let mut seen_ascii = 0_u128;
+        for (at, c) in self.0.char_indices() {
+            if !ends_gram(c) {
+                visit(*starting_with(gram_at(&self.0, at)).start(), at);
+            }
+            let bit = if c.is_ascii() { 1 << u32::from(c) } else { 0 };
+            if seen_ascii & bit == 0
+                && let Some(letter) = letter(c)
+            {
+                seen_ascii |= bit;
+                visit(letter, 0);
+            }
+        }
+    }
+}
+
+/// One condition on a book: one of `grams` occurs `offset` bytes after the start of a phrase. At
+/// offset 0 a new phrase starts, anywhere; the probes that follow it continue that phrase.
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Probe {
+    pub(super) grams: RangeInclusive<Gram>,
+    pub(super) offset: usize,
+}
+
+/// Each of the terms occurs in the title or author.
+pub(super) fn containing(mut terms: Vec<&str>) -> Vec<Probe> {
+    // Long terms are the rare ones, and leave less work for the others.
+    terms.sort_by_key(|term| std::cmp::Reverse(term.len()));
+    terms.into_iter().flat_map(phrase).collect()
+}
+
+pub(super) fn title_starts_with(folded: &str) -> Vec<Probe> {
+    phrase(&format!("{TITLE_START}{folded}"))
+}
+
+pub(super) fn title_is(folded: &str) -> Vec<Probe> {
+    phrase(&format!("{TITLE_START}{folded}{TITLE_END}"))
+}
+
+/// Covers `text` with as few and as long grams as possible.
+fn phrase(text: &str) -> Vec<Probe> {
+    if let Some(letter) = text.parse().ok().and_then(letter) {
+        let grams = letter..=letter;
+        return vec![Probe { grams, offset: 0 }];
+    }
+    let mut probes = Vec::new();
+    let (mut offset, mut covered) = (0, 0);
+    while covered < text.len() {
+        let starts = text[offset..]
+            .char_indices()
+            .filter(|&(_, c)| !ends_gram(c));
+        offset = starts
+            .map(|(at, _)| offset + at)
+            .take_while(|&at| at <= covered)
+            .min_by_key(|&at| std::cmp::Reverse(at + gram_at(text, at).len()))
+            .expect("a phrase starts with a gram");
+        let gram = gram_at(text, offset);
+        covered = offset + gram.len();
+        let grams = starting_with(gram);
+        probes.push(Probe { grams, offset });
+    }
+    probes
+}
+
+fn ends_gram(c: char) -> bool {
+    c == ' ' || c == TITLE_END
+}
+
+fn gram_at(text: &str, at: usize) -> &str {
+    let mut len = 0;
+    for c in text[at..].chars().take(GRAM_CHARS) {
+        if len + c.len_utf8() > GRAM_BYTES {
+            break;
+        }
+        len += c.len_utf8();
+        if ends_gram(c) {
+            break;
+        }
+    }
+    &text[at..at + len]
+}
+
+fn starting_with(prefix: &str) -> RangeInclusive<Gram> {
+    let spare_bits = GRAM_BITS - 8 * prefix.len() as u32;
+    let bits = prefix.bytes().fold(0, |bits, b| bits << 8 | Gram::from(b));
+    bits << spare_bits..=((bits + 1) << spare_bits) - 1
+}
+
+/// Hundreds of common grams start with each letter of an alphabet, too many to read for a one-letter
+/// term. So a letter has a gram of its own, behind a byte that UTF-8 does not use.
+fn letter(c: char) -> Option<Gram> {
+    (c.len_utf8() <= 2 && !c.is_whitespace()).then(|| 0xff << (GRAM_BITS - 8) | Gram::from(c))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_stored_does_not_change() {
+        let text = Text::new("Été 三体", Some("X"));
+        let mut grams = Vec::new();
+        text.for_each_gram(|gram, at| grams.push(format!("{gram:012x}@{at}")));
+        assert_eq!(
+            grams.join(" "),
+            "096574000000@0 657465000000@1 ff0000000065@0 746520000000@2 ff0000000074@0 \
+             652000000000@3 e4b889e4bd93@5 e4bd930a0000@8 782000000000@12 ff0000000078@0"
+        );
+        assert_eq!(text.digest(), -8_607_251_092_450_347_509);
+    }
+
+    #[test]
+    fn a_phrase_ends_on_a_whole_gram() {
+        let offsets = |text| Vec::from_iter(phrase(text).iter().map(|probe| probe.offset));
+        assert_eq!(offsets("history"), [0, 3, 4]);
+        assert_eq!(offsets("红楼梦"), [0, 3]);
+        assert_eq!(offsets("\tthe sea\n"), [0, 2, 5, 6]);
+    }
+}

@@ -1,0 +1,232 @@
+//! Search against a brute-force scan, on seeded random catalogues.
+
+use fastrand::Rng;
+use libraryd::domain::{Book, NewBook, Paging, Query, fold};
+use libraryd::store::Store;
+
+use crate::support::{TestDatabase, on_both_stores};
+
+on_both_stores!(
+    search_agrees_with_a_scan,
+    the_cap_never_changes_the_ranking,
+    what_counts_as_the_same_text,
+    any_query_is_answered_or_refused,
+);
+
+/// Few enough that terms often nearly match: one to four bytes a character, accents composed and
+/// not, wide forms, and all that SQL or a query language could take for syntax.
+const PIECES: &str = "a|a|b|ab|aba|A|é|e\u{301}|E|ß|ss|Ａ|ø|三|体|三体|の|が|か|ｶﾞ|한|글|\u{1112}\u{1161}|\
+    й|и|Я|σ|Σ|क|ि|𠮷|😀|%|_|*|'|\"|\\|-|1|$1| | | |\u{3000}|\t|\n";
+
+fn text(rng: &mut Rng, most_pieces: usize) -> String {
+    let pieces: Vec<_> = PIECES.split('|').collect();
+    let len = rng.usize(1..=most_pieces);
+    (0..len)
+        .map(|_| pieces[rng.usize(..pieces.len())])
+        .collect()
+}
+
+fn book(title: impl Into<String>, author: Option<String>) -> NewBook {
+    NewBook {
+        title: title.into(),
+        author,
+        isbn: None,
+        year: None,
+        copies: 1,
+    }
+}
+
+/// Every book, as the scan sees it.
+struct Scan(Vec<(Book, String, String)>);
+
+impl Scan {
+    fn new(store: &mut Store) -> Self {
+        let all = Query::parse("").unwrap();
+        let page = |n| store.search(&all, paging(n, 100)).unwrap().items;
+        let books = (0..)
+            .map(page)
+            .take_while(|items| !items.is_empty())
+            .flatten();
+        let folded = |book: Book| {
+            let (title, author) = (
+                fold(&book.title),
+                fold(book.author.as_deref().unwrap_or("")),
+            );
+            (book, title, author)
+        };
+        Self(books.map(folded).collect())
+    }
+
+    /// Checks one page, and returns the number of matches.
+    #[track_caller]
+    fn check(&self, store: &mut Store, q: &str, paging: Paging) -> usize {
+        let folded = fold(q);
+        let mut matches: Vec<_> = self
+            .0
+            .iter()
+            .filter(|(_, title, author)| {
+                let mut terms = folded.split_whitespace();
+                terms.all(|term| title.contains(term) || author.contains(term))
+            })
+            .collect();
+        if !folded.is_empty() {
+            matches.sort_by_key(|(book, title, _)| {
+                (*title != folded, !title.starts_with(&folded), book.id)
+            });
+        }
+        let len = if paging.offset() < 10_000 {
+            paging.size()
+        } else {
+            0
+        };
+        let page = matches
+            .iter()
+            .skip(paging.offset() as usize)
+            .take(len as usize);
+        let expected: Vec<_> = page.map(|(book, ..)| book.clone()).collect();
+
+        let found = store.search(&Query::parse(q).unwrap(), paging).unwrap();
+        assert_eq!(found.items, expected, "{q:?} {paging:?}");
+        assert_eq!(found.total, matches.len().min(10_000) as i64, "{q:?}");
+        assert_eq!(found.total_capped, matches.len() > 10_000, "{q:?}");
+        matches.len()
+    }
+
+    /// Checks random text, whole titles, their starts, and slices of titles and authors.
+    fn check_random(&self, store: &mut Store, rng: &mut Rng, count: usize) {
+        let mut with_matches = 0;
+        for _ in 0..count {
+            let (book, ..) = &self.0[rng.usize(..self.0.len())];
+            let both = format!("{} {}", book.title, book.author.as_deref().unwrap_or(""));
+            let q = match rng.u8(..4) {
+                0 => text(rng, 4),
+                1 => book.title.clone(),
+                2 => book.title.chars().take(rng.usize(1..6)).collect(),
+                _ => both
+                    .chars()
+                    .skip(rng.usize(..8))
+                    .take(rng.usize(1..9))
+                    .collect(),
+            };
+            let paging = paging(rng.i64(0..5) / 3, rng.i64(1..=3).pow(3));
+            with_matches += usize::from(self.check(store, &q, paging) > 0);
+        }
+        assert!((count / 2..count).contains(&with_matches), "{with_matches}");
+    }
+}
+
+fn paging(page: i64, size: i64) -> Paging {
+    Paging::new(Some(page), Some(size)).unwrap()
+}
+
+/// Adds books in batches whose ids straddle the index's blocks of 8,192, with empty blocks between.
+fn add_scattered(db: &TestDatabase, rng: &mut Rng, batches: u32) {
+    let mut store = db.open();
+    for batch in 1..=batches {
+        let mut random = |_| {
+            book(
+                format!("{}a", text(rng, 7)),
+                rng.bool().then(|| text(rng, 4)),
+            )
+        };
+        store
+            .add_books(&Vec::from_iter((0..60).map(&mut random)))
+            .unwrap();
+        let last = batch * 3 * 8_192 - 30;
+        db.sql().run(&db.either(
+            format!("UPDATE sqlite_sequence SET seq = {last} WHERE name = 'books'"),
+            format!("SELECT setval('books_id_seq', {last})"),
+        ));
+    }
+}
+
+fn search_agrees_with_a_scan(db: &TestDatabase) {
+    let (mut store, mut rng) = (db.open(), Rng::with_seed(1));
+    add_scattered(db, &mut rng, 10);
+    Scan::new(&mut store).check_random(&mut store, &mut rng, 600);
+}
+
+fn the_cap_never_changes_the_ranking(db: &TestDatabase) {
+    let mut store = db.open();
+    // 10,000 books have "x", 10,001 have "y", and the best for "sea" come last.
+    let author = |n| match n {
+        ..10_000 => Some("x y".into()),
+        10_000 => Some("y".into()),
+        _ => None,
+    };
+    let mut books = Vec::from_iter((0..10_200).map(|n| book(format!("{n} sea"), author(n))));
+    books.extend([book("Seal", None), book("Sea", None), book("S", None)]);
+    store.add_books(&books).unwrap();
+    let scan = Scan::new(&mut store);
+    for (q, matches) in [
+        ("x", 10_000),
+        ("y", 10_001),
+        ("sea", 10_202),
+        ("s", 10_203),
+        ("10199 SEA", 1),
+    ] {
+        for (page, size) in [(0, 1), (0, 20), (99, 100), (100, 100), (103, 97)] {
+            assert_eq!(scan.check(&mut store, q, paging(page, size)), matches);
+        }
+    }
+}
+
+/// The scan shares `fold` with the index, so it cannot vouch for these.
+fn what_counts_as_the_same_text(db: &TestDatabase) {
+    let mut store = db.open();
+    let titles = [
+        "Les Misérables",
+        "ながい",
+        "なかい",
+        "토지",
+        "100% Ｗool",
+        "9780441013593",
+        "Dune",
+    ];
+    let mut books = titles.map(|title| book(title, None));
+    books[6].isbn = "0441013597".parse().ok();
+    store.add_books(&books).unwrap();
+    for (q, expected) in [
+        ("SERAB", &[1][..]),
+        ("が", &[2]),
+        ("か", &[3]),
+        ("지", &[4]),
+        ("도", &[]),
+        ("% wool", &[5]),
+        ("_", &[]),
+        ("0-441-01359-7", &[7]),
+        ("9780441013593", &[7, 6]),
+    ] {
+        let page = store
+            .search(&Query::parse(q).unwrap(), Paging::default())
+            .unwrap();
+        let ids: Vec<_> = page.items.iter().map(|book| book.id).collect();
+        assert_eq!(
+            (&ids[..], page.total),
+            (expected, expected.len() as i64),
+            "{q}"
+        );
+    }
+}
+
+fn any_query_is_answered_or_refused(db: &TestDatabase) {
+    let (mut store, mut rng) = (db.open(), Rng::with_seed(2));
+    let any_char = |rng: &mut Rng| {
+        let limit = ['\u{ff}', '\u{33ff}', '\u{ffff}', char::MAX][rng.usize(..4)];
+        rng.char(..=limit)
+    };
+    let texts = (0..300).map(|n| (0..=n % 9).map(|_| any_char(&mut rng)).collect::<String>());
+    let mut texts: Vec<_> = texts.filter(|text| Query::parse(text).is_ok()).collect();
+    // The longest query, of the character that folding expands the most.
+    texts.push("\u{fdfa}".repeat(1_000));
+    store
+        .add_books(&Vec::from_iter(texts.iter().map(|text| book(text, None))))
+        .unwrap();
+    let scan = Scan::new(&mut store);
+    for text in &texts {
+        assert!(
+            scan.check(&mut store, text, Paging::default()) > 0,
+            "{text:?}"
+        );
+    }
+}
