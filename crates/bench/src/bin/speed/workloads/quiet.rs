@@ -1,0 +1,72 @@
+//! What a pool costs when there is little or nothing to do.
+
+use std::sync::{Arc, OnceLock};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use sluicegate_bench::{median, process_cpu, thread_cpu};
+
+use super::Workload;
+use super::throughput::RoundTrip;
+use crate::contestants::{Contestant, Size};
+
+const GAP: Duration = Duration::from_micros(500);
+
+/// One task after each pause of 500 µs.
+#[derive(Clone, Copy)]
+pub(crate) enum Lone {
+    /// The median nanoseconds from submitting a task to its start.
+    Latency,
+    /// Nanoseconds of CPU per task, on all threads, leaving out the submitter's own sleeping.
+    Cpu,
+}
+
+impl Workload for Lone {
+    fn measure<P: Contestant>(self, pool: &Arc<P>, _: Size, window: Duration) -> f64 {
+        let tasks = window.div_duration_f64(GAP).ceil() as usize;
+        let latencies: Arc<[OnceLock<Duration>]> = (0..tasks).map(|_| OnceLock::new()).collect();
+        let mut pausing = Duration::ZERO;
+        let before = process_cpu();
+        for index in 0..tasks {
+            let latencies = Arc::clone(&latencies);
+            let submitted = Instant::now();
+            pool.execute(move || {
+                latencies[index].get_or_init(|| submitted.elapsed());
+            });
+            let awake = thread_cpu();
+            thread::sleep(GAP);
+            pausing += thread_cpu() - awake;
+        }
+        let cpu = process_cpu() - before - pausing;
+        let mut latencies: Vec<_> = latencies
+            .iter()
+            .map(|time| time.wait().as_nanos() as f64)
+            .collect();
+        match self {
+            Self::Latency => median(&mut latencies),
+            Self::Cpu => cpu.as_nanos() as f64 / tasks as f64,
+        }
+    }
+}
+
+/// Microseconds of CPU per second that a pool uses once its work is over.
+#[derive(Clone, Copy)]
+pub(crate) struct Idle;
+
+impl Workload for Idle {
+    fn measure<P: Contestant>(self, _: &Arc<P>, _: Size, window: Duration) -> f64 {
+        // The process's clock is read inside the thread's, so reading them never counts as use.
+        let (own, all) = (thread_cpu(), process_cpu());
+        thread::sleep(window);
+        let others = (process_cpu() - all).saturating_sub(thread_cpu() - own);
+        others.div_duration_f64(window) * 1e6
+    }
+
+    fn sample_on<P: Contestant>(self, pool: P, size: Size, window: Duration) -> f64 {
+        let pool = pool.started(size);
+        RoundTrip.measure(&pool, size, window / 8);
+        sluicegate_bench::rest();
+        // Long enough to catch a pool that wakes five times a second.
+        self.measure(&pool, size, 10 * window)
+    }
+}
