@@ -14,4 +14,5 @@ pub use pool::Pool;
 pub use report::{ShutdownReport, Unstarted};
 pub use reservation::Reservation;
 pub use resize::{Resize, Resizer};
+pub(crate) use submit::Options;
 pub use submit::TaskBuilder;

@@ -10,6 +10,16 @@ use crate::decide::limits::Change;
 use crate::sys::atomic::Ordering;
 use crate::sys::{MutexGuard, clock, lock, thread};
 use crate::{ConfigError, Reason};
+use std::sync::{Arc, Weak};
+
+/// Something with a thread of its own that must end when the pool closes, such as a scheduler.
+pub(crate) trait Guest: Send + Sync {
+    /// The guest's thread. The pool has not terminated until it returns.
+    fn stay(self: Arc<Self>);
+
+    /// Called once, with no lock held. It must make [`Guest::stay`] return.
+    fn pool_closed(&self);
+}
 
 /// The right to start a thread. Holding it makes other starters, and the new thread, wait.
 #[derive(Default)]
@@ -31,6 +41,7 @@ pub(super) struct Life {
     pub(super) never_started: usize,
     /// Running tasks that it has signalled.
     pub(super) signalled: usize,
+    pub(super) guests: Vec<Weak<dyn Guest>>,
 }
 
 impl Shared {
@@ -133,6 +144,29 @@ impl Shared {
         Ok(())
     }
 
+    /// Starts a guest's thread, and sees to it that the guest hears of the close.
+    pub(crate) fn host(&self, role: &str, guest: Arc<dyn Guest>) -> Result<(), Reason> {
+        // As in `start_timer`.
+        if self.is_closed() {
+            return Err(Reason::Closed);
+        }
+        let mut launcher = lock(&self.launcher);
+        let mut back = lock(&self.back);
+        if back.gate.closed {
+            return Err(Reason::Closed);
+        }
+        back.life.guests.retain(|guest| guest.strong_count() > 0);
+        back.life.guests.push(Arc::downgrade(&guest));
+        let builder = thread::Builder::new().name(format!("{role}:{}", self.hooks.name));
+        let stay = move |_: &Self| guest.stay();
+        if !self.launch(&mut launcher, back, builder, home::Kind::Helper, stay) {
+            drop(launcher);
+            self.thread_ends();
+            return Err(Reason::NoThread);
+        }
+        Ok(())
+    }
+
     /// Starts a thread that termination waits for. If that fails, the caller must release the
     /// launcher and call [`Shared::thread_ends`].
     fn launch(
@@ -141,7 +175,7 @@ impl Shared {
         mut back: MutexGuard<'_, Back>,
         builder: thread::Builder,
         kind: home::Kind,
-        body: fn(&Shared),
+        body: impl FnOnce(&Shared) + Send + 'static,
     ) -> bool {
         back.life.alive += 1;
         drop(back);

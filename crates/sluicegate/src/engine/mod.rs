@@ -17,6 +17,7 @@ mod front;
 pub(crate) mod home;
 mod hooks;
 mod life;
+mod reaper;
 mod snapshot;
 mod stop;
 mod submit;
@@ -27,6 +28,8 @@ mod worker;
 
 pub(crate) use hooks::Hooks;
 pub use hooks::TaskInfo;
+pub(crate) use life::Guest;
+pub(crate) use reaper::Reaper;
 pub(crate) use submit::{Request, Submitter, Way};
 pub(crate) use turn::Turn;
 pub(crate) use wait::Permit;

@@ -15,8 +15,12 @@ impl Shared {
         both.back.gate.closed = true;
         both.back.alarm.ring_now();
         let sleepers: Vec<_> = both.back.idle.wake_all().collect();
+        let guests = std::mem::take(&mut both.back.life.guests);
         both.settle();
         sleepers.iter().for_each(thread::Thread::unpark);
+        for guest in guests.iter().filter_map(std::sync::Weak::upgrade) {
+            guest.pool_closed();
+        }
         self.terminate_if_done(lock(&self.back));
     }
 

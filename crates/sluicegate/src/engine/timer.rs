@@ -5,7 +5,7 @@
 //! do, never enters or leaves a timer structure.
 
 use super::wait::Notice;
-use super::{Both, Shared, home};
+use super::{Both, Reaper, Shared};
 use crate::decide::{self, NEVER, NO_TICKET, Nanos, Ticket};
 use crate::sys::{self, lock, thread};
 use crate::task::cell::Overdue;
@@ -14,7 +14,7 @@ use crate::task::signal::Signal;
 use crate::{Outcome, Reason, TaskError};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 
 /// When the timer must next look at the pool.
 pub(super) struct Alarm {
@@ -55,7 +55,7 @@ pub(super) fn keep_time(shared: &Shared) {
         heap: BinaryHeap::new(),
         up_to: NO_TICKET,
     };
-    let mut reaper = None;
+    let mut reaper = Reaper::new(&shared.hooks);
     loop {
         let mut both = shared.lock_both();
         if both.back.gate.closed && both.back.gate.threads == 0 {
@@ -76,11 +76,7 @@ pub(super) fn keep_time(shared: &Shared) {
         }));
         both.back.alarm.at = next.min(both.back.line.next_expiry());
         both.settle();
-        due.announce(shared, &mut reaper);
-    }
-    if let Some(Reaper { bin, thread }) = reaper {
-        drop(bin);
-        thread.join().expect("the reaper contains its panics");
+        due.announce(&mut reaper);
     }
 }
 
@@ -94,7 +90,7 @@ struct Due {
 }
 
 impl Due {
-    fn announce(self, shared: &Shared, reaper: &mut Option<Reaper>) {
+    fn announce(self, reaper: &mut Reaper<'_, Parcel>) {
         for parcel in &self.queued {
             parcel.job.fail(TaskError::Expired);
         }
@@ -105,19 +101,9 @@ impl Due {
             .iter()
             .for_each(|answer| answer.announce_overdue());
         self.signals.iter().for_each(Signal::fire);
-
-        if reaper.is_none() && !self.queued.is_empty() {
-            *reaper = Reaper::start(shared);
-        }
-        for parcel in self.queued {
-            match reaper {
-                Some(reaper) => reaper
-                    .bin
-                    .send(parcel)
-                    .expect("the reaper outlives its bin"),
-                None => shared.hooks.drop_safely(parcel),
-            }
-        }
+        self.queued
+            .into_iter()
+            .for_each(|parcel| reaper.take(parcel));
     }
 }
 
@@ -168,28 +154,4 @@ fn stop_overdue(both: &mut Both<'_>, due: &mut Due) -> Nanos {
         }
     }
     next
-}
-
-/// Drops the closures of expired tasks, whose destructors may block.
-struct Reaper {
-    bin: mpsc::Sender<Parcel>,
-    thread: std::thread::JoinHandle<()>,
-}
-
-impl Reaper {
-    fn start(shared: &Shared) -> Option<Self> {
-        let (bin, parcels) = mpsc::channel::<Parcel>();
-        let hooks = Arc::clone(&shared.hooks);
-        let builder = std::thread::Builder::new().name(format!("reaper:{}", hooks.name));
-        let thread = builder.spawn(move || {
-            home::settle_in(&hooks, home::Kind::Helper);
-            parcels
-                .into_iter()
-                .for_each(|parcel| hooks.drop_safely(parcel));
-        });
-        Some(Self {
-            bin,
-            thread: thread.ok()?,
-        })
-    }
 }

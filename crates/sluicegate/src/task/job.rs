@@ -51,14 +51,19 @@ impl<F: FnOnce(&mut S) -> T + Send + 'static, S: 'static, T: Send + 'static> Wor
     const STATE: Option<TypeId> = Some(TypeId::of::<S>());
 
     fn call(self, state: State<'_>) -> T {
-        match state.and_then(<dyn Any>::downcast_mut) {
-            Some(state) => self.0(state),
-            None => panic!(
-                "the task needs state of type {}",
-                std::any::type_name::<S>()
-            ),
-        }
+        self.0(downcast(state))
     }
+}
+
+/// The worker's state as the type that admission has checked it to be.
+pub(crate) fn downcast<S: 'static>(state: State<'_>) -> &mut S {
+    let state = state.and_then(<dyn Any>::downcast_mut);
+    state.unwrap_or_else(|| {
+        panic!(
+            "the task needs state of type {}",
+            std::any::type_name::<S>()
+        )
+    })
 }
 
 /// Where a result goes: to an [`Answer`], or for `()` nowhere.
