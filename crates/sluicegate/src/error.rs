@@ -9,7 +9,8 @@ use std::time::Duration;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Reason {
-    /// Every worker and every place in the queue is taken, or a wait for room ran out.
+    /// Every worker and every place in the queue is taken, or a wait for room ran out. From a
+    /// [`Scheduler`](crate::Scheduler): it holds as many timers as it may.
     Full,
     /// The queue has reached a limit below its capacity: the watermark, the adaptive limit, or
     /// the length at which this task would miss its deadline.

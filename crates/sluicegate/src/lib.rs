@@ -23,6 +23,7 @@ mod decide;
 mod engine;
 mod error;
 mod policy;
+mod schedule;
 mod stats;
 mod sys;
 mod task;
@@ -33,5 +34,6 @@ pub use api::{
 pub use engine::TaskInfo;
 pub use error::{ConfigError, Error, Reason, Refusal, Refused, TaskError};
 pub use policy::{Admission, Growth, WhenFull};
+pub use schedule::{Ended, Every, Once, Periodic, PeriodicStats, Scheduler, SchedulerStats};
 pub use stats::{Histogram, LabelStats, Outcome, Refusals, RunningTask, Stats};
 pub use task::{Cancel, CancelGuard, Current, Interrupted, Panic, Task, current};

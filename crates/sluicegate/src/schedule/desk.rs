@@ -1,0 +1,252 @@
+//! The timers of one scheduler, under their lock: setting, cancelling and closing.
+//!
+//! 1. The lock is taken inside the pool's `back` lock, never around any of the pool's.
+//! 2. No user code runs under it; that includes wakers and destructors.
+//! 3. A timer is in the agenda or in the pool, and moves into the pool under both their locks. So a
+//!    cancel finds it in one or the other, and never waits for the scheduler's thread.
+
+use super::SchedulerStats;
+use super::agenda::{Agenda, Key};
+use super::cadence::Next;
+use super::periodic::Ended;
+use super::timer::Timer;
+use crate::decide::{self, Nanos, Ticket};
+use crate::engine::{Hooks, Shared};
+use crate::sys::{Condvar, Mutex, MutexGuard, lock};
+use crate::task::Keeper;
+use crate::{Cancel, Reason, Refusal};
+use std::any::TypeId;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+pub(super) struct Desk {
+    pub(super) pool: Arc<Shared>,
+    pub(super) book: Mutex<Book>,
+    /// Pairs with `book`; wakes the scheduler's thread.
+    pub(super) bell: Condvar,
+    /// Held while the thread is started.
+    starting: Mutex<()>,
+    /// The pool's clock drifts by seconds a day, which a long delay cannot afford.
+    origin: Instant,
+    #[cfg(test)]
+    pub(super) jumped: std::sync::atomic::AtomicU64,
+}
+
+pub(super) struct Book {
+    pub(super) agenda: Agenda<Stage>,
+    /// When the thread will wake by itself; 0 while it is awake.
+    pub(super) alarm: Nanos,
+    pub(super) stats: SchedulerStats,
+    pub(super) closed: bool,
+    has_thread: bool,
+}
+
+pub(super) enum Stage {
+    Waiting(Timer),
+    InPool { ticket: Ticket, cancelled: bool },
+}
+
+/// The right to set one timer. It holds the lock.
+pub(super) struct Room<'a>(&'a Desk, MutexGuard<'a, Book>);
+
+impl Room<'_> {
+    #[inline]
+    pub(super) fn set(self, due: Nanos, timer: impl FnOnce(Key) -> Timer) -> Key {
+        let Room(desk, mut book) = self;
+        book.stats.pending += 1;
+        let key = book.agenda.insert(|key| Stage::Waiting(timer(key)));
+        desk.arm(book, key, due);
+        key
+    }
+}
+
+impl Book {
+    /// Takes out a timer that is waiting, which frees its room.
+    #[inline]
+    pub(super) fn strike(&mut self, key: Key) -> Timer {
+        self.stats.pending -= 1;
+        match self.agenda.remove(key) {
+            Stage::Waiting(timer) => timer,
+            Stage::InPool { .. } => unreachable!("the timer is waiting"),
+        }
+    }
+}
+
+impl Desk {
+    pub(super) fn new(pool: Arc<Shared>, capacity: usize) -> Arc<Self> {
+        let book = Book {
+            agenda: Agenda::new(),
+            alarm: 0,
+            stats: SchedulerStats {
+                capacity,
+                ..SchedulerStats::default()
+            },
+            closed: false,
+            has_thread: false,
+        };
+        Arc::new(Self {
+            pool,
+            book: Mutex::new(book),
+            bell: Condvar::new(),
+            starting: Mutex::new(()),
+            origin: Instant::now(),
+            #[cfg(test)]
+            jumped: 0.into(),
+        })
+    }
+
+    #[inline]
+    pub(super) fn now(&self) -> Nanos {
+        let now = self.time_of(Instant::now());
+        #[cfg(test)]
+        let now = now + self.jumped.load(std::sync::atomic::Ordering::SeqCst);
+        now
+    }
+
+    #[inline]
+    pub(super) fn time_of(&self, moment: Instant) -> Nanos {
+        decide::nanos(moment.saturating_duration_since(self.origin))
+    }
+
+    #[inline]
+    pub(super) fn time_in(&self, delay: Duration) -> Nanos {
+        self.now().saturating_add(decide::nanos(delay))
+    }
+
+    /// Finds room for a timer whose task needs this type of worker `state`.
+    #[inline]
+    pub(super) fn admit(self: &Arc<Self>, state: Option<TypeId>) -> Result<Room<'_>, Refusal> {
+        let refusal = |reason| Refusal::new(reason, Duration::from_secs(1));
+        if state.is_some() && state != self.pool.hooks.state.as_ref().map(|state| state.0) {
+            return Err(refusal(Reason::NoState));
+        }
+        let mut book = lock(&self.book);
+        if !book.has_thread {
+            drop(book);
+            self.start_thread().map_err(refusal)?;
+            book = lock(&self.book);
+        }
+        if book.closed {
+            return Err(refusal(Reason::Closed));
+        }
+        if book.stats.pending >= book.stats.capacity {
+            book.stats.turned_away += 1;
+            return Err(refusal(Reason::Full));
+        }
+        Ok(Room(self, book))
+    }
+
+    #[cold]
+    fn start_thread(self: &Arc<Self>) -> Result<(), Reason> {
+        let _starting = lock(&self.starting);
+        if !lock(&self.book).has_thread {
+            self.pool.host("scheduler", self.clone())?;
+            lock(&self.book).has_thread = true;
+        }
+        Ok(())
+    }
+
+    /// Arms a timer, unlocks, and wakes the thread if it would oversleep.
+    #[inline]
+    fn arm(&self, mut book: MutexGuard<'_, Book>, key: Key, due: Nanos) {
+        book.agenda.arm(key, due);
+        if due < book.alarm {
+            book.alarm = due;
+            drop(book);
+            self.bell.notify_one();
+        }
+    }
+
+    /// Arms a periodic job for its next run.
+    pub(super) fn rearm(&self, mut book: MutexGuard<'_, Book>, key: Key, next: Next) {
+        book.stats.skipped += next.skipped;
+        self.arm(book, key, next.due);
+    }
+
+    /// Receives a timer that has left the pool, whether it ran or not.
+    pub(super) fn take_back(&self, key: Key, timer: Timer) {
+        let mut job = match timer {
+            Timer::Periodic(job) => job,
+            Timer::Once(..) => {
+                lock(&self.book).agenda.remove(key);
+                return;
+            }
+        };
+        let now = self.now();
+        let mut book = lock(&self.book);
+        let closed = book.closed.then_some(Ended::ShutDown);
+        let stage = book.agenda.get_mut(key).expect("its entry is kept for it");
+        let cancelled = matches!(
+            stage,
+            Stage::InPool {
+                cancelled: true,
+                ..
+            }
+        );
+        match job
+            .verdict()
+            .or(cancelled.then_some(Ended::Cancelled))
+            .or(closed)
+        {
+            Some(why) => {
+                book.agenda.remove(key);
+                book.stats.pending -= 1;
+                drop(book);
+                job.end(why, self.hooks());
+            }
+            None => {
+                let next = job.after_run(now);
+                *stage = Stage::Waiting(Timer::Periodic(job));
+                self.rearm(book, key, next);
+            }
+        }
+    }
+
+    /// Ends the timers that are waiting, and the thread. Tasks already in the pool are the pool's.
+    pub(super) fn close(&self) {
+        let mut book = lock(&self.book);
+        book.closed = true;
+        let waiting = book
+            .agenda
+            .keys_where(|stage| matches!(stage, Stage::Waiting(_)));
+        let timers: Vec<_> = waiting.into_iter().map(|key| book.strike(key)).collect();
+        drop(book);
+        self.bell.notify_one();
+        for timer in timers {
+            timer.end(Ended::ShutDown, self.hooks());
+        }
+    }
+}
+
+impl Keeper for Desk {
+    fn cancel(&self, key: Key) -> Cancel {
+        let mut book = lock(&self.book);
+        match book.agenda.get_mut(key) {
+            None => Cancel::TooLate,
+            Some(Stage::Waiting(_)) => {
+                let timer = book.strike(key);
+                drop(book);
+                timer.end(Ended::Cancelled, self.hooks());
+                Cancel::Removed
+            }
+            Some(Stage::InPool { ticket, cancelled }) => {
+                *cancelled = true;
+                let ticket = *ticket;
+                drop(book);
+                self.pool.cancel(ticket)
+            }
+        }
+    }
+
+    fn help(&self, key: Key) {
+        let mut book = lock(&self.book);
+        if let Some(&mut Stage::InPool { ticket, .. }) = book.agenda.get_mut(key) {
+            drop(book);
+            self.pool.help(ticket);
+        }
+    }
+
+    fn hooks(&self) -> &Hooks {
+        &self.pool.hooks
+    }
+}

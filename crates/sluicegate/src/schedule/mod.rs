@@ -1,0 +1,156 @@
+//! Delayed and periodic tasks, on an ordinary pool.
+//!
+//! `agenda` and `cadence` make the timing decisions, and are told the time. `desk` holds them under
+//! a lock, `dispatch` is the thread that acts on them, and the rest is what users hold.
+
+mod agenda;
+mod cadence;
+mod desk;
+mod dispatch;
+mod every;
+mod once;
+mod periodic;
+mod slots;
+mod timer;
+
+pub use every::Every;
+pub use once::Once;
+pub use periodic::{Ended, Periodic, PeriodicStats};
+
+use crate::api::Options;
+use crate::sys::lock;
+use crate::{Handle, Refused, Task};
+use desk::Desk;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+const DEFAULT_CAPACITY: usize = 1 << 20;
+
+/// The agenda numbers its entries in 32 bits, those of tasks in the pool included.
+const MAX_CAPACITY: usize = 1 << 30;
+
+/// Submits tasks to a pool later, or again and again.
+///
+/// A task that falls due is an ordinary task of the pool, with its bound, stats and shutdown. If
+/// there is no room for it just then, it is refused, whatever the pool's [`WhenFull`](crate::WhenFull).
+///
+/// The scheduler has one thread, which starts with the first timer, sleeps until one is due and
+/// runs no task. Dropping the scheduler or closing the pool ends every pending timer at once, as
+/// [`ShutDown`](crate::TaskError::ShutDown).
+///
+/// ```
+/// use sluicegate::{Pool, Scheduler, TaskError};
+/// use std::time::Duration;
+///
+/// let pool = Pool::builder("jobs").build()?;
+/// let scheduler = Scheduler::new(pool.handle());
+/// let soon = scheduler.after(Duration::from_millis(1), || 6 * 7)?;
+/// let tomorrow = scheduler.after(Duration::from_secs(86_400), || 0)?;
+///
+/// assert_eq!(soon.join()?, 42);
+/// pool.close();
+/// assert_eq!(tomorrow.join(), Err(TaskError::ShutDown));
+/// # Ok::<(), sluicegate::Error>(())
+/// ```
+#[must_use = "its timers end when the scheduler is dropped"]
+pub struct Scheduler {
+    desk: Arc<Desk>,
+}
+
+/// A snapshot of a scheduler. What became of the tasks that it submitted is in the pool's
+/// [`Stats`](crate::Stats).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SchedulerStats {
+    /// Delayed tasks that are not yet due, and periodic jobs that have not ended.
+    pub pending: usize,
+    /// How many may be pending.
+    pub capacity: usize,
+    /// Timers that were never set, because the scheduler was full.
+    pub turned_away: u64,
+    /// Due tasks that the pool accepted.
+    pub submitted: u64,
+    /// Due tasks that the pool refused.
+    pub refused: u64,
+    /// Ticks that periodic jobs have skipped.
+    pub skipped: u64,
+}
+
+impl Scheduler {
+    /// A scheduler for this pool, with room for 1,048,576 pending timers.
+    pub fn new(pool: Handle) -> Self {
+        Self::with_capacity(pool, DEFAULT_CAPACITY)
+    }
+
+    /// A scheduler that refuses a timer as [`Full`](crate::Reason::Full) while `capacity` are
+    /// pending, or 2<sup>30</sup> if that is less. Memory is taken as timers are set.
+    ///
+    /// ```
+    /// use sluicegate::{Pool, Reason, Scheduler};
+    /// use std::time::Duration;
+    ///
+    /// let pool = Pool::builder("jobs").build()?;
+    /// let scheduler = Scheduler::with_capacity(pool.handle(), 1);
+    /// let first = scheduler.after(Duration::MAX, || ())?;
+    /// assert_eq!(scheduler.after(Duration::MAX, || ()).unwrap_err().reason(), Reason::Full);
+    ///
+    /// first.cancel();
+    /// assert!(scheduler.after(Duration::MAX, || ()).is_ok());
+    /// # Ok::<(), sluicegate::Error>(())
+    /// ```
+    pub fn with_capacity(pool: Handle, capacity: usize) -> Self {
+        Self {
+            desk: Desk::new(pool.shared, capacity.min(MAX_CAPACITY)),
+        }
+    }
+
+    /// Submits `task` to the pool once `delay` has passed. It fails, handing the closure back, if
+    /// the scheduler is full or the pool is closed.
+    ///
+    /// If the pool has no room when the task is due, the handle resolves as
+    /// [`Refused`](crate::TaskError::Refused). Cancelling before then drops the closure at once.
+    #[inline]
+    pub fn after<F, T>(&self, delay: Duration, task: F) -> Result<Task<T>, Refused<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.once(delay).spawn(task)
+    }
+
+    /// As [`after`](Self::after), for a task with a label, a time-out or worker state.
+    #[inline]
+    pub fn once(&self, delay: Duration) -> Once<'_> {
+        Once {
+            scheduler: self,
+            delay,
+            options: Options::default(),
+        }
+    }
+
+    /// Starts to describe a job that runs once each `period`.
+    pub fn every(&self, period: Duration) -> Every<'_> {
+        Every::new(self, period)
+    }
+
+    /// A snapshot of the scheduler.
+    pub fn stats(&self) -> SchedulerStats {
+        lock(&self.desk.book).stats
+    }
+}
+
+impl Drop for Scheduler {
+    fn drop(&mut self) {
+        self.desk.close();
+    }
+}
+
+impl fmt::Debug for Scheduler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scheduler")
+            .field("pool", &self.desk.pool.hooks.name)
+            .field("stats", &self.stats())
+            .finish()
+    }
+}
