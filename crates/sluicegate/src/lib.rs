@@ -22,6 +22,8 @@ mod api;
 mod decide;
 mod engine;
 mod error;
+#[cfg(feature = "tower")]
+pub mod http;
 mod policy;
 mod schedule;
 mod stats;

@@ -204,13 +204,15 @@ impl TaskBuilder<'_> {
         Reservation::wait_for(Arc::clone(&self.pool.shared), self.options)
     }
 
-    /// Asks whether there is room for such a task just now, so that a request can be turned away
-    /// before any effort is spent on it. A "no" counts as a refusal; a "yes" reserves nothing.
+    /// Asks whether [`run`](Self::run) would accept such a task just now, so that a request can be
+    /// turned away before any effort is spent on it. A "no" counts as a refusal; a "yes" reserves
+    /// nothing. Under a policy that waits, discards or evicts, only a closed pool says no.
     pub fn check(self) -> Result<(), Refusal> {
         let (shared, now) = (&*self.pool.shared, clock::now());
         shared.probe(
             now,
-            self.options.deadline(shared, now),
+            within_request(self.options.deadline(shared, now)),
+            self.options.when_full.unwrap_or(shared.settings.when_full),
             self.options.label.as_deref(),
         )
     }
@@ -237,8 +239,17 @@ impl TaskBuilder<'_> {
     }
 }
 
+/// `deadline`, or that of the HTTP request being handled if it is earlier.
+#[inline]
+fn within_request(deadline: Nanos) -> Nanos {
+    #[cfg(feature = "tower")]
+    let deadline = deadline.min(crate::http::deadline::current());
+    deadline
+}
+
 async fn run<W: Work>(shared: Arc<Shared>, options: Options, work: W) -> Result<W::Output, Error> {
     let mut request = options.into_request::<W>(&shared);
+    request.extras.deadline = within_request(request.extras.deadline);
     let (answer, ticket) = 'sent: {
         let end = {
             let way = shared.admit(&request, Submitter::Async)?;

@@ -181,16 +181,23 @@ impl Shared {
         self.admit_reserved(permit, request)
     }
 
-    /// Refuses, counting it, if a task with this deadline would find no room just now.
+    /// Refuses, counting it, if a task with this deadline would be refused just now.
     pub(crate) fn probe(
         &self,
         now: Nanos,
         deadline: Nanos,
+        when_full: WhenFull,
         label: Option<&str>,
     ) -> Result<(), Refusal> {
+        let copes = match when_full {
+            WhenFull::Refuse | WhenFull::CallerRuns => false,
+            WhenFull::Wait(limit) => !limit.is_zero(),
+            WhenFull::Discard | WhenFull::EvictOldest => true,
+        };
         let mut back = lock(&self.back);
         self.refresh(&mut back, now);
         match back.gate.decide(time_left(deadline, now)) {
+            Verdict::Refuse(reason) if copes && reason.is_load() => Ok(()),
             Verdict::Refuse(reason) => Err(self.refuse_under(back, reason, label)),
             Verdict::Accept | Verdict::Grow => Ok(()),
         }

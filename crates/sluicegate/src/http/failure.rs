@@ -1,0 +1,198 @@
+//! What each of the pool's errors means to an HTTP client.
+
+use crate::{Error, Reason, TaskError};
+use http::header::{CONTENT_TYPE, RETRY_AFTER};
+use http::{HeaderValue, Response, StatusCode};
+use std::time::Duration;
+
+/// The most that `Retry-After` asks for, in seconds.
+const LONGEST_RETRY: u64 = 60;
+
+/// An [`Error`] as a client should see it. It tells nothing of a panic's message.
+///
+/// Every response made from it carries it as an extension, for outer layers to log or rewrite.
+///
+/// ```
+/// use sluicegate::http::{Failure, FailureKind};
+/// use sluicegate::{Error, TaskError};
+///
+/// let failure = Failure::from(&Error::Task(TaskError::Expired));
+/// assert_eq!(failure.kind(), FailureKind::Overloaded);
+///
+/// let response = failure.response::<&str>("text/plain", "Busy. Try again soon.");
+/// assert_eq!(response.status(), 503);
+/// assert!(response.headers().contains_key("retry-after"));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Failure {
+    kind: FailureKind,
+    retry_after_secs: u64,
+    /// A task's error, unlike a refusal, does not say how long the backlog is.
+    knows_backlog: bool,
+}
+
+/// The cases that a client must tell apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FailureKind {
+    /// 503. The task was refused or dropped for load, or its time ran out in the queue. It did
+    /// not run.
+    Overloaded,
+    /// 503. The pool is shutting down or has no thread, or the task was cancelled. It did not run.
+    Unavailable,
+    /// 504. The task was running at its deadline, and may have had an effect.
+    TimedOut,
+    /// 500. The task panicked, or the pool is misused.
+    Internal,
+}
+
+impl FailureKind {
+    /// The name in snake case, which is the `code` of the problem document.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Overloaded => "overloaded",
+            Self::Unavailable => "unavailable",
+            Self::TimedOut => "timed_out",
+            Self::Internal => "internal",
+        }
+    }
+
+    fn of(error: &Error) -> Self {
+        match error {
+            Error::Refused(refusal) | Error::Task(TaskError::Refused(refusal)) => {
+                match refusal.reason() {
+                    Reason::Full | Reason::Overloaded => Self::Overloaded,
+                    Reason::Closed | Reason::NoThread => Self::Unavailable,
+                    Reason::NoState => Self::Internal,
+                }
+            }
+            Error::Task(TaskError::Expired | TaskError::Discarded | TaskError::Evicted) => {
+                Self::Overloaded
+            }
+            Error::Task(TaskError::ShutDown | TaskError::Cancelled) => Self::Unavailable,
+            Error::Task(TaskError::TimedOut) => Self::TimedOut,
+            Error::Task(TaskError::Panicked(_) | TaskError::WouldDeadlock) | Error::Config(_) => {
+                Self::Internal
+            }
+        }
+    }
+}
+
+impl From<&Error> for Failure {
+    fn from(error: &Error) -> Self {
+        let backlog = match error {
+            Error::Refused(refusal) | Error::Task(TaskError::Refused(refusal)) => {
+                Some(refusal.retry_after())
+            }
+            _ => None,
+        };
+        Self {
+            kind: FailureKind::of(error),
+            retry_after_secs: spread(backlog.unwrap_or_default()),
+            knows_backlog: backlog.is_some(),
+        }
+    }
+}
+
+impl Failure {
+    /// Which case it is.
+    pub fn kind(&self) -> FailureKind {
+        self.kind
+    }
+
+    /// The status of its response.
+    pub fn status(&self) -> StatusCode {
+        match self.kind {
+            FailureKind::Overloaded | FailureKind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+            FailureKind::TimedOut => StatusCode::GATEWAY_TIMEOUT,
+            FailureKind::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+        }
+    }
+
+    /// One sentence for the client.
+    pub fn detail(&self) -> &'static str {
+        match self.kind {
+            FailureKind::Overloaded => "The service is overloaded and did not start the work.",
+            FailureKind::Unavailable => "The service is unavailable and did not start the work.",
+            FailureKind::TimedOut => "The work started but did not finish in time.",
+            FailureKind::Internal => "The service has a fault.",
+        }
+    }
+
+    /// The value of `Retry-After`, which only a 503 has: whole seconds from 1 to 60, drawn at
+    /// random between the time that the backlog needs and twice that.
+    pub fn retry_after(&self) -> Option<Duration> {
+        (self.status() == StatusCode::SERVICE_UNAVAILABLE)
+            .then(|| Duration::from_secs(self.retry_after_secs))
+    }
+
+    /// The standard response, an RFC 9457 problem document.
+    pub fn problem<B: From<String>>(&self) -> Response<B> {
+        let status = self.status();
+        // Every part is a constant of ours that needs no escaping.
+        let document = format!(
+            r#"{{"type":"about:blank","title":"{}","status":{},"code":"{}","detail":"{}"}}"#,
+            status.canonical_reason().unwrap_or_default(),
+            status.as_u16(),
+            self.kind.as_str(),
+            self.detail(),
+        );
+        self.response("application/problem+json", document)
+    }
+
+    /// A response with the right status and `Retry-After`, and a body of your own.
+    ///
+    /// # Panics
+    ///
+    /// If `content_type` is not a valid header value.
+    pub fn response<B>(&self, content_type: &'static str, body: impl Into<B>) -> Response<B> {
+        let mut response = Response::new(body.into());
+        *response.status_mut() = self.status();
+        let content_type = HeaderValue::from_static(content_type);
+        response.headers_mut().insert(CONTENT_TYPE, content_type);
+        self.mark(&mut response);
+        response
+    }
+
+    /// This failure, with the hint that `backlog` gives if it has none of its own.
+    pub(super) fn or_backlog(mut self, backlog: impl FnOnce() -> Duration) -> Self {
+        if self.kind == FailureKind::Overloaded && !self.knows_backlog {
+            (self.retry_after_secs, self.knows_backlog) = (spread(backlog()), true);
+        }
+        self
+    }
+
+    /// Sets `Retry-After` and the extension.
+    pub(super) fn mark<B>(self, response: &mut Response<B>) {
+        if let Some(wait) = self.retry_after() {
+            let seconds = wait.as_secs().into();
+            response.headers_mut().insert(RETRY_AFTER, seconds);
+        }
+        response.extensions_mut().insert(self);
+    }
+}
+
+/// Clients that were refused together must not all come back together, even at the cap.
+fn spread(backlog: Duration) -> u64 {
+    let least = (backlog.as_secs_f64().ceil() as u64).clamp(1, LONGEST_RETRY / 2);
+    fastrand::u64(least..=2 * least)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::collections::BTreeSet;
+
+    #[test]
+    fn retry_after_covers_the_backlog_with_jitter_and_a_cap() {
+        fastrand::seed(1);
+        for (backlog, range) in [
+            (Duration::ZERO, 1..=2),
+            (Duration::from_millis(2_100), 3..=6),
+            (Duration::MAX, 30..=60),
+        ] {
+            let drawn: BTreeSet<_> = (0..1_000).map(|_| spread(backlog)).collect();
+            assert_eq!(drawn, range.collect());
+        }
+    }
+}
