@@ -11,8 +11,8 @@ use super::cadence::Next;
 use super::periodic::Ended;
 use super::timer::Timer;
 use crate::decide::{self, Nanos, Ticket};
-use crate::engine::{Hooks, Shared};
-use crate::sys::{Condvar, Mutex, MutexGuard, lock};
+use crate::engine::{Hooks, Shared, home};
+use crate::sys::{Condvar, Mutex, MutexGuard, lock, thread};
 use crate::task::Keeper;
 use crate::{Cancel, Reason, Refusal};
 use std::any::TypeId;
@@ -39,6 +39,8 @@ pub(super) struct Book {
     pub(super) stats: SchedulerStats,
     pub(super) closed: bool,
     has_thread: bool,
+    /// Workers that join a task which is not yet in the pool.
+    joiners: Vec<(Key, thread::Thread)>,
 }
 
 pub(super) enum Stage {
@@ -61,10 +63,19 @@ impl Room<'_> {
 }
 
 impl Book {
+    /// Tells whoever joins this timer that it has stopped waiting.
+    #[inline]
+    pub(super) fn wake_joiner(&mut self, key: Key) {
+        if let Some(position) = self.joiners.iter().position(|joiner| joiner.0 == key) {
+            self.joiners.swap_remove(position).1.unpark();
+        }
+    }
+
     /// Takes out a timer that is waiting, which frees its room.
     #[inline]
     pub(super) fn strike(&mut self, key: Key) -> Timer {
         self.stats.pending -= 1;
+        self.wake_joiner(key);
         match self.agenda.remove(key) {
             Stage::Waiting(timer) => timer,
             Stage::InPool { .. } => unreachable!("the timer is waiting"),
@@ -83,6 +94,7 @@ impl Desk {
             },
             closed: false,
             has_thread: false,
+            joiners: Vec::new(),
         };
         Arc::new(Self {
             pool,
@@ -238,8 +250,19 @@ impl Keeper for Desk {
         }
     }
 
+    /// A worker first waits for the task to fall due, as it may be the only one to run it (P10).
     fn help(&self, key: Key) {
+        if home::kind_in(self.hooks()) != Some(home::Kind::Worker) {
+            return;
+        }
         let mut book = lock(&self.book);
+        while let Some(Stage::Waiting(_)) = book.agenda.get_mut(key) {
+            book.joiners.retain(|joiner| joiner.0 != key);
+            book.joiners.push((key, thread::current()));
+            drop(book);
+            thread::park();
+            book = lock(&self.book);
+        }
         if let Some(&mut Stage::InPool { ticket, .. }) = book.agenda.get_mut(key) {
             drop(book);
             self.pool.help(ticket);

@@ -63,6 +63,7 @@ impl Desk {
                 *stage = in_pool(sent.ok().expect("only a wait for room can fail"));
                 book.stats.pending -= usize::from(is_last_run);
                 book.stats.submitted += 1;
+                book.wake_joiner(key);
                 return;
             }
             // A closed pool is about to close the desk, which ends the timer.
