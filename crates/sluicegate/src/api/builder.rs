@@ -48,6 +48,7 @@ impl Builder {
                 when_full: WhenFull::default(),
                 timeout: None,
                 stack_size: None,
+                crew: None,
             },
             hooks: Hooks {
                 name,
@@ -90,6 +91,33 @@ impl Builder {
     /// The size of each worker's stack, in bytes. The default is std's.
     pub fn stack_size(mut self, bytes: usize) -> Self {
         self.settings.stack_size = Some(bytes);
+        self
+    }
+
+    /// Makes this a pool for recursive CPU work, in which each task has `threads` threads: its
+    /// worker and the rest as helpers. Inside a task, `rayon::join`, `rayon::scope` and parallel
+    /// iterators use those threads, and never rayon's global ones.
+    ///
+    /// Tasks run one at a time, unless [`threads`](Self::threads) gives the pool more workers, each
+    /// with helpers of its own. So no task ever runs inside another, and [`current`](crate::current)
+    /// means the same task on every thread that works on it. [`WhenFull::CallerRuns`] refuses, as the
+    /// caller has no helpers.
+    ///
+    /// ```
+    /// use rayon::prelude::*;
+    ///
+    /// let pool = sluicegate::Pool::builder("cpu").fork_join(4).build()?;
+    /// let task = pool.spawn(|| {
+    ///     let sum: u64 = (1..=1_000_u64).into_par_iter().sum();
+    ///     (sum, rayon::current_num_threads())
+    /// })?;
+    /// assert_eq!(task.join()?, (500_500, 4));
+    /// # Ok::<(), sluicegate::Error>(())
+    /// ```
+    #[cfg(feature = "rayon")]
+    pub fn fork_join(mut self, threads: usize) -> Self {
+        self.limits.threads.get_or_insert(1);
+        self.settings.crew = Some(threads);
         self
     }
 
@@ -234,12 +262,17 @@ impl Builder {
     }
 
     /// Builds the pool, or names the setting that is invalid.
-    pub fn build(self) -> Result<Pool, ConfigError> {
+    #[cfg_attr(not(feature = "rayon"), expect(unused_mut))]
+    pub fn build(mut self) -> Result<Pool, ConfigError> {
         if self.hooks.name.is_empty() || self.hooks.name.contains('\0') {
             return Err(ConfigError::new(
                 "name",
                 "must not be empty or contain NUL, as it names threads",
             ));
+        }
+        #[cfg(feature = "rayon")]
+        if let Some(size) = self.settings.crew {
+            crate::engine::crew::prepare(size, &mut self.hooks)?;
         }
         let cpus = std::thread::available_parallelism().map_or(1, usize::from);
         let threads = cpus.min(self.limits.max_threads.unwrap_or(cpus));

@@ -20,6 +20,8 @@ pub(super) struct Scope {
     shared: Arc<Shared>,
     seat: usize,
     signal: Option<Arc<Signal>>,
+    /// The seat is another thread's, so its task can change unnoticed.
+    is_borrowed: bool,
 }
 
 local! {
@@ -59,10 +61,25 @@ pub(super) fn in_seat<T>(shared: Arc<Shared>, seat: usize, code: impl FnOnce() -
         shared,
         seat,
         signal: None,
+        is_borrowed: false,
     }));
     let result = code();
     replace(outer);
     result
+}
+
+/// As [`in_seat`], for a thread that helps with whichever task is in a worker's seat.
+#[cfg(feature = "rayon")]
+pub(super) fn beside_seat(shared: Arc<Shared>, seat: usize, code: impl FnOnce()) {
+    in_seat(shared, seat, || {
+        SCOPE.with(|scope| {
+            scope
+                .borrow_mut()
+                .iter_mut()
+                .for_each(|scope| scope.is_borrowed = true)
+        });
+        code();
+    });
 }
 
 /// The signal of the task that this thread runs.
@@ -73,8 +90,9 @@ pub(crate) fn signal() -> Option<Arc<Signal>> {
             shared,
             seat,
             signal,
+            is_borrowed,
         } = scope.as_mut()?;
-        if signal.is_none() {
+        if signal.is_none() || *is_borrowed {
             *signal = lock(&shared.front).seats[*seat].signal(&shared.hooks);
         }
         signal.clone()

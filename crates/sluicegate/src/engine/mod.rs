@@ -13,6 +13,8 @@
 
 mod back;
 mod control;
+#[cfg(feature = "rayon")]
+pub(crate) mod crew;
 mod front;
 pub(crate) mod home;
 mod hooks;
@@ -53,6 +55,8 @@ pub(crate) struct Settings {
     pub(crate) when_full: WhenFull,
     pub(crate) timeout: Option<Duration>,
     pub(crate) stack_size: Option<usize>,
+    /// In a fork/join pool, how many threads work on each task.
+    pub(crate) crew: Option<usize>,
 }
 
 pub(crate) struct Shared {

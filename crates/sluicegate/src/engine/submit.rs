@@ -96,7 +96,11 @@ impl Shared {
             WhenFull::Wait(limit) if limit.is_zero() || home::kind_in(&self.hooks).is_some() => {
                 WhenFull::Refuse
             }
-            WhenFull::CallerRuns if submitter == Submitter::Async || extras.state.is_some() => {
+            WhenFull::CallerRuns
+                if submitter == Submitter::Async
+                    || extras.state.is_some()
+                    || self.settings.crew.is_some() =>
+            {
                 WhenFull::Refuse
             }
             policy => policy,

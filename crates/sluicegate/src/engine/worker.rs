@@ -34,6 +34,16 @@ pub(super) struct Worker {
 
 /// The body of a worker thread.
 pub(super) fn work(shared: &Shared) {
+    let seat = lock(&shared.front).take_seat(thread::current());
+    match shared.settings.crew {
+        #[cfg(feature = "rayon")]
+        Some(size) => super::crew::lead(shared, seat, size),
+        _ => work_in(shared, seat),
+    }
+    lock(&shared.front).give_up_seat(seat);
+}
+
+pub(super) fn work_in(shared: &Shared, seat: usize) {
     let hooks = &*shared.hooks;
     hooks.call(&hooks.thread_start);
     // If this fails, the first task that needs the state tries again and reports the panic.
@@ -44,18 +54,15 @@ pub(super) fn work(shared: &Shared) {
             .and_then(|state| hooks.contain(&state.1)),
     );
 
-    let thread = thread::current();
-    let seat = lock(&shared.front).take_seat(thread.clone());
     let mut worker = Worker {
         seat,
         role: Role::Busy,
         next: Step::Look,
-        thread,
+        thread: thread::current(),
         spinner: Spinner::NEW,
         idle_since: NEVER,
     };
     home::in_seat(shared.arc(), seat, || worker.work(shared));
-    lock(&shared.front).give_up_seat(seat);
 
     hooks.drop_safely(home::lend_state());
     hooks.call(&hooks.thread_stop);

@@ -1,4 +1,5 @@
 //! The pool through its public interface.
 #![cfg(not(sluicegate_loom))]
 
+mod fork_join;
 mod support;
