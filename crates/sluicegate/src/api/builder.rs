@@ -49,6 +49,7 @@ impl Builder {
                 timeout: None,
                 stack_size: None,
                 crew: None,
+                stuck_after: Duration::from_secs(30),
             },
             hooks: Hooks {
                 name,
@@ -153,6 +154,13 @@ impl Builder {
     /// [`TimedOut`](crate::TaskError::TimedOut), and the task is asked to stop.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.settings.timeout = Some(timeout);
+        self
+    }
+
+    /// How long a task may run before it counts as [stuck](crate::RunningTask::stuck). The default
+    /// is 30 seconds. With the `tracing` feature it is logged, once; nothing is done to it.
+    pub fn stuck_after(mut self, age: Duration) -> Self {
+        self.settings.stuck_after = age;
         self
     }
 

@@ -64,6 +64,11 @@ impl<W> Idle<W> {
         self.sleepers.push((worker, waker));
     }
 
+    #[cfg(feature = "tracing")]
+    pub(crate) fn asleep(&self) -> usize {
+        self.sleepers.len()
+    }
+
     /// Makes `worker` busy.
     #[inline]
     pub(crate) fn withdraw(&mut self, worker: usize, role: Role) {

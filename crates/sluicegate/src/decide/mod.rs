@@ -1,6 +1,8 @@
 //! The pool's decisions, as plain structs. They know no thread, lock, clock or closure type,
 //! and take the time as an argument.
 
+#[cfg(feature = "tracing")]
+pub(crate) mod episode;
 pub(crate) mod gate;
 pub(crate) mod idle;
 pub(crate) mod lane;

@@ -7,7 +7,7 @@ use super::back::Back;
 use super::{Shared, home, worker};
 use crate::decide::gate::{Gate, Verdict};
 use crate::decide::limits::Change;
-use crate::sys::atomic::Ordering;
+use crate::sys::atomic::{AtomicBool, Ordering};
 use crate::sys::{MutexGuard, clock, lock, thread};
 use crate::{ConfigError, Reason};
 use std::sync::{Arc, Weak};
@@ -111,12 +111,18 @@ impl Shared {
         if self.has_timer.load(Ordering::Acquire) {
             Ok(())
         } else {
-            self.start_timer()
+            self.start_helper("timer", &self.has_timer, super::timer::keep_time)
         }
     }
 
+    /// Starts a thread that is no worker, unless `started` says that it runs.
     #[cold]
-    fn start_timer(&self) -> Result<(), Reason> {
+    pub(super) fn start_helper(
+        &self,
+        role: &str,
+        started: &AtomicBool,
+        body: fn(&Shared),
+    ) -> Result<(), Reason> {
         // A shutdown holds the launcher while it joins, and a thread's destructor may submit.
         if self.is_closed() {
             return Err(Reason::Closed);
@@ -126,27 +132,21 @@ impl Shared {
         if back.gate.closed {
             return Err(Reason::Closed);
         }
-        if !self.has_timer.load(Ordering::Acquire) {
-            let builder = thread::Builder::new().name(format!("timer:{}", self.hooks.name));
-            if !self.launch(
-                &mut launcher,
-                back,
-                builder,
-                home::Kind::Helper,
-                super::timer::keep_time,
-            ) {
+        if !started.load(Ordering::Acquire) {
+            let builder = thread::Builder::new().name(format!("{role}:{}", self.hooks.name));
+            if !self.launch(&mut launcher, back, builder, home::Kind::Helper, body) {
                 drop(launcher);
                 self.thread_ends();
                 return Err(Reason::NoThread);
             }
-            self.has_timer.store(true, Ordering::Release);
+            started.store(true, Ordering::Release);
         }
         Ok(())
     }
 
     /// Starts a guest's thread, and sees to it that the guest hears of the close.
     pub(crate) fn host(&self, role: &str, guest: Arc<dyn Guest>) -> Result<(), Reason> {
-        // As in `start_timer`.
+        // As in `start_helper`.
         if self.is_closed() {
             return Err(Reason::Closed);
         }
@@ -209,8 +209,10 @@ impl Shared {
         let mut back = lock(&self.back);
         back.life.alive -= 1;
         if back.gate.closed {
-            // The timer stays for as long as a worker does.
+            // The helpers stay for as long as a worker does.
             back.alarm.ring_now();
+            #[cfg(feature = "tracing")]
+            self.watch.wake();
             self.terminate_if_done(back);
             self.thread_ended.notify_all();
         }

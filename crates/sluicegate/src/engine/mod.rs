@@ -26,6 +26,8 @@ mod submit;
 mod timer;
 mod turn;
 mod wait;
+#[cfg(feature = "tracing")]
+mod watch;
 mod worker;
 
 pub(crate) use hooks::Hooks;
@@ -57,6 +59,7 @@ pub(crate) struct Settings {
     pub(crate) stack_size: Option<usize>,
     /// In a fork/join pool, how many threads work on each task.
     pub(crate) crew: Option<usize>,
+    pub(crate) stuck_after: Duration,
 }
 
 pub(crate) struct Shared {
@@ -68,6 +71,8 @@ pub(crate) struct Shared {
     pub(crate) settings: Settings,
     pub(crate) hooks: Arc<Hooks>,
     has_timer: AtomicBool,
+    #[cfg(feature = "tracing")]
+    watch: watch::Watch,
     launcher: Mutex<Launcher>,
     /// Pairs with `back`; notified when a thread ends and when the pool terminates.
     thread_ended: Condvar,
@@ -96,6 +101,8 @@ impl Shared {
             settings,
             hooks: Arc::new(hooks),
             has_timer: AtomicBool::new(false),
+            #[cfg(feature = "tracing")]
+            watch: watch::Watch::new(),
             launcher: Mutex::new(Launcher::default()),
             thread_ended: Condvar::new(),
             me: me.clone(),

@@ -75,6 +75,7 @@ impl Shared {
                     .unwrap_or("(unnamed)")
                     .to_owned(),
                 age: decide::between(seat.started, now),
+                stuck: decide::between(seat.started, now) >= self.settings.stuck_after,
                 ticket: seat.ticket,
             })
             .collect();

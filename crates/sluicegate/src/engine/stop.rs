@@ -21,6 +21,8 @@ impl Shared {
         for guest in guests.iter().filter_map(std::sync::Weak::upgrade) {
             guest.pool_closed();
         }
+        #[cfg(feature = "tracing")]
+        self.watch.wake();
         self.terminate_if_done(lock(&self.back));
     }
 

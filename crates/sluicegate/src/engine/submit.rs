@@ -227,6 +227,10 @@ impl Shared {
         }
         let refusal = back.gate.refusal(reason);
         drop(back);
+        #[cfg(feature = "tracing")]
+        if reason.is_load() {
+            self.note_overload();
+        }
         if let Some(hook) = &self.hooks.refusal {
             self.hooks.contain(|| hook(refusal, label));
         }

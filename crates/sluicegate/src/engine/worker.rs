@@ -45,6 +45,8 @@ pub(super) fn work(shared: &Shared) {
 
 pub(super) fn work_in(shared: &Shared, seat: usize) {
     let hooks = &*shared.hooks;
+    #[cfg(feature = "tracing")]
+    shared.rouse_watch();
     hooks.call(&hooks.thread_start);
     // If this fails, the first task that needs the state tries again and reports the panic.
     home::return_state(
@@ -85,6 +87,8 @@ impl Worker {
                     let both = shared.lock_both();
                     self.spinner.woke(both.now);
                     self.look(both, false);
+                    #[cfg(feature = "tracing")]
+                    shared.rouse_watch();
                 }
                 Step::Retire => return,
             }

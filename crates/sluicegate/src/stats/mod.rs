@@ -112,6 +112,14 @@ impl Stats {
             Outcome::ShutDown => self.shut_down,
         }
     }
+
+    /// How many tasks the pool has given up for lack of room or time: those refused as
+    /// [`Full`](Reason::Full) or [`Overloaded`](Reason::Overloaded), and those discarded, evicted
+    /// or expired. The pool is overloaded while this grows.
+    pub fn shed(&self) -> u64 {
+        let refused = self.refusals.count(Reason::Full) + self.refusals.count(Reason::Overloaded);
+        refused + self.discarded + self.evicted + self.expired
+    }
 }
 
 /// The figures for the tasks with one [label](crate::TaskBuilder::label).
@@ -224,6 +232,8 @@ pub struct RunningTask {
     pub thread: String,
     /// How long it has run.
     pub age: Duration,
+    /// Whether it has run for [`stuck_after`](crate::Builder::stuck_after).
+    pub stuck: bool,
     pub(crate) ticket: crate::decide::Ticket,
 }
 
