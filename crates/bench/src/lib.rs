@@ -7,6 +7,6 @@ mod machine;
 mod rounds;
 mod table;
 
-pub use machine::{cores, hardware, process_cpu, thread_cpu};
+pub use machine::{core_round_trip, cores, hardware, process_cpu, thread_cpu};
 pub use rounds::{interleave, median, percentile, rest};
 pub use table::{Table, figure};

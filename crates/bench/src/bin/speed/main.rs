@@ -14,12 +14,12 @@ use std::io::{self, IsTerminal};
 use std::rc::Rc;
 
 use anyhow::Result;
-use sluicegate_bench::{Table, figure, hardware, interleave, median};
+use sluicegate_bench::{Table, core_round_trip, figure, hardware, interleave, median};
 
 use contestants::jdk::{self, Jvm};
 use contestants::{Contestant, Sluicegate};
 use options::{Mode, Options, USAGE};
-use row::Row;
+use row::{Entry, Row};
 use tables::{features, sweep, targets};
 use target::Target;
 use workloads::full;
@@ -100,7 +100,26 @@ fn table(rows: &[Row], options: &Options) -> Table {
 
 fn measure(row: &Row, options: &Options) -> Vec<(&'static str, f64)> {
     let rounds = options.rounds.min(row.max_rounds);
-    let samples = interleave(rounds, &row.entries, |entry| (entry.sample)(options.window));
+    let probe = Entry {
+        name: "core trip",
+        sample: Box::new(|_| core_round_trip()),
+    };
+    let entries: Vec<_> = row
+        .entries
+        .iter()
+        .chain(options.list_samples.then_some(&probe))
+        .collect();
+    let samples = interleave(rounds, &entries, |entry| (entry.sample)(options.window));
+    if options.list_samples {
+        eprintln!("{}, {} workers", row.name, row.size.workers);
+        for (entry, samples) in entries.iter().zip(&samples) {
+            let figures: Vec<_> = samples
+                .iter()
+                .map(|&sample| format!("{:>7}", figure(sample)))
+                .collect();
+            eprintln!("  {:<10} {}", entry.name, figures.join(" "));
+        }
+    }
     let medians = samples.into_iter().map(|mut samples| median(&mut samples));
     row.entries
         .iter()

@@ -19,6 +19,7 @@ Usage: speed [OPTIONS] [ROW]...
   --workers 2,8    The pool sizes, for rows that do not fix their own (other tables: 2)
   --rounds 7       Samples for each cell, of which the median is shown (other tables: 5)
   --millis 20      The length of a sample
+  --samples        Also list every sample on stderr, beside the core-to-core round trip
 ";
 
 /// Which table to print.
@@ -36,6 +37,7 @@ pub(crate) struct Options {
     pub(crate) workers: Vec<usize>,
     pub(crate) rounds: usize,
     pub(crate) window: Duration,
+    pub(crate) list_samples: bool,
 }
 
 /// Parts of names. With none, every name passes.
@@ -72,6 +74,7 @@ impl Options {
             Mode::Targets
         };
         let targets = mode == Mode::Targets;
+        let list_samples = args.contains("--samples");
         let pools = args.opt_value_from_fn("--pools", list).context("--pools")?;
         let workers = args
             .opt_value_from_fn("--workers", list::<NonZero<usize>>)
@@ -88,7 +91,7 @@ impl Options {
             .map(|row| row.to_string_lossy().into())
             .collect();
         if let Some(flag) = rows.iter().find(|row| row.starts_with('-')) {
-            bail!("unexpected option `{flag}`\n\n{USAGE}");
+            bail!("unknown or repeated option `{flag}`\n\n{USAGE}");
         }
         Ok(Self {
             mode,
@@ -98,6 +101,7 @@ impl Options {
                 sizes.into_iter().map(NonZero::get).collect()
             }),
             rounds,
+            list_samples,
             window: Duration::from_millis(millis as u64),
         })
     }

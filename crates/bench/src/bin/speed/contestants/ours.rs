@@ -38,11 +38,11 @@ impl<W: Way> Contestant for Ours<W> {
     }
 
     fn execute(&self, task: impl FnOnce() + Send + 'static) {
-        W::execute(W::options(self.0.task()), task);
+        W::execute(&self.0, task);
     }
 
     fn spawn(&self, job: impl Job) -> impl FnOnce() -> u64 {
-        let task = W::spawn(W::options(self.0.task()), job);
+        let task = W::spawn(&self.0, job);
         || task.join().expect("the task runs")
     }
 
@@ -51,50 +51,63 @@ impl<W: Way> Contestant for Ours<W> {
     }
 
     fn run(&self, job: impl Job) -> impl Future<Output = u64> + Send {
-        W::run(W::options(self.0.task()), job)
+        W::run(&self.0, job)
     }
 
     fn run_within(&self, limit: Duration, job: impl Job) -> impl Future<Output = u64> + Send {
-        W::run(W::options(self.0.task()).timeout(limit), job)
+        finished(W::task(&self.0).timeout(limit).run(job))
     }
 }
 
 /// A way to submit tasks. It is a type so that choosing it costs nothing per task.
 pub(crate) trait Way: Send + Sync + 'static {
-    fn options(task: TaskBuilder<'_>) -> TaskBuilder<'_> {
-        task
+    fn task(pool: &Pool) -> TaskBuilder<'_> {
+        pool.task()
     }
 
-    fn execute(task: TaskBuilder<'_>, work: impl FnOnce() + Send + 'static) {
-        accepted(task.execute(work));
+    fn execute(pool: &Pool, work: impl FnOnce() + Send + 'static) {
+        accepted(Self::task(pool).execute(work));
     }
 
-    fn spawn(task: TaskBuilder<'_>, job: impl Job) -> Task<u64> {
-        accepted(task.spawn(job))
+    fn spawn(pool: &Pool, job: impl Job) -> Task<u64> {
+        accepted(Self::task(pool).spawn(job))
     }
 
-    fn run(task: TaskBuilder<'_>, job: impl Job) -> impl Future<Output = u64> + Send {
-        async { task.run(job).await.expect("the task runs") }
+    fn run(pool: &Pool, job: impl Job) -> impl Future<Output = u64> + Send {
+        finished(Self::task(pool).run(job))
     }
 }
 
+/// The pool's own methods, with no task builder.
 pub(crate) enum Plain {}
 
-impl Way for Plain {}
+impl Way for Plain {
+    fn execute(pool: &Pool, work: impl FnOnce() + Send + 'static) {
+        accepted(pool.execute(work));
+    }
+
+    fn spawn(pool: &Pool, job: impl Job) -> Task<u64> {
+        accepted(pool.spawn(job))
+    }
+
+    fn run(pool: &Pool, job: impl Job) -> impl Future<Output = u64> + Send {
+        finished(pool.run(job))
+    }
+}
 
 pub(crate) enum Labelled {}
 
 impl Way for Labelled {
-    fn options(task: TaskBuilder<'_>) -> TaskBuilder<'_> {
-        task.label("search")
+    fn task(pool: &Pool) -> TaskBuilder<'_> {
+        pool.task().label("search")
     }
 }
 
 pub(crate) enum Timed {}
 
 impl Way for Timed {
-    fn options(task: TaskBuilder<'_>) -> TaskBuilder<'_> {
-        task.timeout(FAR_OFF)
+    fn task(pool: &Pool) -> TaskBuilder<'_> {
+        pool.task().timeout(FAR_OFF)
     }
 }
 
@@ -102,16 +115,17 @@ impl Way for Timed {
 pub(crate) enum Stateful {}
 
 impl Way for Stateful {
-    fn execute(task: TaskBuilder<'_>, work: impl FnOnce() + Send + 'static) {
-        accepted(task.execute_with(|_: &mut u64| work()));
+    fn execute(pool: &Pool, work: impl FnOnce() + Send + 'static) {
+        accepted(Self::task(pool).execute_with(|_: &mut u64| work()));
     }
 
-    fn spawn(task: TaskBuilder<'_>, job: impl Job) -> Task<u64> {
-        accepted(task.spawn_with(|_: &mut u64| job()))
+    fn spawn(pool: &Pool, job: impl Job) -> Task<u64> {
+        accepted(Self::task(pool).spawn_with(|_: &mut u64| job()))
     }
 
-    async fn run(task: TaskBuilder<'_>, job: impl Job) -> u64 {
-        task.run_with(|_: &mut u64| job())
+    async fn run(pool: &Pool, job: impl Job) -> u64 {
+        Self::task(pool)
+            .run_with(|_: &mut u64| job())
             .await
             .expect("the task runs")
     }
@@ -121,12 +135,12 @@ impl Way for Stateful {
 pub(crate) enum Spawning {}
 
 impl Way for Spawning {
-    fn execute(task: TaskBuilder<'_>, work: impl FnOnce() + Send + 'static) {
-        drop(accepted(task.spawn(work)));
+    fn execute(pool: &Pool, work: impl FnOnce() + Send + 'static) {
+        drop(accepted(Self::task(pool).spawn(work)));
     }
 
-    async fn run(task: TaskBuilder<'_>, job: impl Job) -> u64 {
-        Self::spawn(task, job).await.expect("the task runs")
+    async fn run(pool: &Pool, job: impl Job) -> u64 {
+        Self::spawn(pool, job).await.expect("the task runs")
     }
 }
 
@@ -134,12 +148,16 @@ impl Way for Spawning {
 pub(crate) enum Reserving {}
 
 impl Way for Reserving {
-    async fn run(task: TaskBuilder<'_>, job: impl Job) -> u64 {
-        let place = task.reserve().await.expect("the pool is open");
+    async fn run(pool: &Pool, job: impl Job) -> u64 {
+        let place = Self::task(pool).reserve().await.expect("the pool is open");
         place.spawn(job).await.expect("the task runs")
     }
 }
 
 fn accepted<T, F>(submitted: Result<T, Refused<F>>) -> T {
     submitted.expect("the pool has room, or waits for it")
+}
+
+async fn finished(run: impl Future<Output = Result<u64, sluicegate::Error>>) -> u64 {
+    run.await.expect("the task runs")
 }

@@ -1,6 +1,5 @@
 //! The Rust peers, each set up as a user who wants speed would set it up.
 
-use std::convert::Infallible;
 use std::thread;
 use std::time::Duration;
 
@@ -96,7 +95,7 @@ impl Qubit {
     pub(crate) fn offer(&self, task: impl FnOnce() + Send + 'static) -> bool {
         // The pool takes only `FnMut`.
         let mut task = Some(task);
-        let once = move || Ok::<_, Infallible>(task.take().map_or((), |task| task()));
+        let once = move || task.take().map(|task| task()).ok_or("run twice");
         self.0.submit(once).is_ok()
     }
 }
