@@ -19,7 +19,6 @@ mod postgres;
 mod search;
 mod sqlite;
 mod transaction;
-mod unpooled;
 mod value;
 
 pub use database::Database;

@@ -36,7 +36,7 @@ impl Sqlite {
     /// A progress handler asks about the task that is running now. `sqlite3_interrupt` would be lost
     /// if it came early, and would hit the next task's query if it came late.
     fn set_interruptible(&mut self, on: bool) -> Result<(), Error> {
-        let handler = on.then_some(|| crate::store::unpooled::current().is_cancelled());
+        let handler = on.then_some(|| sluicegate::current().is_cancelled());
         self.0
             .progress_handler(STEPS_PER_CHECK, handler)
             .map_err(classify)
@@ -120,7 +120,7 @@ fn while_busy<T>(mut attempt: impl FnMut() -> rusqlite::Result<T>) -> Result<T, 
                 if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
                     && busy_since.get_or_insert_with(Instant::now).elapsed() < BUSY_PATIENCE =>
             {
-                crate::store::unpooled::current()
+                sluicegate::current()
                     .sleep(BUSY_PAUSE)
                     .map_err(|_| Error::Interrupted)?;
             }

@@ -53,7 +53,7 @@ impl Transaction {
         }
         // Either the caller has already been told that nothing changed, or from here on it waits
         // for the real result.
-        crate::store::unpooled::current()
+        sluicegate::current()
             .commit()
             .map_err(|_| Error::Interrupted)?;
         self.driver.commit()?;
@@ -74,7 +74,7 @@ impl Transaction {
         &mut self,
         statement: impl FnOnce(&mut dyn Driver) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let result = if crate::store::unpooled::current().is_cancelled() {
+        let result = if sluicegate::current().is_cancelled() {
             Err(Error::Interrupted)
         } else {
             statement(&mut *self.driver)

@@ -4,6 +4,18 @@
 
 mod support;
 
+mod books;
+mod crashes;
+mod faults;
+mod idempotency;
 mod import;
+mod lending;
+mod outages;
+mod overload;
+mod protocol;
+mod races;
 mod search;
+mod settings;
+mod shutdown;
 mod store;
+mod tls;

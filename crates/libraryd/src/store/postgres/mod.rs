@@ -148,7 +148,7 @@ impl Driver for Postgres {
 
 fn time_left() -> Option<Duration> {
     Some(
-        crate::store::unpooled::current()
+        sluicegate::current()
             .deadline()?
             .saturating_duration_since(Instant::now()),
     )

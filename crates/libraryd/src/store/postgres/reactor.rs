@@ -24,7 +24,7 @@ impl Reactor {
     /// Waits for `future`, unless the current task is signalled first.
     pub(super) fn until_signalled<T>(&self, future: impl Future<Output = T>) -> Option<T> {
         let (signal, signalled) = oneshot::channel();
-        let task = crate::store::unpooled::current();
+        let task = sluicegate::current();
         let _hook = task.on_cancel(move || {
             let _ = signal.send(());
         });

@@ -28,6 +28,10 @@ pub(super) fn connector(
     verify: Verify,
     root_file: Option<&str>,
 ) -> Result<MakeRustlsConnect, String> {
+    #[allow(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but is far quicker to build"
+    )]
     let provider = Arc::new(ring::default_provider());
     let roots = match verify {
         Verify::Nothing => RootCertStore::empty(),

@@ -41,6 +41,44 @@ impl TestDatabase {
         }
     }
 
+    pub(crate) fn cluster(&self) -> &Cluster {
+        let Self::Postgres(cluster) = self else {
+            panic!("SQLite has no server")
+        };
+        cluster
+    }
+
+    /// Makes every write wait until the result is dropped. Reads go on.
+    pub(crate) fn hold_writes(&self) -> Sql {
+        let sql = self.sql();
+        sql.run(self.either(
+            "BEGIN IMMEDIATE",
+            "BEGIN; LOCK books, members, loans IN EXCLUSIVE MODE",
+        ));
+        sql
+    }
+
+    /// Makes reads wait too. SQLite allows that only before a server's first request.
+    pub(crate) fn hold_everything(&self) -> Sql {
+        let sql = self.sql();
+        sql.run(self.either(
+            "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE",
+            "BEGIN; LOCK books, members, loans, schema_migrations",
+        ));
+        sql
+    }
+
+    /// Makes the SQL that adds a member called `slow` run for hours.
+    pub(crate) fn slow_down_one_member(&self) {
+        self.sql().run(self.either(
+            "CREATE TRIGGER slow AFTER INSERT ON members WHEN new.name = 'slow' BEGIN
+                 SELECT count(*) FROM (WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT i FROM n);
+             END",
+            "CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(9999); RETURN NULL; END';
+             CREATE TRIGGER slow AFTER INSERT ON members FOR EACH ROW WHEN (new.name = 'slow') EXECUTE FUNCTION slow()",
+        ));
+    }
+
     pub(crate) fn sql(&self) -> Sql {
         match self {
             Self::Sqlite(_) => Sql::Sqlite(rusqlite::Connection::open(self.url()).unwrap()),

@@ -1,0 +1,75 @@
+//! The bearer token.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use subtle::ConstantTimeEq;
+use uuid::Uuid;
+
+use super::Problem;
+
+/// The secret that opens all but the catalogue. `Debug` does not show it.
+#[derive(Clone)]
+pub(crate) struct Token(Arc<str>);
+
+impl Token {
+    pub(crate) fn random() -> Self {
+        Self(Uuid::new_v4().simple().to_string().into())
+    }
+
+    pub(crate) fn reveal(&self) -> &str {
+        &self.0
+    }
+
+    fn opens(&self, request: &Request) -> bool {
+        let header = request
+            .headers()
+            .get(AUTHORIZATION)
+            .and_then(|value| value.to_str().ok());
+        header
+            .and_then(|value| value.split_once(' '))
+            .is_some_and(|(scheme, token)| {
+                scheme.eq_ignore_ascii_case("Bearer")
+                    && token.trim().as_bytes().ct_eq(self.0.as_bytes()).into()
+            })
+    }
+}
+
+impl FromStr for Token {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text.is_empty() || !text.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err("must be one or more ASCII characters, with no spaces");
+        }
+        Ok(Self(text.into()))
+    }
+}
+
+impl fmt::Debug for Token {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Token(..)")
+    }
+}
+
+pub(super) async fn require_token(
+    State(token): State<Token>,
+    request: Request,
+    next: Next,
+) -> Response {
+    if token.opens(&request) {
+        return next.run(request).await;
+    }
+    let detail = "send the service's token as `Authorization: Bearer TOKEN`";
+    (
+        [(WWW_AUTHENTICATE, "Bearer")],
+        Problem::new(StatusCode::UNAUTHORIZED, "E_UNAUTHORIZED", detail),
+    )
+        .into_response()
+}

@@ -1,0 +1,59 @@
+//! The only part that knows status codes.
+
+mod auth;
+mod body;
+mod extract;
+mod openapi;
+mod problem;
+mod request;
+mod routes;
+mod server;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::middleware::{from_fn, from_fn_with_state};
+use axum::response::{IntoResponse, Redirect};
+use axum::routing::get;
+use tower_http::catch_panic::CatchPanicLayer;
+use utoipa_axum::router::OpenApiRouter;
+
+use crate::service::Service;
+pub(crate) use auth::Token;
+use problem::Problem;
+pub(crate) use server::Server;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Config {
+    pub(crate) token: Token,
+    /// From when a request has arrived whole until it is answered.
+    pub(crate) request_timeout: Duration,
+    /// For each thing that is awaited from a client.
+    pub(crate) client_timeout: Duration,
+    pub(crate) max_connections: usize,
+}
+
+/// Every route with its middleware. A request meets the layers from the last to the first.
+pub(crate) fn router(service: Arc<Service>, config: &Config) -> Router {
+    let guard = from_fn_with_state(config.token.clone(), auth::require_token);
+
+    let open = routes::open_reads().merge(routes::health());
+    let reads = routes::guarded_reads();
+    let writes = routes::writes()
+        // Before the deadline starts, so that a slow upload is not taken for overload.
+        .route_layer(from_fn_with_state(config.client_timeout, body::receive));
+    let guarded = openapi::needing_token(reads.merge(writes)).route_layer(guard);
+
+    let (api, document) = OpenApiRouter::with_openapi(openapi::base())
+        .merge(open)
+        .merge(guarded)
+        .split_for_parts();
+    api.merge(openapi::docs_page(document))
+        .route("/", get(Redirect::temporary("/docs/")))
+        .with_state(service)
+        .layer(CatchPanicLayer::custom(|_| {
+            Problem::internal().into_response()
+        }))
+        .layer(from_fn(request::identify))
+}

@@ -1,0 +1,136 @@
+//! `/api/loans` and `/api/audit`.
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::{Extension, Json};
+use serde::Deserialize;
+use utoipa::{IntoParams, ToSchema};
+
+use super::{App, Result};
+use crate::domain::loan::{AuditEntry, Loan, LoanFilter, LoanStatus};
+use crate::domain::{Page, Paging};
+use crate::http::extract::{Id, Object, Params};
+use crate::service::{Command, Receipt};
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(super) struct LoanInput {
+    #[schema(example = 1)]
+    book_id: i64,
+    #[schema(example = 1)]
+    member_id: i64,
+}
+
+/// Borrow a book
+#[utoipa::path(
+    post, path = "/api/loans", tag = "loans", request_body = LoanInput,
+    responses((status = CREATED, description = "The new loan", body = Loan))
+)]
+pub(super) async fn borrow(
+    State(service): App,
+    Extension(command): Extension<Command>,
+    Object(input): Object<LoanInput>,
+) -> Result<(StatusCode, Receipt)> {
+    Ok((
+        StatusCode::CREATED,
+        service
+            .borrow(command, input.book_id, input.member_id)
+            .await?,
+    ))
+}
+
+/// Return a book
+#[utoipa::path(
+    post, path = "/api/loans/{id}/return", tag = "loans", params(("id" = i64, Path)),
+    responses((status = OK, description = "The returned loan", body = Loan))
+)]
+pub(super) async fn return_loan(
+    State(service): App,
+    Extension(command): Extension<Command>,
+    Id(id): Id,
+) -> Result<Receipt> {
+    service.return_loan(command, id).await
+}
+
+/// Renew a loan that is not overdue
+#[utoipa::path(
+    post, path = "/api/loans/{id}/renew", tag = "loans", params(("id" = i64, Path)),
+    responses((status = OK, description = "The loan, due one period later", body = Loan))
+)]
+pub(super) async fn renew(
+    State(service): App,
+    Extension(command): Extension<Command>,
+    Id(id): Id,
+) -> Result<Receipt> {
+    service.renew(command, id).await
+}
+
+/// Get a loan
+#[utoipa::path(
+    get, path = "/api/loans/{id}", tag = "loans", params(("id" = i64, Path)),
+    responses((status = OK, description = "The loan", body = Loan))
+)]
+pub(super) async fn get_loan(State(service): App, Id(id): Id) -> Result<Json<Loan>> {
+    Ok(Json(service.loan(id).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+pub(super) struct LoanList {
+    member_id: Option<i64>,
+    book_id: Option<i64>,
+    status: Option<LoanStatus>,
+    #[param(minimum = 0, default = 0)]
+    page: Option<i64>,
+    #[param(minimum = 1, maximum = 100, default = 20)]
+    size: Option<i64>,
+}
+
+/// List loans
+#[utoipa::path(
+    get, path = "/api/loans", tag = "loans", params(LoanList),
+    responses((status = OK, description = "The loans, oldest first", body = Page<Loan>))
+)]
+pub(super) async fn list_loans(
+    State(service): App,
+    Params(list): Params<LoanList>,
+) -> Result<Json<Page<Loan>>> {
+    let filter = LoanFilter {
+        member_id: list.member_id,
+        book_id: list.book_id,
+        status: list.status,
+    };
+    Ok(Json(
+        service
+            .loans(filter, Paging::new(list.page, list.size)?)
+            .await?,
+    ))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+pub(super) struct AuditList {
+    loan_id: Option<i64>,
+    #[param(minimum = 0, default = 0)]
+    page: Option<i64>,
+    #[param(minimum = 1, maximum = 100, default = 20)]
+    size: Option<i64>,
+}
+
+/// Read the audit trail
+#[utoipa::path(
+    get, path = "/api/audit", tag = "loans", params(AuditList),
+    responses((status = OK, description = "The entries, oldest first", body = Page<AuditEntry>))
+)]
+pub(super) async fn list_audit(
+    State(service): App,
+    Params(list): Params<AuditList>,
+) -> Result<Json<Page<AuditEntry>>> {
+    Ok(Json(
+        service
+            .audit_trail(list.loan_id, Paging::new(list.page, list.size)?)
+            .await?,
+    ))
+}

@@ -1,0 +1,114 @@
+//! `/api/members`.
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::{Extension, Json};
+use serde::Deserialize;
+use utoipa::{IntoParams, ToSchema};
+
+use super::{App, Result};
+use crate::domain::member::{self, Member, MemberChanges, NewMember};
+use crate::domain::{Page, Paging};
+use crate::http::extract::{Id, Object, Params, present};
+use crate::service::{Command, Receipt};
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct MemberList {
+    #[param(minimum = 0, default = 0)]
+    page: Option<i64>,
+    #[param(minimum = 1, maximum = 100, default = 20)]
+    size: Option<i64>,
+}
+
+/// List the members
+#[utoipa::path(
+    get, path = "/api/members", tag = "members", params(MemberList),
+    responses((status = OK, description = "The members, oldest first", body = Page<Member>))
+)]
+pub(super) async fn list_members(
+    State(service): App,
+    Params(list): Params<MemberList>,
+) -> Result<Json<Page<Member>>> {
+    Ok(Json(
+        service.members(Paging::new(list.page, list.size)?).await?,
+    ))
+}
+
+/// Get a member
+#[utoipa::path(
+    get, path = "/api/members/{id}", tag = "members", params(("id" = i64, Path)),
+    responses((status = OK, description = "The member", body = Member))
+)]
+pub(super) async fn get_member(State(service): App, Id(id): Id) -> Result<Json<Member>> {
+    Ok(Json(service.member(id).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct MemberInput {
+    #[schema(min_length = 1, max_length = 200, example = "A. Reader")]
+    name: String,
+    #[schema(max_length = 254, example = "reader@example.org")]
+    email: Option<String>,
+    #[schema(default = true)]
+    active: Option<bool>,
+}
+
+/// Add a member
+#[utoipa::path(
+    post, path = "/api/members", tag = "members", request_body = MemberInput,
+    responses((status = CREATED, description = "The new member", body = Member))
+)]
+pub(super) async fn add_member(
+    State(service): App,
+    Extension(command): Extension<Command>,
+    Object(input): Object<MemberInput>,
+) -> Result<(StatusCode, Receipt)> {
+    let member = NewMember {
+        name: member::name(&input.name)?,
+        email: member::email(&input.email.unwrap_or_default())?,
+        active: input.active.unwrap_or(true),
+    };
+    Ok((
+        StatusCode::CREATED,
+        service.add_member(command, member).await?,
+    ))
+}
+
+/// A field that is left out stays as it is, and `null` clears the address.
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct MemberPatch {
+    #[serde(deserialize_with = "present")]
+    #[schema(nullable = false, min_length = 1, max_length = 200)]
+    name: Option<String>,
+    #[serde(deserialize_with = "present")]
+    #[schema(value_type = Option<String>, max_length = 254)]
+    email: Option<Option<String>>,
+    #[serde(deserialize_with = "present")]
+    #[schema(nullable = false)]
+    active: Option<bool>,
+}
+
+/// Edit a member
+#[utoipa::path(
+    patch, path = "/api/members/{id}", tag = "members", params(("id" = i64, Path)), request_body = MemberPatch,
+    responses((status = OK, description = "The edited member", body = Member))
+)]
+pub(super) async fn edit_member(
+    State(service): App,
+    Id(id): Id,
+    Object(patch): Object<MemberPatch>,
+) -> Result<Json<Member>> {
+    let changes = MemberChanges {
+        name: patch.name.as_deref().map(member::name).transpose()?,
+        email: patch
+            .email
+            .map(|email| member::email(&email.unwrap_or_default()))
+            .transpose()?,
+        active: patch.active,
+    };
+    Ok(Json(service.edit_member(id, changes).await?))
+}

@@ -1,0 +1,46 @@
+//! The members.
+
+use super::{Command, Error, Receipt, Service};
+use crate::domain::member::{Member, MemberChanges, NewMember};
+use crate::domain::{Denied, Page, Paging};
+
+impl Service {
+    pub(crate) async fn members(&self, paging: Paging) -> Result<Page<Member>, Error> {
+        self.read("list_members", move |tx| Ok(tx.members(paging)?))
+            .await
+    }
+
+    pub(crate) async fn member(&self, id: i64) -> Result<Member, Error> {
+        self.read("get_member", move |tx| {
+            Ok(tx.member(id)?.ok_or(Denied::MemberNotFound)?)
+        })
+        .await
+    }
+
+    pub(crate) async fn add_member(
+        &self,
+        command: Command,
+        member: NewMember,
+    ) -> Result<Receipt, Error> {
+        self.write_once("add_member", command, move |tx, _| {
+            Ok(tx.insert_member(&member)?)
+        })
+        .await
+    }
+
+    pub(crate) async fn edit_member(
+        &self,
+        id: i64,
+        changes: MemberChanges,
+    ) -> Result<Member, Error> {
+        self.write("edit_member", move |tx| {
+            let member = tx
+                .lock_member(id)?
+                .ok_or(Denied::MemberNotFound)?
+                .edited(changes);
+            tx.update_member(&member)?;
+            Ok(member)
+        })
+        .await
+    }
+}

@@ -1,0 +1,86 @@
+//! What the library can do. This is the only part that submits tasks.
+//!
+//! Each operation is one transaction, run as one task by a worker that owns its connection. The
+//! caller's deadline, cancellation and tracing span travel with the task.
+
+mod books;
+mod error;
+mod idempotency;
+mod loans;
+mod members;
+mod pools;
+mod readiness;
+
+use std::time::Duration;
+
+use sluicegate::{Admission, Handle};
+
+use crate::domain::loan::LoanRules;
+use crate::store::{self, Database, Store, Transaction};
+pub(crate) use error::Error;
+pub(crate) use idempotency::{Command, Idempotency, Receipt};
+pub(crate) use pools::Pools;
+use readiness::Readiness;
+
+#[derive(Debug)]
+pub(crate) struct Config {
+    pub(crate) database: Database,
+    pub(crate) readers: usize,
+    pub(crate) queue_capacity: usize,
+    pub(crate) admission: Admission,
+    pub(crate) timeout: Duration,
+    pub(crate) job_interval: Duration,
+    pub(crate) rules: LoanRules,
+}
+
+/// The operations are in the files named for their subjects.
+pub(crate) struct Service {
+    pub(crate) readers: Handle,
+    pub(crate) writers: Handle,
+    pub(crate) readiness: Readiness,
+    rules: LoanRules,
+    /// The longest wait for a write that has passed its point of no return.
+    write_limit: Duration,
+}
+
+impl Service {
+    pub(crate) fn new(pools: &Pools, config: &Config) -> Self {
+        Self {
+            readers: pools.readers.handle(),
+            writers: pools.writers.handle(),
+            readiness: Readiness::new(pools.probe.handle()),
+            rules: config.rules,
+            write_limit: config.timeout + store::COMMIT_PATIENCE,
+        }
+    }
+
+    async fn read<T, F>(&self, label: &'static str, work: F) -> Result<T, Error>
+    where
+        T: Send + 'static,
+        F: FnOnce(&mut Transaction) -> Result<T, Error> + Send + 'static,
+    {
+        let task = move |store: &mut Store| {
+            tracing::debug!(task = label, "started");
+            store.read(work).inspect_err(Error::log)
+        };
+        self.readers.task().label(label).run_with(task).await?
+    }
+
+    async fn write<T, F>(&self, label: &'static str, work: F) -> Result<T, Error>
+    where
+        T: Send + 'static,
+        F: FnOnce(&mut Transaction) -> Result<T, Error> + Send + 'static,
+    {
+        let task = move |store: &mut Store| {
+            tracing::debug!(task = label, "started");
+            let result = store.write(work).inspect_err(Error::log);
+            result.inspect(|_| tracing::info!(task = label, "committed"))
+        };
+        // The deadline ends any wait but that for a COMMIT, which a hung disk could make endless.
+        let run = self.writers.task().label(label).run_with(task);
+        let unanswered = |_| store::Error::OutcomeUnknown("no answer".into());
+        tokio::time::timeout(self.write_limit, run)
+            .await
+            .map_err(unanswered)??
+    }
+}

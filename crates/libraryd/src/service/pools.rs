@@ -1,0 +1,60 @@
+//! The threads that run SQL.
+
+use std::time::Duration;
+
+use sluicegate::Pool;
+
+use super::Config;
+use crate::store::Store;
+
+/// Reads and writes have a pool each, so that a flood of searches cannot stop a return. Each worker
+/// owns one connection, so there is no second pool to wait in.
+pub(crate) struct Pools {
+    pub(crate) readers: Pool,
+    pub(crate) writers: Pool,
+    pub(super) probe: Pool,
+}
+
+impl Pools {
+    pub(crate) fn start(config: &Config) -> Result<Self, sluicegate::Error> {
+        let pool = |name, threads, queue_capacity| {
+            let database = config.database.clone();
+            Pool::builder(name)
+                .threads(threads)
+                .timeout(config.timeout)
+                .queue_capacity(queue_capacity)
+                .worker_state(move || Store::new(database.clone()))
+        };
+        let readers = pool("libraryd-worker", config.readers, config.queue_capacity)
+            .admission(config.admission)
+            .build()?;
+        // A refused write costs a person more than a slow one, so this queue never shrinks.
+        let writers = pool(
+            "libraryd-writer",
+            config.database.writers(),
+            config.queue_capacity,
+        )
+        .build()?;
+        let probe = pool("libraryd-probe", 1, 1).build()?;
+        Ok(Self {
+            readers,
+            writers,
+            probe,
+        })
+    }
+
+    /// Stops whatever is left, logs what that was, and waits up to `grace` for it to end.
+    pub(crate) async fn stop(self, grace: Duration) {
+        let stop = async |pool: &Pool| {
+            let name = pool.name();
+            for task in pool.running() {
+                tracing::warn!(pool = name, "stopping {task}");
+            }
+            let report = pool.shutdown_async(Duration::ZERO, grace).await;
+            if report.never_started > 0 || !report.still_running.is_empty() {
+                tracing::warn!(pool = name, "{report}");
+            }
+        };
+        tokio::join!(stop(&self.readers), stop(&self.writers), stop(&self.probe));
+    }
+}

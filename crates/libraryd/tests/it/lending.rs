@@ -1,0 +1,215 @@
+//! Members, loans and the audit trail, one request at a time.
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+use crate::support::{Server, TestDatabase, eventually, on_both_stores};
+
+on_both_stores!(
+    a_member_is_added_and_edited,
+    a_loan_is_borrowed_renewed_and_returned,
+    each_rule_has_its_code,
+    no_edit_strands_a_loan,
+    loans_are_filtered,
+);
+
+fn time(value: &Value) -> Timestamp {
+    value.as_str().unwrap().parse().unwrap()
+}
+
+fn a_member_is_added_and_edited(db: &TestDatabase) {
+    let api = Server::start(db, &[]);
+    let added = api.post(
+        "/api/members",
+        json!({"name": "甲", "email": "a@example.org"}),
+    );
+    assert_eq!(
+        added.expect(201),
+        json!({"id": 1, "name": "甲", "email": "a@example.org", "active": true})
+    );
+    let edited = json!({"id": 1, "name": "甲", "email": null, "active": false});
+    assert_eq!(
+        api.patch("/api/members/1", json!({"email": null, "active": false}))
+            .expect(200),
+        edited
+    );
+    assert_eq!(api.get("/api/members/1").expect(200), edited);
+    api.get("/api/members/2").problem(404, "E_MEMBER_NOT_FOUND");
+    api.patch("/api/members/2", json!({}))
+        .problem(404, "E_MEMBER_NOT_FOUND");
+
+    api.add_member();
+    api.add_member();
+    assert_eq!(api.column("/api/members?size=2&page=1", "id"), json!([3]));
+    assert_eq!(
+        api.get("/api/members?size=2&page=9").expect(200)["total"],
+        3
+    );
+}
+
+fn a_loan_is_borrowed_renewed_and_returned(db: &TestDatabase) {
+    let api = Server::start(db, &[]);
+    let period = SignedDuration::from_hours(21 * 24);
+    api.add_book(1);
+    let (book, member) = (api.add_book(2), api.add_member());
+
+    let loan = api.borrow(book, member).id("first").send().expect(201);
+    let (borrowed, due) = (&loan["borrowedAt"], &loan["dueAt"]);
+    assert_eq!(
+        loan,
+        json!({"id": 1, "bookId": 2, "memberId": 1, "borrowedAt": borrowed, "dueAt": due, "returnedAt": null, "renewals": 0}),
+    );
+    assert_eq!(time(due), time(borrowed) + period);
+    assert_eq!(api.available(book), 1);
+
+    for renewals in 1..=2 {
+        let renewed = api.act("renew", 1).id("again").send().expect(200);
+        assert_eq!(renewed["renewals"], renewals);
+        assert_eq!(time(&renewed["dueAt"]), time(due) + period * renewals);
+    }
+    api.act("renew", 1)
+        .send()
+        .problem(409, "E_RENEWAL_LIMIT_REACHED");
+
+    let returned = api.act("return", 1).id("last").send().expect(200);
+    assert!(time(&returned["returnedAt"]) >= time(borrowed));
+    assert_eq!(api.get("/api/loans/1").expect(200), returned);
+    assert_eq!(api.available(book), 2);
+
+    api.borrow(book, member).send().id();
+    let trail = "/api/audit?loanId=1";
+    assert_eq!(
+        api.column(trail, "action"),
+        json!(["borrow", "renew", "renew", "return"])
+    );
+    assert_eq!(
+        api.column(trail, "requestId"),
+        json!(["first", "again", "again", "last"])
+    );
+    assert_eq!(&api.column(trail, "at")[0], borrowed);
+    assert_eq!(api.column("/api/audit", "loanId"), json!([1, 1, 1, 1, 2]));
+    assert_eq!(
+        api.logged(&["libraryd-writer-", "request_id=first", "committed"]),
+        1
+    );
+}
+
+fn each_rule_has_its_code(db: &TestDatabase) {
+    let api = Server::start(db, &[("MAX_LOANS", "1")]);
+    let (book, spare) = (api.add_book(1), api.add_book(1));
+    let (member, other) = (api.add_member(), api.add_member());
+    let loan = api.borrow(book, member).send().id();
+
+    api.borrow(99, member)
+        .send()
+        .problem(404, "E_BOOK_NOT_FOUND");
+    api.borrow(book, 99)
+        .send()
+        .problem(404, "E_MEMBER_NOT_FOUND");
+    api.get("/api/loans/99").problem(404, "E_LOAN_NOT_FOUND");
+    api.borrow(book, member)
+        .send()
+        .problem(409, "E_ALREADY_BORROWED");
+    api.borrow(spare, member)
+        .send()
+        .problem(409, "E_LOAN_LIMIT_REACHED");
+    api.borrow(book, other)
+        .send()
+        .problem(409, "E_NO_COPY_AVAILABLE");
+
+    api.patch(&format!("/api/members/{member}"), json!({"active": false}))
+        .expect(200);
+    api.act("renew", loan)
+        .send()
+        .problem(409, "E_MEMBER_INACTIVE");
+    api.act("return", loan).send().expect(200);
+    api.borrow(book, member)
+        .send()
+        .problem(409, "E_MEMBER_INACTIVE");
+    for action in ["return", "renew"] {
+        api.act(action, loan)
+            .send()
+            .problem(409, "E_ALREADY_RETURNED");
+        api.act(action, 99).send().problem(404, "E_LOAN_NOT_FOUND");
+    }
+    assert_eq!(
+        api.column("/api/audit", "action"),
+        json!(["borrow", "return"])
+    );
+}
+
+fn no_edit_strands_a_loan(db: &TestDatabase) {
+    let api = Server::start(db, &[]);
+    let loan = api.borrow(api.add_book(3), api.add_member()).send().id();
+    api.patch("/api/books/1", json!({"copies": 0}))
+        .problem(409, "E_COPIES_ON_LOAN");
+    assert_eq!(
+        api.patch("/api/books/1", json!({"copies": 1})).expect(200)["available"],
+        0
+    );
+    api.act("return", loan).send().expect(200);
+    api.request("DELETE", "/api/books/1")
+        .send()
+        .problem(409, "E_BOOK_HAS_LOANS");
+    assert_eq!(
+        api.patch("/api/books/1", json!({"copies": 0})).expect(200)["available"],
+        0
+    );
+}
+
+fn loans_are_filtered(db: &TestDatabase) {
+    let api = Server::start(db, &[]);
+    let (books, members) = (
+        [api.add_book(2), api.add_book(2)],
+        [api.add_member(), api.add_member()],
+    );
+    for book in books {
+        for member in members {
+            api.borrow(book, member).send().id();
+        }
+    }
+    api.act("return", 1).send().expect(200);
+    db.sql().run("UPDATE loans SET due_at = 0 WHERE id <= 2");
+    api.act("renew", 2).send().problem(409, "E_LOAN_OVERDUE");
+
+    for (query, ids) in [
+        ("", json!([1, 2, 3, 4])),
+        ("memberId=2", json!([2, 4])),
+        ("bookId=2", json!([3, 4])),
+        ("status=open", json!([2, 3, 4])),
+        ("status=overdue", json!([2])),
+        ("status=returned", json!([1])),
+        ("status=open&bookId=1&memberId=2", json!([2])),
+        ("memberId=9", json!([])),
+    ] {
+        assert_eq!(
+            api.column(&format!("/api/loans?{query}"), "id"),
+            ids,
+            "{query}"
+        );
+    }
+}
+
+fn an_overdue_loan_is_audited_once_by_all_replicas(db: &TestDatabase) {
+    let replicas = [(); 2].map(|()| Server::start(db, &[("JOB_INTERVAL", "10ms")]));
+    let (api, sql) = (&replicas[0], db.sql());
+    let book = api.add_book(30);
+    for _ in 0..30 {
+        api.borrow(book, api.add_member()).send().id();
+    }
+    api.act("return", 1).send().expect(200);
+
+    // The second wave shows that the job has looked at the first again.
+    for last in [15, 29] {
+        sql.run(&format!("UPDATE loans SET due_at = 0 WHERE id <= {last}"));
+        eventually("the loans are audited", || {
+            sql.count("audit WHERE action = 'overdue'") >= last - 1
+        });
+    }
+    let audited = sql.ints("SELECT loan_id FROM audit WHERE action = 'overdue' ORDER BY loan_id");
+    assert_eq!(audited, Vec::from_iter(2..=29));
+    assert_eq!(
+        api.column("/api/audit?loanId=2", "action"),
+        json!(["borrow", "overdue"])
+    );
+}

@@ -1,0 +1,88 @@
+//! Full pools, over real sockets.
+
+use std::sync::mpsc;
+use std::thread;
+
+use serde_json::json;
+
+use crate::support::{Reply, Request, Server, TestDatabase, on_both_stores};
+
+on_both_stores!(
+    r2_two_workers_and_a_queue_of_three_answer_five_of_ten,
+    full_writers_leave_reads_alone
+);
+
+/// Sends `request` ten times while `gate` holds the workers, and opens it once `refused` of them have
+/// been refused and `meanwhile` has run. The others must then get `status`.
+fn flood(
+    request: &Request,
+    gate: impl Sized,
+    refused: usize,
+    status: u16,
+    meanwhile: impl FnOnce(),
+) {
+    let (sender, replies) = mpsc::channel::<Reply>();
+    for _ in 0..10 {
+        let (request, sender) = (request.clone(), sender.clone());
+        thread::spawn(move || sender.send(request.send()));
+    }
+    drop(sender);
+    for _ in 0..refused {
+        replies.recv().unwrap().problem(503, "E_SERVICE_OVERLOADED");
+    }
+    meanwhile();
+    drop(gate);
+    assert_eq!(
+        replies.iter().map(|reply| reply.status).collect::<Vec<_>>(),
+        vec![status; 10 - refused]
+    );
+}
+
+fn r2_two_workers_and_a_queue_of_three_answer_five_of_ten(db: &TestDatabase) {
+    let api = Server::start(db, &[("WORKER_THREADS", "2"), ("WORKER_QUEUE", "3")]);
+    flood(
+        &api.request("GET", "/api/books?q=a"),
+        db.hold_everything(),
+        5,
+        200,
+        || {
+            api.get("/healthz").expect(200);
+            // Every route that reads shares the one limit, and the token is checked before it.
+            let members = api.request("GET", "/api/members");
+            members.send().problem(503, "E_SERVICE_OVERLOADED");
+            members
+                .without("authorization")
+                .send()
+                .problem(401, "E_UNAUTHORIZED");
+        },
+    );
+    api.get("/api/books").expect(200);
+}
+
+fn full_writers_leave_reads_alone(db: &TestDatabase) {
+    let api = Server::start(db, &[("WORKER_QUEUE", "3")]);
+    let accepted = 3 + db.either(1, 3);
+    let add = api
+        .request("POST", "/api/members")
+        .json(json!({"name": "A"}));
+    flood(&add, db.hold_writes(), 10 - accepted, 201, || {
+        api.get("/api/books").expect(200);
+        api.get("/readyz").expect(200);
+    });
+    assert_eq!(db.sql().count("members") as usize, accepted);
+}
+
+/// Only PostgreSQL can hold the readers of one table while another is written.
+#[test]
+#[ignore = "needs PostgreSQL's initdb and pg_ctl"]
+fn postgres_full_readers_cannot_stop_a_return() {
+    let db = TestDatabase::postgres();
+    let api = Server::start(&db, &[("WORKER_THREADS", "2"), ("WORKER_QUEUE", "3")]);
+    let loan = api.borrow(api.add_book(1), api.add_member()).send().id();
+    let gate = db.sql();
+    gate.run("BEGIN; LOCK members");
+    flood(&api.request("GET", "/api/members"), gate, 5, 200, || {
+        api.act("return", loan).send().expect(200);
+        api.get("/readyz").expect(200);
+    });
+}

@@ -1,0 +1,119 @@
+//! Starting, and refusing to.
+
+use crate::support::{Reply, Server, TestDatabase, complaint, eventually, libraryd};
+
+#[test]
+fn a_bad_value_stops_the_start_by_name() {
+    let db = TestDatabase::sqlite();
+    for (name, value) in [
+        ("LISTEN", "8080"),
+        ("DATABASE", ""),
+        ("DATABASE", ":memory:"),
+        ("DATABASE", "mysql://user:hunter2@127.0.0.1/db"),
+        ("DATABASE", "postgres://user:hunter2@127.0.0.1:port/db"),
+        (
+            "DATABASE",
+            "postgres://user:hunter2@127.0.0.1/db?sslmode=maybe",
+        ),
+        ("DATABASE", &format!("{}/no/such/folder", db.url())),
+        ("TOKEN", ""),
+        ("TOKEN", "hunter2 and more"),
+        ("SAMPLE", "perhaps"),
+        ("WORKER_THREADS", "0"),
+        ("WORKER_THREADS", "9"),
+        ("WORKER_QUEUE", "-1"),
+        ("DB_CONNECTIONS", "2"),
+        ("ADMISSION", "1"),
+        ("ADMISSION", "NaN"),
+        ("REQUEST_TIMEOUT", "2"),
+        ("REQUEST_TIMEOUT", "0s"),
+        ("LOAN_PERIOD", "9999y"),
+        ("MAX_LOANS", "0"),
+        ("LOG_LEVEL", "loud"),
+        ("LOG_FORMAT", "xml"),
+    ] {
+        let said = complaint(&mut libraryd(&db.url(), &[(name, value)]));
+        assert!(
+            said.contains(&format!("LIBRARYD_{name}")) && !said.contains("hunter2"),
+            "{name}={value}: {said}"
+        );
+    }
+}
+
+#[test]
+fn help_shows_no_secret() {
+    let mut command = libraryd(
+        "postgres://user:hunter2@127.0.0.1/db",
+        &[("TOKEN", "hunter2")],
+    );
+    let help = String::from_utf8(command.arg("--help").output().unwrap().stdout).unwrap();
+    assert!(
+        help.contains("LIBRARYD_TOKEN") && !help.contains("hunter2"),
+        "{help}"
+    );
+}
+
+#[test]
+fn a_taken_port_is_named() {
+    let db = TestDatabase::sqlite();
+    let first = Server::start(&db, &[]);
+    assert!(
+        complaint(&mut libraryd(
+            &db.url(),
+            &[("LISTEN", &first.0.to_string())]
+        ))
+        .contains("LIBRARYD_LISTEN")
+    );
+}
+
+#[test]
+fn only_loopback_gets_a_token_made_for_it() {
+    let db = TestDatabase::sqlite();
+    let mut command = libraryd(&db.url(), &[]);
+    command.env_remove("LIBRARYD_TOKEN");
+
+    let mut api = Server::spawn(&mut command);
+    let token = api
+        .next_line()
+        .split_whitespace()
+        .last()
+        .unwrap()
+        .to_owned();
+    let members = api.request("GET", "/api/members");
+    members.send().problem(401, "E_UNAUTHORIZED");
+    members
+        .header("authorization", &format!("bearer {token}"))
+        .send()
+        .expect(200);
+    assert!(token.len() >= 32 && !api.log().contains(&token));
+
+    // The database cannot be opened, so not even a broken check would lead to an open port.
+    command.env("LIBRARYD_DATABASE", format!("{}/no/such/folder", db.url()));
+    assert!(complaint(command.arg("--listen=0.0.0.0:0")).contains("LIBRARYD_TOKEN"));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL's initdb and pg_ctl"]
+fn postgres_connections_stay_within_the_budget() {
+    let db = TestDatabase::postgres();
+    let api = Server::start(&db, &[("DB_CONNECTIONS", "6")]);
+    let (gate, sql) = (db.hold_everything(), db.sql());
+    let connections = || sql.count("pg_stat_activity WHERE application_name = 'libraryd'");
+    let pending: Vec<_> = (0..10)
+        .flat_map(|_| {
+            [
+                api.request("GET", "/api/books").begin(),
+                api.borrow(1, 1).begin(),
+            ]
+        })
+        .collect();
+    eventually("all workers have connected", || connections() == 5);
+    drop(gate);
+    assert!(
+        pending
+            .into_iter()
+            .all(|stream| Reply::read(stream).unwrap().status < 500)
+    );
+    api.get("/readyz").expect(200);
+    assert_eq!(connections(), 6);
+}
