@@ -19,6 +19,7 @@
 #![doc = include_str!("promises.md")]
 
 mod api;
+mod batch;
 mod decide;
 mod engine;
 mod error;
@@ -33,6 +34,7 @@ mod task;
 pub use api::{
     Builder, Handle, Pool, Reservation, Resize, Resizer, ShutdownReport, TaskBuilder, Unstarted,
 };
+pub use batch::{Batch, BatchBuilder, BatchStream, NoSuccess};
 pub use engine::TaskInfo;
 pub use error::{ConfigError, Error, Reason, Refusal, Refused, TaskError};
 pub use policy::{Admission, Growth, WhenFull};

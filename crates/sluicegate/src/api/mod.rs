@@ -6,7 +6,7 @@ mod pool;
 mod report;
 mod reservation;
 mod resize;
-mod submit;
+pub(crate) mod submit;
 
 pub use builder::Builder;
 pub use handle::Handle;

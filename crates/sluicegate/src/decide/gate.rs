@@ -75,6 +75,10 @@ impl Gate {
         matches!(self.admission, Admission::Adaptive)
     }
 
+    pub(crate) fn pace(&self) -> Pace {
+        self.pace
+    }
+
     pub(crate) fn accepted(&self) -> u64 {
         self.accepted
     }

@@ -16,6 +16,7 @@ mod control;
 #[cfg(feature = "rayon")]
 pub(crate) mod crew;
 mod front;
+mod headroom;
 pub(crate) mod home;
 mod hooks;
 mod life;
@@ -30,6 +31,7 @@ mod wait;
 mod watch;
 mod worker;
 
+pub(crate) use headroom::Headroom;
 pub(crate) use hooks::Hooks;
 pub use hooks::TaskInfo;
 pub(crate) use life::Guest;

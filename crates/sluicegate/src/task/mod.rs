@@ -17,7 +17,7 @@ use job::Answer;
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 /// What [`Task::cancel`] achieved.
@@ -127,6 +127,11 @@ impl<T> Task<T> {
     pub fn cancel_on_drop(mut self) -> Self {
         self.cancel_on_drop = true;
         self
+    }
+
+    /// Has `waker` told when there is an outcome, and leaves the outcome where it is.
+    pub(crate) fn watch(&self, waker: &Waker) -> Poll<()> {
+        self.answer().poll_ready(waker)
     }
 
     #[inline]
