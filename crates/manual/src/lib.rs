@@ -1,0 +1,6 @@
+//! Makes `cargo test` compile and run every Rust block in `README.md` and `docs/*.md`.
+//!
+//! A block with no language counts as Rust, so mark the others `sh`, `text`, `toml` and so on.
+
+#[cfg(doctest)]
+include!(concat!(env!("OUT_DIR"), "/pages.rs"));
