@@ -39,7 +39,7 @@ impl Options {
     /// Starts the task's clock and captures its context.
     #[inline]
     pub(crate) fn into_request<W: Work>(self, shared: &Shared) -> Request {
-        let context = Context::capture(&shared.hooks.captures);
+        let context = Context::capture(&shared.hooks);
         let now = clock::now();
         let deadline = self.deadline(shared, now);
         Request {

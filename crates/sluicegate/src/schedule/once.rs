@@ -74,7 +74,7 @@ impl Once<'_> {
         let terms = Terms {
             options: self.options,
             state: W::STATE,
-            context: Context::capture(&desk.pool.hooks.captures),
+            context: Context::capture(&desk.pool.hooks),
         };
         let (terms, due, answer) = (terms.unless_plain(), desk.time_in(self.delay), Cell::new());
         let key = match desk.admit(W::STATE) {

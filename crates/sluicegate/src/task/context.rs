@@ -1,6 +1,9 @@
 //! What travels from the submitter to the task: its span, and the user's own context (P11).
 
+use crate::engine::Hooks;
 use std::any::Any;
+use std::collections::VecDeque;
+use std::sync::Arc;
 
 /// Undoes an installation when dropped.
 pub(crate) type Installed = Box<dyn Any>;
@@ -14,19 +17,44 @@ pub(crate) type Capture = Box<dyn Fn() -> Captured + Send + Sync>;
 pub(crate) struct Context {
     #[cfg(feature = "tracing")]
     span: Option<tracing::Span>,
-    captured: Vec<Captured>,
+    captured: Option<Box<Values>>,
+}
+
+/// The user's values that are yet to be installed.
+struct Values {
+    waiting: VecDeque<Captured>,
+    pool: Arc<Hooks>,
+}
+
+impl Values {
+    fn capture(pool: &Arc<Hooks>) -> Box<Self> {
+        let mut values = Box::new(Self {
+            waiting: VecDeque::with_capacity(pool.captures.len()),
+            pool: Arc::clone(pool),
+        });
+        values
+            .waiting
+            .extend(pool.captures.iter().map(|capture| capture()));
+        values
+    }
+}
+
+impl Drop for Values {
+    /// One by one: a second panic, while the first unwinds, would abort the process (P9).
+    fn drop(&mut self) {
+        for value in self.waiting.drain(..) {
+            self.pool.drop_safely(value);
+        }
+    }
 }
 
 impl Context {
     #[inline]
-    pub(crate) fn capture(captures: &[Capture]) -> Self {
+    pub(crate) fn capture(pool: &Arc<Hooks>) -> Self {
         Self {
             #[cfg(feature = "tracing")]
             span: current_span(),
-            captured: match captures {
-                [] => Vec::new(),
-                _ => captures.iter().map(|capture| capture()).collect(),
-            },
+            captured: (!pool.captures.is_empty()).then(|| Values::capture(pool)),
         }
     }
 
@@ -36,15 +64,17 @@ impl Context {
         if self.span.is_some() {
             return false;
         }
-        self.captured.is_empty()
+        self.captured.is_none()
     }
 
     /// Installs each part, in order. If one panics, `installed` holds those before it.
     pub(crate) fn install(self, installed: &mut Vec<Installed>) {
         #[cfg(feature = "tracing")]
         installed.extend(self.span.map(|span| Box::new(span.entered()) as Installed));
-        for install in self.captured {
-            installed.push(install());
+        if let Some(mut values) = self.captured {
+            while let Some(install) = values.waiting.pop_front() {
+                installed.push(install());
+            }
         }
     }
 }
