@@ -43,7 +43,6 @@ impl<'a> Turn<'a> {
         let Parcel { mut job, extras } = parcel;
         self.extras = extras;
         job.run(&mut self);
-        // It still holds the closure if the context or the state could not be set up.
         self.hooks().drop_safely(job);
     }
 

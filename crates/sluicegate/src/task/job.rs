@@ -131,6 +131,11 @@ impl<W: Work, R: Reply<W::Output>> Job for Call<W, R> {
     fn run(&mut self, turn: &mut Turn<'_>) {
         let result = turn.call(|state| self.take_work().call(state));
         let panicked = result.is_err();
+        if panicked {
+            // It is left if the context or the state could not be set up. Once the turn is over,
+            // the worker may count as searching, and must run no destructor.
+            turn.hooks().drop_safely(self.work.take());
+        }
         let result = result.map_err(TaskError::Panicked);
         let unwanted = match self.reply.answer() {
             Some(answer) => answer.store(result),
