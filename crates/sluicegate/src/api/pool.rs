@@ -1,6 +1,6 @@
 //! The owner of a pool.
 
-use crate::engine::{Shared, home};
+use crate::engine::Shared;
 use crate::task::cell::Cell;
 use crate::{Builder, Growth, Handle, Resize, Resizer, ShutdownReport, Unstarted};
 use std::fmt;
@@ -181,7 +181,7 @@ impl Deref for Pool {
 impl Drop for Pool {
     fn drop(&mut self) {
         self.close();
-        let on_own_thread = home::kind_in(&self.shared.hooks).is_some();
+        let on_own_thread = self.shared.own_thread().is_some();
         if !(*self.shutdown_began.get_mut() || std::thread::panicking() || on_own_thread) {
             self.await_termination(Duration::MAX);
         }

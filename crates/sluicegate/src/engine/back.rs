@@ -45,6 +45,11 @@ impl Back {
         }
     }
 
+    /// Whether no task is running, and none ever will.
+    pub(super) fn is_over(&self) -> bool {
+        self.gate.closed && self.gate.threads + self.life.callers == 0
+    }
+
     /// Counts a task in without queueing it.
     #[inline]
     pub(super) fn accept(&mut self, parcel: &mut Parcel, now: Nanos) -> Ticket {

@@ -13,6 +13,8 @@ pub(crate) enum Kind {
     Worker,
     /// The timer, or a thread that runs a hook or a destructor. It too must not wait for its pool.
     Helper,
+    /// A submitter, while it runs its own task.
+    Caller,
 }
 
 /// The seat whose task [`signal`] answers for.

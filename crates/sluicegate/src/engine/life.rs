@@ -35,6 +35,8 @@ pub(super) struct Launcher {
 pub(super) struct Life {
     /// Threads of any kind that are starting, or have not yet run their last hook.
     alive: usize,
+    /// Submitters that are running their own task. A shutdown treats them as it does workers.
+    pub(super) callers: usize,
     terminating: bool,
     pub(super) terminated: bool,
     /// Queued tasks that a forced stop has removed.
@@ -208,6 +210,16 @@ impl Shared {
     fn thread_ends(&self) {
         let mut back = lock(&self.back);
         back.life.alive -= 1;
+        self.note_departure(back);
+    }
+
+    pub(super) fn caller_leaves(&self) {
+        let mut back = lock(&self.back);
+        back.life.callers -= 1;
+        self.note_departure(back);
+    }
+
+    fn note_departure(&self, back: MutexGuard<'_, Back>) {
         if back.gate.closed {
             // The helpers stay for as long as a worker does.
             back.alarm.ring_now();
@@ -220,7 +232,7 @@ impl Shared {
 
     pub(super) fn terminate_if_done(&self, mut back: MutexGuard<'_, Back>) {
         if back.gate.closed
-            && back.life.alive == 0
+            && back.life.alive + back.life.callers == 0
             && !std::mem::replace(&mut back.life.terminating, true)
         {
             drop(back);

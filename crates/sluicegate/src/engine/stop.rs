@@ -30,13 +30,25 @@ impl Shared {
         lock(&self.back).gate.closed
     }
 
+    /// What this thread is to the pool, if the pool cannot terminate without it.
+    pub(crate) fn own_thread(&self) -> Option<home::Kind> {
+        home::kind_in(&self.hooks).or_else(|| {
+            let (me, front) = (thread::current().id(), lock(&self.front));
+            let mut seated = front.seats.iter().filter_map(|seat| seat.thread.as_ref());
+            seated
+                .any(|thread| thread.id() == me)
+                .then_some(home::Kind::Caller)
+        })
+    }
+
     /// Waits until the pool has terminated and its threads are gone, and says whether they are.
     /// A thread of the pool's own can only wait for the other workers.
     pub(crate) fn await_termination(&self, limit: Duration) -> bool {
-        let kind = home::kind_in(&self.hooks);
+        let kind = self.own_thread();
         let done = |back: &Back| match kind {
             None => back.life.terminated,
             Some(home::Kind::Worker) => back.gate.closed && back.gate.threads <= 1,
+            Some(home::Kind::Caller) => back.gate.closed && back.gate.threads == 0,
             Some(home::Kind::Helper) => true,
         };
         let terminated = sys::wait_until(&self.thread_ended, lock(&self.back), limit, done)
@@ -90,7 +102,7 @@ impl Shared {
             unstarted = self.force_stop();
             terminated = self.await_termination(grace);
         }
-        if !terminated && self.lock_both().back.gate.load() == 0 {
+        if !terminated && self.running().is_empty() {
             terminated = self.await_termination(TIME_TO_EXIT.saturating_sub(grace));
         }
         let still_running = self.running();

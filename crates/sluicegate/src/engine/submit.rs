@@ -266,7 +266,7 @@ impl Way<'_> {
         }
     }
 
-    /// Takes the job in. Only a wait for room can still fail.
+    /// Takes the job in. Only a wait for room, or a run on the caller, can still fail.
     #[inline]
     pub(crate) fn send(
         self,
@@ -282,6 +282,8 @@ impl Way<'_> {
 
     fn send_when_full(self, mut parcel: Parcel, now: Nanos) -> Result<Ticket, (Refusal, BoxedJob)> {
         let Way(shared, route) = self;
+        let refuse =
+            |(reason, parcel): (_, Parcel)| (shared.refuse(reason, parcel.label()), parcel.job);
         match route {
             Route::Queue(back) => Ok(shared.enqueue(back, parcel, now)),
             Route::Evict(mut both, victim) => {
@@ -309,10 +311,8 @@ impl Way<'_> {
                 );
                 Ok(ticket)
             }
-            Route::CallerRuns => Ok(shared.run_on_caller(parcel)),
-            Route::Wait(end) => shared
-                .wait_to_queue(parcel, end)
-                .map_err(|(reason, parcel)| (shared.refuse(reason, parcel.label()), parcel.job)),
+            Route::CallerRuns => shared.run_on_caller(parcel).map_err(refuse),
+            Route::Wait(end) => shared.wait_to_queue(parcel, end).map_err(refuse),
         }
     }
 }

@@ -58,7 +58,7 @@ pub(super) fn keep_time(shared: &Shared) {
     let mut reaper = Reaper::new(&shared.hooks);
     loop {
         let mut both = shared.lock_both();
-        if both.back.gate.closed && both.back.gate.threads == 0 {
+        if both.back.is_over() {
             break;
         }
         let (now, alarm) = (both.now, both.back.alarm.at);

@@ -3,11 +3,11 @@
 use super::hooks::TaskHook;
 use super::worker::Worker;
 use super::{Hooks, Shared, TaskInfo, home};
-use crate::Panic;
 use crate::decide::Ticket;
 use crate::sys::{clock, lock, thread};
 use crate::task::job::{Extras, Parcel, State};
 use crate::task::panic::Payload;
+use crate::{Panic, Reason};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// What a job needs of the thread that runs it.
@@ -144,9 +144,14 @@ impl<'a> Turn<'a> {
 }
 
 impl Shared {
-    /// Runs a task for which there is no room on the thread that submits it.
-    pub(super) fn run_on_caller(&self, mut parcel: Parcel) -> Ticket {
+    /// Runs a task for which there is no room on the thread that submits it, unless the pool has
+    /// closed since it was admitted: a forced stop may have passed, and would never signal it.
+    pub(super) fn run_on_caller(&self, mut parcel: Parcel) -> Result<Ticket, (Reason, Parcel)> {
         let mut both = self.lock_both();
+        if both.back.gate.closed {
+            return Err((Reason::Closed, parcel));
+        }
+        both.back.life.callers += 1;
         let (seat, now) = (both.front.take_seat(thread::current()), both.now);
         let ticket = both.back.gate.ticket(now);
         both.back.alarm.ring_by(parcel.deadline());
@@ -154,7 +159,8 @@ impl Shared {
         both.front.caller_runs += 1;
         both.settle();
         self.run_in_extra_seat(seat, Runner::Caller, parcel);
-        ticket
+        self.caller_leaves();
+        Ok(ticket)
     }
 
     /// Runs a seated task inside the one that joins it.

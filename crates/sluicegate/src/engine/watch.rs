@@ -143,7 +143,7 @@ fn keep_watch(shared: &Shared) {
     loop {
         let both = shared.lock_both();
         let gate = &both.back.gate;
-        let is_over = gate.closed && gate.threads == 0;
+        let is_over = both.back.is_over();
         // Without the first condition, a trickle of tasks would rouse it once for each.
         let dozes = std::mem::replace(&mut accepted, gate.accepted()) == gate.accepted()
             && both.back.idle.asleep() == gate.threads;
