@@ -186,8 +186,9 @@ impl Shared {
             launcher.starts_to_fail -= 1;
             return false;
         }
-        let shared = self.arc();
+        let (shared, entry) = (self.arc(), self.census.enter());
         let launched = builder.spawn(move || {
+            entry.keep_for_life();
             // Until the starter lets go, the pool does not count this thread.
             drop(lock(&shared.launcher));
             home::settle_in(&shared.hooks, kind);

@@ -44,6 +44,7 @@ use crate::decide::gate::Gate;
 use crate::decide::pace::Pace;
 use crate::decide::{Nanos, Ticket};
 use crate::sys::atomic::{AtomicBool, AtomicU64, Ordering};
+use crate::sys::census::Census;
 use crate::sys::{Condvar, Mutex, MutexGuard, clock, lock};
 use crate::task::job::Parcel;
 use crate::{Outcome, TaskError, WhenFull};
@@ -76,6 +77,7 @@ pub(crate) struct Shared {
     #[cfg(feature = "tracing")]
     watch: watch::Watch,
     launcher: Mutex<Launcher>,
+    census: Arc<Census>,
     /// Pairs with `back`; notified when a thread ends and when the pool terminates.
     thread_ended: Condvar,
     me: Weak<Self>,
@@ -106,6 +108,7 @@ impl Shared {
             #[cfg(feature = "tracing")]
             watch: watch::Watch::new(),
             launcher: Mutex::new(Launcher::default()),
+            census: Arc::default(),
             thread_ended: Condvar::new(),
             me: me.clone(),
         })

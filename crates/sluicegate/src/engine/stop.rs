@@ -2,7 +2,7 @@
 
 use super::back::Back;
 use super::{Shared, home};
-use crate::sys::{self, lock, thread};
+use crate::sys::{self, Countdown, lock, thread};
 use crate::{Outcome, ShutdownReport, TaskError, Unstarted};
 use std::time::Duration;
 
@@ -51,10 +51,17 @@ impl Shared {
             Some(home::Kind::Caller) => back.gate.closed && back.gate.threads == 0,
             Some(home::Kind::Helper) => true,
         };
+        let countdown = Countdown::new(limit);
         let terminated = sys::wait_until(&self.thread_ended, lock(&self.back), limit, done)
             .life
             .terminated;
         if terminated && kind.is_none() {
+            if !self
+                .census
+                .await_empty(countdown.left().unwrap_or_default())
+            {
+                return false;
+            }
             // Held throughout, so that a second caller also waits.
             for thread in lock(&self.launcher).threads.drain(..) {
                 thread
