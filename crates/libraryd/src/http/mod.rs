@@ -16,6 +16,8 @@ use axum::Router;
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::response::{IntoResponse, Redirect};
 use axum::routing::get;
+use sluicegate::Handle;
+use sluicegate::http::ShedLayer;
 use tower_http::catch_panic::CatchPanicLayer;
 use utoipa_axum::router::OpenApiRouter;
 
@@ -36,11 +38,15 @@ pub(crate) struct Config {
 
 /// Every route with its middleware. A request meets the layers from the last to the first.
 pub(crate) fn router(service: Arc<Service>, config: &Config) -> Router {
+    let shed = |pool: &Handle| ShedLayer::new(pool.clone()).timeout(config.request_timeout);
     let guard = from_fn_with_state(config.token.clone(), auth::require_token);
 
-    let open = routes::open_reads().merge(routes::health());
-    let reads = routes::guarded_reads();
+    let open = routes::open_reads()
+        .route_layer(shed(&service.readers))
+        .merge(routes::health());
+    let reads = routes::guarded_reads().route_layer(shed(&service.readers));
     let writes = routes::writes()
+        .route_layer(shed(&service.writers))
         // Before the deadline starts, so that a slow upload is not taken for overload.
         .route_layer(from_fn_with_state(config.client_timeout, body::receive));
     let guarded = openapi::needing_token(reads.merge(writes)).route_layer(guard);

@@ -6,6 +6,7 @@ use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
+use sluicegate::http::{Failure, FailureKind};
 use utoipa::ToSchema;
 
 use crate::domain::{Denied, Invalid};
@@ -104,9 +105,9 @@ pub(super) fn render(response: Response, request_id: &str) -> Response {
         return response;
     }
     let (mut head, _) = response.into_parts();
-    let problem = head
-        .extensions
-        .get_or_insert_with(|| Problem::plain(head.status));
+    let problem = (head.extensions.remove::<Problem>())
+        .or_else(|| head.extensions.get::<Failure>().map(Problem::from))
+        .unwrap_or_else(|| Problem::plain(head.status));
     let document = Document {
         r#type: "about:blank",
         title: problem.status.canonical_reason().unwrap_or_default(),
@@ -124,6 +125,7 @@ pub(super) fn render(response: Response, request_id: &str) -> Response {
     if head.status == StatusCode::SERVICE_UNAVAILABLE {
         head.headers.entry(RETRY_AFTER).or_insert(1.into());
     }
+    head.extensions.insert(problem);
     Response::from_parts(head, body.into())
 }
 
@@ -133,15 +135,21 @@ impl IntoResponse for service::Error {
             Self::Invalid(invalid) => Problem::from(invalid).into_response(),
             Self::Denied(denied) => Problem::from(denied).into_response(),
             Self::Store(error) => Problem::from(error).into_response(),
-            Self::Pool(sluicegate::Error::Task(sluicegate::TaskError::TimedOut)) => {
-                Problem::database_unavailable().into_response()
+            Self::Pool(error) => error.into_response(),
+        }
+    }
+}
+
+/// The pool's responses, the shedding layer's among them, carry a [`Failure`] and their `Retry-After`.
+impl From<&Failure> for Problem {
+    fn from(failure: &Failure) -> Self {
+        match failure.kind() {
+            FailureKind::Overloaded => Self::overloaded("the service is overloaded; nothing ran"),
+            FailureKind::Unavailable => {
+                Self::overloaded("the service is not taking work; nothing ran")
             }
-            Self::Pool(sluicegate::Error::Task(sluicegate::TaskError::Panicked(_))) => {
-                Problem::internal().into_response()
-            }
-            Self::Pool(_) => {
-                Problem::overloaded("the service is overloaded; nothing ran").into_response()
-            }
+            FailureKind::TimedOut => Self::database_unavailable(),
+            _ => Self::internal(),
         }
     }
 }

@@ -6,6 +6,7 @@
 mod books;
 mod error;
 mod idempotency;
+mod jobs;
 mod loans;
 mod members;
 mod pools;
@@ -28,7 +29,7 @@ pub(crate) struct Config {
     pub(crate) readers: usize,
     pub(crate) queue_capacity: usize,
     pub(crate) admission: Admission,
-    pub(crate) timeout: Duration,
+    pub(crate) request_timeout: Duration,
     pub(crate) job_interval: Duration,
     pub(crate) rules: LoanRules,
 }
@@ -50,7 +51,7 @@ impl Service {
             writers: pools.writers.handle(),
             readiness: Readiness::new(pools.probe.handle()),
             rules: config.rules,
-            write_limit: config.timeout + store::COMMIT_PATIENCE,
+            write_limit: config.request_timeout + store::COMMIT_PATIENCE,
         }
     }
 

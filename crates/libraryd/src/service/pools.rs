@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use sluicegate::Pool;
+use sluicegate::{Pool, Scheduler};
 
-use super::Config;
+use super::{Config, jobs};
 use crate::store::Store;
 
 /// Reads and writes have a pool each, so that a flood of searches cannot stop a return. Each worker
@@ -13,6 +13,7 @@ pub(crate) struct Pools {
     pub(crate) readers: Pool,
     pub(crate) writers: Pool,
     pub(super) probe: Pool,
+    _jobs: Scheduler,
 }
 
 impl Pools {
@@ -21,7 +22,6 @@ impl Pools {
             let database = config.database.clone();
             Pool::builder(name)
                 .threads(threads)
-                .timeout(config.timeout)
                 .queue_capacity(queue_capacity)
                 .worker_state(move || Store::new(database.clone()))
         };
@@ -36,10 +36,12 @@ impl Pools {
         )
         .build()?;
         let probe = pool("libraryd-probe", 1, 1).build()?;
+        let jobs = jobs::start(writers.handle(), config.job_interval)?;
         Ok(Self {
             readers,
             writers,
             probe,
+            _jobs: jobs,
         })
     }
 

@@ -238,7 +238,7 @@ impl Settings {
             readers,
             queue_capacity: self.worker_queue,
             admission: self.admission,
-            timeout: self.request_timeout,
+            request_timeout: self.request_timeout,
             job_interval: self.job_interval,
             rules: LoanRules {
                 period: self.loan_period,

@@ -8,6 +8,7 @@ on_both_stores!(
     every_post_replays,
     a_key_serves_one_request,
     an_error_leaves_the_key_free,
+    a_key_expires_after_a_day,
 );
 
 fn every_post_replays(db: &TestDatabase) {

@@ -11,6 +11,7 @@ on_both_stores!(
     each_rule_has_its_code,
     no_edit_strands_a_loan,
     loans_are_filtered,
+    an_overdue_loan_is_audited_once_by_all_replicas,
 );
 
 fn time(value: &Value) -> Timestamp {
