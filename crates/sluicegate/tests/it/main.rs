@@ -1,11 +1,15 @@
 //! The pool through its public interface.
 #![cfg(not(sluicegate_loom))]
 
+mod admission;
 mod batch;
 mod bound;
 mod cancel;
 mod context;
+mod deadlines;
 mod fork_join;
+#[cfg(feature = "axum")]
+mod http;
 mod nesting;
 mod numbers;
 mod panics;
