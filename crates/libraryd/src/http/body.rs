@@ -10,6 +10,7 @@ use axum::middleware::Next;
 use axum::response::Response;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use ring::digest::{Context, SHA256};
+use tokio::time::timeout;
 
 use super::Problem;
 use super::request::RequestId;
@@ -19,16 +20,17 @@ use crate::service::{Command, Idempotency};
 pub(super) const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
 /// The longest fields still fit when each character is written as an escaped surrogate pair.
 const MAX_BODY_BYTES: usize = 64 * 1024;
+const DISCARD_TIME: Duration = Duration::from_secs(2);
 const MAX_KEY_LEN: usize = 255;
 
 /// Buffers the body, and gives the handler its [`Command`] as an extension.
 pub(super) async fn receive(
-    State(timeout): State<Duration>,
+    State(limit): State<Duration>,
     request: Request,
     next: Next,
 ) -> Result<Response, Problem> {
     let (mut head, body) = request.into_parts();
-    let body = buffer(body, timeout).await?;
+    let body = buffer(body, limit).await?;
     let RequestId(request_id) = head
         .extensions
         .get()
@@ -45,27 +47,34 @@ pub(super) async fn receive(
     Ok(next.run(Request::from_parts(head, body.into())).await)
 }
 
-async fn buffer(body: Body, timeout: Duration) -> Result<Bytes, Problem> {
-    let too_large = || {
-        let detail = format!("a body holds at most {MAX_BODY_BYTES} bytes");
-        Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "E_BODY_TOO_LARGE", detail)
-    };
-    if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
-        return Err(too_large());
-    }
-    match tokio::time::timeout(timeout, Limited::new(body, MAX_BODY_BYTES).collect()).await {
-        Ok(Ok(body)) => Ok(body.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-        Ok(Err(_)) => Err(Invalid::new("body", "is cut short or wrongly chunked").into()),
-        Err(_) => {
-            let detail = format!("the body did not arrive within {timeout:?}");
-            Err(Problem::new(
-                StatusCode::REQUEST_TIMEOUT,
-                "E_REQUEST_TIMEOUT",
-                detail,
-            ))
+async fn buffer(mut body: Body, limit: Duration) -> Result<Bytes, Problem> {
+    if body.size_hint().lower() <= MAX_BODY_BYTES as u64 {
+        match timeout(limit, Limited::new(&mut body, MAX_BODY_BYTES).collect()).await {
+            Ok(Ok(whole)) => return Ok(whole.to_bytes()),
+            Ok(Err(error)) if error.is::<LengthLimitError>() => {}
+            Ok(Err(_)) => {
+                return Err(Invalid::new("body", "is cut short or wrongly chunked").into());
+            }
+            Err(_) => {
+                let detail = format!("the body did not arrive within {limit:?}");
+                return Err(Problem::new(
+                    StatusCode::REQUEST_TIMEOUT,
+                    "E_REQUEST_TIMEOUT",
+                    detail,
+                ));
+            }
         }
     }
+    // Many clients read only after they have sent everything. Closing now would show them a broken
+    // pipe in place of the answer.
+    let discard = async move { while let Some(Ok(_)) = body.frame().await {} };
+    tokio::spawn(timeout(limit.min(DISCARD_TIME), discard));
+    let detail = format!("a body holds at most {MAX_BODY_BYTES} bytes");
+    Err(Problem::new(
+        StatusCode::PAYLOAD_TOO_LARGE,
+        "E_BODY_TOO_LARGE",
+        detail,
+    ))
 }
 
 /// The standard wants the key in quotes, and most clients send it bare. Both are the same key.

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::middleware::from_fn;
+use axum::routing::get;
 use axum::serve::Listener;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -16,7 +17,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::Semaphore;
 use tokio_io_timeout::TimeoutStream;
 
-use super::{Config, Problem, request};
+use super::{Config, Problem, request, routes};
 
 const MAX_HEAD_BYTES: usize = 64 * 1024;
 const BACKLOG: u32 = 4096;
@@ -121,9 +122,11 @@ fn protocol(head_timeout: Duration, keep_alive: bool) -> http1::Builder {
     builder
 }
 
+/// The process is still alive, and must not be restarted for having too many clients.
 fn refuse_all() -> Router {
     let refuse = async || Problem::overloaded("the service has too many connections; nothing ran");
     Router::new()
+        .route("/healthz", get(routes::alive))
         .fallback(refuse)
         .layer(from_fn(request::identify))
 }

@@ -85,3 +85,42 @@ impl Service {
             .map_err(unanswered)??
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_write_that_hangs_past_its_point_of_no_return_has_an_unknown_outcome() {
+        let folder = tempfile::tempdir().unwrap();
+        let config = Config {
+            database: folder.path().join("db").to_string_lossy().parse().unwrap(),
+            readers: 1,
+            queue_capacity: 1,
+            admission: Admission::Fixed,
+            request_timeout: Duration::ZERO,
+            job_interval: Duration::MAX,
+            rules: LoanRules {
+                period: Duration::ZERO,
+                max_loans: 1,
+                max_renewals: 0,
+            },
+        };
+        let pools = Pools::start(&config).unwrap();
+        let service = Service {
+            write_limit: Duration::from_millis(50),
+            ..Service::new(&pools, &config)
+        };
+
+        let (_disk, hung) = mpsc::channel::<()>();
+        let write = service.write("hang", move |_| {
+            Ok((sluicegate::current().commit(), hung.recv()))
+        });
+        assert!(matches!(
+            write.await,
+            Err(Error::Store(store::Error::OutcomeUnknown(_)))
+        ));
+    }
+}

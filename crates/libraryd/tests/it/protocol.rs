@@ -235,6 +235,11 @@ fn a_large_request_is_refused_before_it_is_all_sent() {
         .unwrap()
         .problem(413, "E_BODY_TOO_LARGE");
 
+    let all_at_once = api
+        .request("POST", "/api/books")
+        .json(" ".repeat(20_000_000));
+    all_at_once.send().problem(413, "E_BODY_TOO_LARGE");
+
     let largest = format!(r#"{{"title": "A"}}{}"#, " ".repeat(65_536 - 14));
     api.request("POST", "/api/books").json(largest).send().id();
     assert_eq!(
@@ -278,6 +283,7 @@ fn connections_past_the_limit_are_told_so() {
     let [mut first, _second] = [(); 2].map(|()| api.write("").unwrap());
     let request = api.request("GET", "/api/books");
     request.send().problem(503, "E_SERVICE_OVERLOADED");
+    api.get("/healthz").expect(200);
     first.write_all(request.text().as_bytes()).unwrap();
     Reply::read(first).unwrap().expect(200);
     eventually("the place is free", || request.send().status == 200);

@@ -10,7 +10,7 @@ use super::App;
 use crate::http::Problem;
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Health {
+pub(in crate::http) struct Health {
     #[schema(example = "ok")]
     status: &'static str,
 }
@@ -22,7 +22,7 @@ const OK: Json<Health> = Json(Health { status: "ok" });
     get, path = "/healthz", tag = "health",
     responses((status = OK, description = "It is", body = Health))
 )]
-pub(super) async fn health() -> Json<Health> {
+pub(in crate::http) async fn alive() -> Json<Health> {
     OK
 }
 
@@ -31,7 +31,7 @@ pub(super) async fn health() -> Json<Health> {
     get, path = "/readyz", tag = "health",
     responses((status = OK, description = "It is ready", body = Health))
 )]
-pub(super) async fn readiness(State(service): App) -> Result<Json<Health>, Problem> {
+pub(super) async fn ready(State(service): App) -> Result<Json<Health>, Problem> {
     if service.readiness.is_stopping() {
         Err(Problem::new(
             StatusCode::SERVICE_UNAVAILABLE,

@@ -14,6 +14,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::service::{Error, Receipt, Service};
+pub(super) use health::alive;
 
 pub(super) type Routes = OpenApiRouter<Arc<Service>>;
 type App = State<Arc<Service>>;
@@ -21,8 +22,8 @@ type Result<T, E = Error> = std::result::Result<T, E>;
 
 pub(super) fn health() -> Routes {
     Routes::default()
-        .routes(routes!(health::health))
-        .routes(routes!(health::readiness))
+        .routes(routes!(health::alive))
+        .routes(routes!(health::ready))
 }
 
 pub(super) fn open_reads() -> Routes {

@@ -25,6 +25,10 @@ impl FromStr for Server {
     /// of their values, so they are taken out before it reads the rest.
     fn from_str(url: &str) -> Result<Self, String> {
         let after_password = url.find('@').unwrap_or(0);
+        // The client library would take the rest of such a password for the host, which is logged.
+        if url.matches('@').count() > 1 || url[..after_password].contains("password=") {
+            return Err("an @ that does not come just before the host must be written %40".into());
+        }
         let (base, query) = url.split_at(
             url[after_password..]
                 .find('?')
@@ -88,5 +92,29 @@ impl fmt::Display for Server {
             )?;
         }
         write!(f, "/{}", self.config.get_dbname().unwrap_or_default())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Server;
+
+    #[test]
+    fn no_part_of_a_password_is_taken_for_the_host() {
+        for url in [
+            "postgres://me:x@hunter2@db/library",
+            "postgres://db/library?password=x@hunter2",
+        ] {
+            assert!(
+                url.parse::<Server>()
+                    .is_err_and(|error| error.contains("%40")),
+                "{url}"
+            );
+        }
+        let server: Server = "postgres://me:x%40?/y@db/library?sslmode=require"
+            .parse()
+            .unwrap();
+        assert_eq!(server.config.get_password(), Some(&b"x@?/y"[..]));
+        assert_eq!(server.to_string(), "postgres://db:5432/library");
     }
 }
