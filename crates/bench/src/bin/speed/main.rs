@@ -20,7 +20,7 @@ use contestants::jdk::{self, Jvm};
 use contestants::{Contestant, Sluicegate};
 use options::{Mode, Options, USAGE};
 use row::{Entry, Row};
-use tables::{features, sweep, targets};
+use tables::{batches, features, sweep, targets};
 use target::Target;
 use workloads::full;
 
@@ -49,6 +49,7 @@ fn main() -> Result<()> {
     let workers = &options.workers;
     let (rows, notes) = match options.mode {
         Mode::Targets => (targets::rows(workers, &jvms), targets::NOTES),
+        Mode::Batches => (batches::rows(workers), batches::NOTES),
         Mode::Sweep => (sweep::rows(workers), sweep::NOTES),
         Mode::Features => (features::rows(workers), features::NOTES),
     };

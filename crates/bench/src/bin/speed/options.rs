@@ -15,6 +15,7 @@ Usage: speed [OPTIONS] [ROW]...
   [ROW]...         Only rows whose name contains one of these, in any letter case
   --sweep          Vary captures, producers, queue length and workers, instead of the targets
   --features       Time each feature and policy beside plain sluicegate, instead of the targets
+  --batches        Time batches beside what each peer's users would write, instead of the targets
   --pools A,B      Only contestants whose name contains one of these; sluicegate always runs
   --workers 2,8    The pool sizes, for rows that do not fix their own (other tables: 2)
   --rounds 7       Samples for each cell, of which the median is shown (other tables: 5)
@@ -28,6 +29,7 @@ pub(crate) enum Mode {
     Targets,
     Sweep,
     Features,
+    Batches,
 }
 
 pub(crate) struct Options {
@@ -70,6 +72,8 @@ impl Options {
             Mode::Sweep
         } else if args.contains("--features") {
             Mode::Features
+        } else if args.contains("--batches") {
+            Mode::Batches
         } else {
             Mode::Targets
         };

@@ -40,7 +40,7 @@ impl Contestant for Tokio {
     }
 }
 
-pub(crate) struct Rayon(rayon::ThreadPool);
+pub(crate) struct Rayon(pub(crate) rayon::ThreadPool);
 
 impl Contestant for Rayon {
     const NAME: &str = "rayon";

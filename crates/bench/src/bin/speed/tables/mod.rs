@@ -1,5 +1,6 @@
 //! The rows of each table.
 
+pub(crate) mod batches;
 pub(crate) mod features;
 pub(crate) mod sweep;
 pub(crate) mod targets;

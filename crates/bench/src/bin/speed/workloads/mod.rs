@@ -2,6 +2,7 @@
 //!
 //! A sample gets a new pool, so no other contestant's threads exist while it is taken.
 
+pub(crate) mod batch;
 pub(crate) mod full;
 pub(crate) mod quiet;
 mod tally;

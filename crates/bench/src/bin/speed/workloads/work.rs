@@ -61,7 +61,7 @@ impl Work {
         (2 * window).div_duration_f64(length).ceil() as u64 * lanes as u64
     }
 
-    fn perform(self) {
+    pub(super) fn perform(self) {
         match self {
             Self::Compute => compute(*STEPS),
             Self::Sleep => thread::sleep(SLEEP),
