@@ -25,7 +25,13 @@ mod engine;
 mod error;
 #[cfg(feature = "tower")]
 pub mod http;
+#[cfg(feature = "ops")]
+pub mod ops;
 mod policy;
+#[cfg(any(feature = "ops", feature = "prometheus"))]
+mod pools;
+#[cfg(feature = "prometheus")]
+pub mod prometheus;
 mod schedule;
 mod stats;
 mod sys;

@@ -1,6 +1,8 @@
 //! What a pool tells about itself.
 
 mod histogram;
+#[cfg(any(feature = "ops", feature = "prometheus"))]
+mod rest;
 pub(crate) mod tally;
 
 pub use histogram::Histogram;

@@ -12,6 +12,7 @@ mod fork_join;
 mod http;
 mod nesting;
 mod numbers;
+mod observe;
 mod panics;
 mod policies;
 mod resize;

@@ -1,0 +1,119 @@
+//! The JSON routes.
+
+use super::history::Recorder;
+use super::report::{PoolReport, Report, Settings};
+use super::tuning::{Denied, Tuning};
+use super::{Change, Ops};
+use crate::Handle;
+use axum::extract::rejection::{JsonRejection, QueryRejection};
+use axum::extract::{Path, Query, State};
+use axum::http::StatusCode;
+use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, patch};
+use axum::{Json, Router};
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+struct Api {
+    pools: Vec<Handle>,
+    recorder: Recorder,
+    tuning: Tuning,
+}
+
+pub(super) fn router<S: Clone + Send + Sync + 'static>(Ops { pools, tuning }: Ops) -> Router<S> {
+    let recorder = Recorder::start(&pools);
+    Router::new()
+        .route("/api/pools", get(show))
+        .route("/api/pools/{name}", patch(tune))
+        .with_state(Arc::new(Api {
+            pools,
+            recorder,
+            tuning,
+        }))
+}
+
+#[derive(Deserialize)]
+struct Known {
+    /// The time of the last sample that the client has.
+    #[serde(default)]
+    after: u64,
+}
+
+async fn show(
+    State(api): State<Arc<Api>>,
+    known: Result<Query<Known>, QueryRejection>,
+) -> Result<Response, Problem> {
+    let known = known.map_err(|error| Problem::invalid(error.body_text()))?;
+    let pools = api.pools.iter().enumerate().map(|(index, pool)| {
+        let (recent, samples) = api.recorder.read(index, known.after);
+        PoolReport::new(pool, &recent, samples, api.tuning.allows(pool.name()))
+    });
+    let report = Report {
+        started: api.recorder.started(),
+        pools: pools.collect(),
+    };
+    Ok(([(CACHE_CONTROL, "no-store")], Json(report)).into_response())
+}
+
+/// Another site cannot make a browser send this: both the method and the media type need CORS.
+async fn tune(
+    State(api): State<Arc<Api>>,
+    Path(name): Path<String>,
+    change: Result<Json<Change>, JsonRejection>,
+) -> Result<Json<Settings>, Problem> {
+    if !api.pools.iter().any(|pool| pool.name() == name) {
+        return Err(Problem::new(
+            StatusCode::NOT_FOUND,
+            format!("there is no pool named {name:?}"),
+        ));
+    }
+    let Json(change) = change.map_err(|error| match error {
+        JsonRejection::JsonDataError(_) => Problem::invalid(error.body_text()),
+        _ => Problem::new(error.status(), error.body_text()),
+    })?;
+    match api.tuning.apply(&name, &change) {
+        Ok(stats) => Ok(Json(Settings::of(&stats))),
+        Err(Denied::Invalid(why)) => Err(Problem::invalid(why)),
+        Err(Denied::Off) => Err(Problem::new(
+            StatusCode::FORBIDDEN,
+            "tuning is off for this pool".into(),
+        )),
+    }
+}
+
+/// An error, as RFC 9457 has it.
+#[derive(Serialize)]
+struct Problem {
+    #[serde(skip)]
+    code: StatusCode,
+    status: u16,
+    title: Option<&'static str>,
+    detail: String,
+}
+
+impl Problem {
+    fn new(code: StatusCode, detail: String) -> Self {
+        Self {
+            code,
+            status: code.as_u16(),
+            title: code.canonical_reason(),
+            detail,
+        }
+    }
+
+    fn invalid(detail: String) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, detail)
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        (
+            self.code,
+            [(CONTENT_TYPE, "application/problem+json")],
+            Json(self),
+        )
+            .into_response()
+    }
+}

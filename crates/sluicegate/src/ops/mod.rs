@@ -1,0 +1,131 @@
+//! A live page about some pools, for an axum app to mount.
+//!
+//! It shows each pool's state in words, plots of the last five minutes, the running tasks, and
+//! where the settings contradict the measurements. It loads nothing from elsewhere, and answers
+//! while every worker is stuck.
+//!
+//! | Route, under the mount point | |
+//! |---|---|
+//! | `GET /`, `GET /assets/*` | the page, which holds no data |
+//! | `GET /api/pools` | everything that it shows, as JSON |
+//! | `PATCH /api/pools/{name}` | a [`Change`] of limits, if the app [allows](Ops::tunable) it |
+
+mod advice;
+mod api;
+mod history;
+mod page;
+mod report;
+mod state;
+mod tuning;
+mod words;
+
+pub use tuning::Change;
+
+use crate::pools::distinct;
+use crate::{Handle, Resizer};
+use axum::Router;
+use tuning::Tuning;
+
+/// The live page and its JSON API.
+///
+/// ```
+/// use sluicegate::{Pool, ops::Ops};
+/// # use axum::{body::Body, http::Request};
+/// # use tower::Service;
+///
+/// let pool = Pool::builder("db").build()?;
+/// let mut app: axum::Router = axum::Router::new().nest("/ops", Ops::new([pool.handle()]).router());
+///
+/// # tokio::runtime::Builder::new_current_thread().build()?.block_on(async {
+/// let response = app.call(Request::get("/ops/api/pools").body(Body::empty())?).await?;
+/// assert_eq!(response.status(), 200);
+/// # Ok::<(), Box<dyn std::error::Error>>(()) })?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// It checks no credentials. To require some, mount [`Ops::page`] openly and [`Ops::api`] behind
+/// your own layer: when that answers 401, the page asks for a bearer token.
+#[derive(Debug)]
+#[must_use = "nothing is served until `router` or `api`"]
+pub struct Ops {
+    pools: Vec<Handle>,
+    tuning: Tuning,
+}
+
+impl Ops {
+    /// Shows these pools, in this order. None can be changed.
+    ///
+    /// # Panics
+    ///
+    /// If two have the same name.
+    #[track_caller]
+    pub fn new(pools: impl IntoIterator<Item = Handle>) -> Self {
+        Self {
+            pools: distinct(pools),
+            tuning: Tuning::default(),
+        }
+    }
+
+    /// Lets whoever reaches the API resize one of the pools. Each change is logged.
+    ///
+    /// `check` sees each change first, and may refuse it with a reason for the operator. Changes
+    /// are made one at a time, across all pools, so it can guard a budget that they share.
+    ///
+    /// ```
+    /// use sluicegate::{Pool, ops::Ops};
+    /// # use axum::{body::Body, http::Request};
+    /// # use tower::Service;
+    ///
+    /// let pool = Pool::builder("db").threads(2).build()?;
+    /// let mut app: axum::Router = Ops::new([pool.handle()])
+    ///     .tunable(pool.resizer(), |change| match change.most_threads() {
+    ///         Some(11..) => Err("the database allows 10 connections".into()),
+    ///         _ => Ok(()),
+    ///     })
+    ///     .router();
+    ///
+    /// # tokio::runtime::Builder::new_current_thread().build()?.block_on(async {
+    /// let request = Request::patch("/api/pools/db").header("content-type", "application/json");
+    /// app.call(request.body(Body::from(r#"{"threads": 8}"#))?).await?;
+    /// assert_eq!(pool.stats().max_threads, 8);
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) })?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// If the pool was not given to [`Ops::new`].
+    #[track_caller]
+    pub fn tunable(
+        mut self,
+        pool: Resizer,
+        check: impl Fn(&Change) -> Result<(), String> + Send + Sync + 'static,
+    ) -> Self {
+        let name = pool.handle().name().to_owned();
+        assert!(
+            self.pools.iter().any(|shown| shown.name() == name),
+            "the pool {name:?} is not on the page; give it to `Ops::new` too"
+        );
+        self.tuning.allow(name, pool, Box::new(check));
+        self
+    }
+
+    /// The [page](Self::page) and the [API](Self::api) together.
+    pub fn router<S: Clone + Send + Sync + 'static>(self) -> Router<S> {
+        Self::page().merge(self.api())
+    }
+
+    /// The page alone. It expects the API under the same mount point.
+    pub fn page<S: Clone + Send + Sync + 'static>() -> Router<S> {
+        page::router()
+    }
+
+    /// The API alone. A thread records the pools' history until the router is dropped.
+    ///
+    /// # Panics
+    ///
+    /// If the operating system will not start that thread.
+    pub fn api<S: Clone + Send + Sync + 'static>(self) -> Router<S> {
+        api::router(self)
+    }
+}

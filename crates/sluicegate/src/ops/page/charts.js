@@ -1,0 +1,63 @@
+// Which plots a pool has.
+
+import { short, time } from "./format.js";
+
+/**
+ * @typedef {object} Series
+ * @property {string} name
+ * @property {Exclude<keyof import("./api.js").Sample, "at">} key
+ * @property {"blue" | "red" | "amber" | "violet" | "teal" | "grey"} tone
+ * @property {"filled" | "dashed" | "plain"} look
+ * @property {boolean} [trouble] Drawn only around where it is above zero.
+ */
+
+/**
+ * @typedef {object} Chart
+ * @property {string} title
+ * @property {"linear" | "logarithmic"} scale
+ * @property {(value: number) => string} format
+ * @property {Series[]} series
+ */
+
+/** @type {Chart[]} */
+export const CHARTS = [
+  {
+    title: "Tasks a second",
+    scale: "linear",
+    format: short,
+    series: [
+      { name: "accepted", key: "accepted", tone: "blue", look: "filled" },
+      { name: "refused", key: "refused", tone: "red", look: "filled", trouble: true },
+      { name: "dropped", key: "dropped", tone: "amber", look: "filled", trouble: true },
+    ],
+  },
+  {
+    title: "Queue",
+    scale: "linear",
+    format: short,
+    series: [
+      { name: "queued", key: "queued", tone: "violet", look: "filled" },
+      { name: "limit", key: "limit", tone: "grey", look: "dashed" },
+    ],
+  },
+  {
+    title: "Threads",
+    scale: "linear",
+    format: short,
+    series: [
+      { name: "busy", key: "busy", tone: "teal", look: "filled" },
+      { name: "max", key: "maxThreads", tone: "grey", look: "dashed" },
+    ],
+  },
+  {
+    title: "Wait and run time",
+    scale: "logarithmic",
+    format: time,
+    series: [
+      { name: "wait p50", key: "waitP50", tone: "violet", look: "plain" },
+      { name: "wait p99", key: "waitP99", tone: "violet", look: "dashed" },
+      { name: "run p50", key: "runP50", tone: "teal", look: "plain" },
+      { name: "run p99", key: "runP99", tone: "teal", look: "dashed" },
+    ],
+  },
+];

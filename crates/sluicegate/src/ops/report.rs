@@ -1,0 +1,153 @@
+//! The JSON that the page reads. `page/api.js` has the same types. Times are in seconds.
+
+use super::advice::advise;
+use super::history::{Recent, Sample};
+use super::state::{State, describe};
+use crate::decide::limits::UNBOUNDED;
+use crate::{Admission, Handle, LabelStats, Outcome, Reason, RunningTask, Stats};
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+#[derive(Serialize)]
+pub(super) struct Report {
+    /// It changes when the process restarts, and with it the history.
+    pub(super) started: u64,
+    pub(super) pools: Vec<PoolReport>,
+}
+
+#[derive(Serialize)]
+pub(super) struct PoolReport {
+    name: String,
+    state: State,
+    summary: String,
+    advice: Vec<String>,
+    tunable: bool,
+    settings: Settings,
+    threads: usize,
+    active: usize,
+    queued: usize,
+    limit: Option<usize>,
+    accepted: u64,
+    finished: BTreeMap<&'static str, u64>,
+    refused: BTreeMap<&'static str, u64>,
+    labels: Vec<Label>,
+    running: Vec<Running>,
+    samples: Vec<Sample>,
+}
+
+impl PoolReport {
+    pub(super) fn new(pool: &Handle, recent: &Recent, samples: Vec<Sample>, tunable: bool) -> Self {
+        let (stats, running) = (&recent.now, pool.running());
+        let (state, summary) = describe(recent, &running);
+        let finished = Outcome::ALL
+            .iter()
+            .map(|&outcome| (outcome.as_str(), stats.count(outcome)));
+        let refused = Reason::ALL
+            .iter()
+            .map(|&reason| (reason.as_str(), stats.refusals.count(reason)));
+        let unlabelled = Label {
+            label: None,
+            ..Label::of(&stats.unlabelled())
+        };
+        let labels = stats.labels.iter().map(Label::of).chain([unlabelled]);
+        Self {
+            name: pool.name().to_owned(),
+            state,
+            summary,
+            advice: advise(recent),
+            tunable,
+            settings: Settings::of(stats),
+            threads: stats.threads,
+            active: stats.active,
+            queued: stats.queued,
+            limit: bounded(stats.limit),
+            accepted: stats.accepted,
+            finished: finished.collect(),
+            refused: refused.collect(),
+            labels: labels
+                .filter(|label| label.completed + label.failed + label.refused > 0)
+                .collect(),
+            running: running.into_iter().map(Running::of).collect(),
+            samples,
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Settings {
+    threads: usize,
+    max_threads: usize,
+    queue_capacity: Option<usize>,
+    admission: String,
+    timeout: Option<f64>,
+}
+
+impl Settings {
+    pub(super) fn of(stats: &Stats) -> Self {
+        Self {
+            threads: stats.core_threads,
+            max_threads: stats.max_threads,
+            queue_capacity: bounded(stats.capacity),
+            admission: match stats.admission {
+                Admission::Fixed => "fixed".into(),
+                Admission::Watermark(share) => format!("watermark {share}"),
+                Admission::Adaptive => "adaptive".into(),
+            },
+            timeout: stats.timeout.map(|timeout| timeout.as_secs_f64()),
+        }
+    }
+}
+
+/// The tasks with one label, since the pool was built.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Label {
+    label: Option<String>,
+    completed: u64,
+    /// Accepted, with any other outcome.
+    failed: u64,
+    refused: u64,
+    run_p99: Option<f64>,
+}
+
+impl Label {
+    fn of(part: &LabelStats) -> Self {
+        let finished: u64 = Outcome::ALL
+            .iter()
+            .map(|&outcome| part.count(outcome))
+            .sum();
+        let completed = part.count(Outcome::Completed);
+        Self {
+            label: Some(part.label.clone()),
+            completed,
+            failed: finished - completed,
+            refused: part.refusals.total(),
+            run_p99: part.run_time.quantile(0.99).map(|time| time.as_secs_f64()),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Running {
+    label: Option<String>,
+    thread: String,
+    age: f64,
+    stuck: bool,
+}
+
+impl Running {
+    fn of(task: RunningTask) -> Self {
+        Self {
+            label: task.label,
+            thread: task.thread,
+            age: task.age.as_secs_f64(),
+            stuck: task.stuck,
+        }
+    }
+}
+
+/// `None` for the capacity or limit of a queue that has none.
+pub(super) fn bounded(places: usize) -> Option<usize> {
+    (places != UNBOUNDED).then_some(places)
+}

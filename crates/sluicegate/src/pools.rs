@@ -1,0 +1,17 @@
+//! Several pools shown together.
+
+use crate::Handle;
+
+/// Collects pools that will be told apart by name.
+#[track_caller]
+pub(crate) fn distinct(pools: impl IntoIterator<Item = Handle>) -> Vec<Handle> {
+    let pools: Vec<_> = pools.into_iter().collect();
+    for (index, pool) in pools.iter().enumerate() {
+        let name = pool.name();
+        assert!(
+            pools[..index].iter().all(|other| other.name() != name),
+            "two pools are named {name:?}; give each its own name"
+        );
+    }
+    pools
+}

@@ -1,0 +1,153 @@
+//! Headless Chromium, through the few WebDriver calls that the tests need.
+
+use super::server::call;
+use crate::support::PATIENCE;
+use serde_json::{Value, json};
+use std::io::{self, BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+pub(super) struct Browser {
+    session: String,
+    _driver: Driver,
+}
+
+struct Driver(Child);
+
+impl Browser {
+    pub(super) fn open(url: &str) -> Self {
+        let driver = Command::new("chromedriver")
+            .arg("--port=0")
+            .stdout(Stdio::piped())
+            .spawn();
+        let mut driver = Driver(driver.expect("chromedriver is on the PATH"));
+        let mut output = BufReader::new(driver.0.stdout.take().unwrap());
+        let port = (&mut output).lines().find_map(|line| {
+            let line = line.unwrap();
+            line.split_once("successfully on port ")?
+                .1
+                .trim_end_matches('.')
+                .parse::<u16>()
+                .ok()
+        });
+        std::thread::spawn(move || io::copy(&mut output, &mut io::sink()));
+
+        let mut args = vec![
+            "--headless",
+            "--disable-gpu",
+            "--disable-quic",
+            "--disable-dev-shm-usage",
+            "--no-first-run",
+            "--disable-background-networking",
+            "--disable-component-update",
+            "--disable-sync",
+            "--window-size=1280,900",
+        ];
+        if is_root() {
+            // Chromium has no sandbox for root, and will not start without being told so.
+            args.push("--no-sandbox");
+        }
+        let wanted = json!({"goog:chromeOptions": {"args": args}, "goog:loggingPrefs": {"browser": "WARNING"}});
+        let sessions = format!(
+            "http://127.0.0.1:{}/session",
+            port.expect("chromedriver names its port")
+        );
+        let (status, reply) = call(
+            "POST",
+            &sessions,
+            Some(json!({"capabilities": {"alwaysMatch": wanted}})),
+        );
+        assert_eq!(status, 200, "{reply}");
+
+        let session = format!(
+            "{sessions}/{}",
+            reply["value"]["sessionId"].as_str().unwrap()
+        );
+        let browser = Self {
+            session,
+            _driver: driver,
+        };
+        browser.post("url", json!({"url": url}));
+        browser
+    }
+
+    #[track_caller]
+    pub(super) fn eval(&self, expression: &str) -> Value {
+        self.post(
+            "execute/sync",
+            json!({"script": format!("return {expression}"), "args": []}),
+        )
+    }
+
+    /// Waits until a visible element that matches `selector` has `text` in it.
+    #[track_caller]
+    pub(super) fn await_text(&self, selector: &str, text: &str) {
+        let (selector, text) = (json!(selector), json!(text));
+        self.await_that(&format!(
+            "[...document.querySelectorAll({selector})].some(e => e.checkVisibility() && e.textContent.includes({text}))"
+        ));
+    }
+
+    #[track_caller]
+    pub(super) fn await_that(&self, condition: &str) {
+        let began = Instant::now();
+        while self.eval(condition) != true {
+            assert!(
+                began.elapsed() < PATIENCE,
+                "never {condition} in {}",
+                self.eval("document.body.innerText")
+            );
+            std::thread::sleep(Duration::from_millis(50));
+        }
+    }
+
+    pub(super) fn click(&self, selector: &str) {
+        self.post(&format!("{}/click", self.element(selector)), json!({}));
+    }
+
+    pub(super) fn type_into(&self, selector: &str, text: &str) {
+        let element = self.element(selector);
+        self.post(&format!("{element}/clear"), json!({}));
+        self.post(&format!("{element}/value"), json!({"text": text}));
+    }
+
+    /// The warnings and errors in the console, which include whatever the page's policy blocked.
+    pub(super) fn complaints(&self) -> Value {
+        self.post("se/log", json!({"type": "browser"}))
+    }
+
+    fn element(&self, selector: &str) -> String {
+        let found = self.post(
+            "element",
+            json!({"using": "css selector", "value": selector}),
+        );
+        let id = found.as_object().unwrap().values().next().unwrap();
+        format!("element/{}", id.as_str().unwrap())
+    }
+
+    #[track_caller]
+    fn post(&self, command: &str, body: Value) -> Value {
+        let (status, mut reply) = call("POST", &format!("{}/{command}", self.session), Some(body));
+        assert_eq!(status, 200, "{command}: {reply}");
+        reply["value"].take()
+    }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        call("DELETE", &self.session, None);
+    }
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        drop(self.0.kill().and_then(|()| self.0.wait()));
+    }
+}
+
+fn is_root() -> bool {
+    Command::new("id")
+        .arg("-u")
+        .output()
+        .is_ok_and(|id| id.stdout == b"0\n")
+}

@@ -1,0 +1,14 @@
+//! What a pool shows of itself: logs, metrics and the live page.
+
+#[cfg(feature = "ops")]
+mod api;
+#[cfg(feature = "ops")]
+mod browser;
+#[cfg(feature = "tracing")]
+mod logs;
+#[cfg(feature = "prometheus")]
+mod metrics;
+#[cfg(feature = "ops")]
+mod page;
+#[cfg(feature = "ops")]
+mod server;
