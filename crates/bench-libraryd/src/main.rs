@@ -1,0 +1,51 @@
+//! Times libraryd on a generated catalogue. docs/libraryd-speed.md has the method and the figures.
+
+mod data;
+mod http;
+mod import;
+mod overload;
+mod peer;
+mod routes;
+mod search;
+mod setup;
+mod times;
+mod words;
+
+use clap::Parser;
+
+#[derive(Parser)]
+struct Cli {
+    #[command(flatten)]
+    setup: setup::Setup,
+    #[command(subcommand)]
+    benchmark: Benchmark,
+}
+
+#[derive(clap::Subcommand)]
+enum Benchmark {
+    /// Import against the database's own bulk load. It leaves the catalogue that the others use
+    Import,
+    /// Ranked search against a LIKE scan
+    Search(search::Args),
+    /// Goodput at several times the search capacity
+    Overload(overload::Args),
+    /// The latency of each route
+    Routes,
+}
+
+fn main() -> anyhow::Result<()> {
+    let Cli { setup, benchmark } = Cli::parse();
+    match benchmark {
+        Benchmark::Import => import::run(&setup),
+        Benchmark::Search(args) => search::run(&setup, &args),
+        Benchmark::Overload(args) => on_one_thread(overload::run(&setup, &args)),
+        Benchmark::Routes => on_one_thread(routes::run(&setup)),
+    }
+}
+
+fn on_one_thread(client: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    tokio::task::LocalSet::new().block_on(&runtime, client)
+}
