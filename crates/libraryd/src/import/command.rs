@@ -15,7 +15,7 @@ use crate::store::Database;
 
 /// The most text in one transaction, which keeps it short and small however long the titles are.
 const BATCH_BYTES: usize = 1 << 20;
-/// The pause between transactions, in which a running server gets its turn to write.
+/// The least pause between transactions, in which a running server gets its turn to write.
 const GAP: Duration = Duration::from_millis(10);
 const PROGRESS_EVERY: Duration = Duration::from_secs(2);
 

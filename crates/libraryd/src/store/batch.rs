@@ -21,7 +21,7 @@ impl Store {
     pub(crate) fn best_batch_len(&mut self) -> Result<usize, Error> {
         let (_, next_slot) = locate(self.read(Transaction::last_book_id)? + 1);
         let room = BLOCK_LEN - next_slot;
-        Ok(if room < BLOCK_LEN / 8 {
+        Ok(if room < BLOCK_LEN / 2 {
             room + BLOCK_LEN
         } else {
             room

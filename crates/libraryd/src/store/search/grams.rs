@@ -59,12 +59,22 @@ impl Text {
     }
 }
 
-/// One condition on a book: one of `grams` occurs `offset` bytes after the start of a phrase. At
-/// offset 0 a new phrase starts, anywhere; the probes that follow it continue that phrase.
+/// One condition on a book: one of `grams` occurs `offset` bytes after the start of a phrase.
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct Probe {
     pub(super) grams: RangeInclusive<Gram>,
     pub(super) offset: usize,
+    pub(super) start: Start,
+}
+
+/// Where a probe's phrase may start.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Start {
+    Anywhere,
+    /// Wherever the probe before it found that it may.
+    AsBefore,
+    /// At the start of the text.
+    AtZero,
 }
 
 /// Each of the terms occurs in the title or author.
@@ -75,18 +85,34 @@ pub(super) fn containing(mut terms: Vec<&str>) -> Vec<Probe> {
 }
 
 pub(super) fn title_starts_with(folded: &str) -> Vec<Probe> {
-    phrase(&format!("{TITLE_START}{folded}"))
+    opening(&format!("{TITLE_START}{folded}"))
 }
 
 pub(super) fn title_is(folded: &str) -> Vec<Probe> {
-    phrase(&format!("{TITLE_START}{folded}{TITLE_END}"))
+    opening(&format!("{TITLE_START}{folded}{TITLE_END}"))
+}
+
+/// Many titles start alike, so the last gram goes first.
+fn opening(text: &str) -> Vec<Probe> {
+    let probes = phrase(text).into_iter().rev();
+    probes
+        .map(|probe| Probe {
+            start: Start::AtZero,
+            ..probe
+        })
+        .collect()
 }
 
 /// Covers `text` with as few and as long grams as possible.
 fn phrase(text: &str) -> Vec<Probe> {
+    let mut start = Start::Anywhere;
     if let Some(letter) = text.parse().ok().and_then(letter) {
         let grams = letter..=letter;
-        return vec![Probe { grams, offset: 0 }];
+        return vec![Probe {
+            grams,
+            offset: 0,
+            start,
+        }];
     }
     let mut probes = Vec::new();
     let (mut offset, mut covered) = (0, 0);
@@ -102,7 +128,12 @@ fn phrase(text: &str) -> Vec<Probe> {
         let gram = gram_at(text, offset);
         covered = offset + gram.len();
         let grams = starting_with(gram);
-        probes.push(Probe { grams, offset });
+        probes.push(Probe {
+            grams,
+            offset,
+            start,
+        });
+        start = Start::AsBefore;
     }
     probes
 }

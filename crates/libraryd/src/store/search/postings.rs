@@ -43,6 +43,10 @@ impl Posting {
         Self((position as u64) << SLOT_BITS | slot as u64)
     }
 
+    pub(super) fn position(self) -> usize {
+        (self.0 >> SLOT_BITS) as usize
+    }
+
     pub(super) fn slot(self) -> usize {
         self.0 as usize % BLOCK_LEN
     }

@@ -1,11 +1,11 @@
 //! Finds the books that pass a series of probes.
 
-use super::grams::Probe;
+use super::grams::{Probe, Start};
 use super::postings::{self, BLOCK_LEN, Key, Posting};
 use crate::store::{Error, Transaction};
 
-/// Blocks are read in waves that grow fourfold from this, so that a common term stops early and a
-/// rare one takes few statements.
+/// Blocks are read in waves. What the first finds says how long the next must be, so that a common
+/// term stops early and a rare one takes few statements.
 const FIRST_WAVE: usize = 4;
 const MAX_WAVE: usize = 256;
 /// Probes share a statement up to this many look-ups, which cost about as much as its round trip.
@@ -16,18 +16,19 @@ impl Transaction {
     pub(super) fn sieve(
         &mut self,
         probes: &[Probe],
-        mut blocks: &[i64],
+        blocks: &[i64],
         limit: usize,
     ) -> Result<Vec<i64>, Error> {
         let mut ids = Vec::new();
-        let mut wave_len = FIRST_WAVE;
-        while ids.len() < limit && !blocks.is_empty() {
-            let wave;
-            (wave, blocks) = blocks.split_at(wave_len.min(blocks.len()));
+        let (mut read, mut wave_len) = (0, FIRST_WAVE);
+        while ids.len() < limit && read < blocks.len() {
+            let wave = &blocks[read..blocks.len().min(read + wave_len)];
             let passed = self.sieve_wave(probes, wave)?;
             let wanted = limit - ids.len();
             ids.extend(passed.iter().flat_map(Candidates::ids).take(wanted));
-            wave_len = MAX_WAVE.min(4 * wave_len);
+            read += wave.len();
+            let expected = (limit - ids.len()) * read / ids.len().max(1);
+            wave_len = MAX_WAVE.min(expected + read.div_ceil(4));
         }
         Ok(ids)
     }
@@ -79,17 +80,20 @@ impl Candidates {
     fn narrow(&mut self, probe: &Probe, lists: &[(Key, Vec<u8>)]) -> bool {
         let keys = self.keys(probe);
         let lists = &lists[lists.partition_point(|(key, _)| key < keys.start())..];
-        let continues = probe.offset > 0;
-        if continues {
+        if probe.start == Start::AsBefore {
             self.starts.sort_unstable();
         }
+        let last_position = match probe.start {
+            Start::AtZero => probe.offset,
+            _ => usize::MAX,
+        };
         let (mut slots, mut starts) = ([0; _], Vec::new());
         for (_, list) in lists.iter().take_while(|(key, _)| keys.contains(key)) {
-            for posting in postings::decode(list) {
+            for posting in postings::decode(list).take_while(|p| p.position() <= last_position) {
                 let (word, bit) = (posting.slot() / 64, 1 << (posting.slot() % 64));
                 if self.slots[word] & bit != 0
                     && let Some(start) = posting.before(probe.offset)
-                    && (!continues || self.starts.binary_search(&start).is_ok())
+                    && (probe.start != Start::AsBefore || self.starts.binary_search(&start).is_ok())
                 {
                     slots[word] |= bit;
                     starts.push(start);
