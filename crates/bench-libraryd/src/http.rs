@@ -1,5 +1,6 @@
 //! The real server, and a client light enough to share a machine with it.
 
+use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::net::SocketAddr;
 use std::process::{Child, Stdio};
@@ -21,15 +22,22 @@ pub(crate) struct Server {
 
 impl Server {
     pub(crate) fn start(setup: &Setup) -> anyhow::Result<Self> {
+        setup.warm()?;
         let mut command = setup.libraryd()?;
         command.args(["serve", "--listen", "127.0.0.1:0", "--token", TOKEN]);
-        let mut process = command.stdout(Stdio::piped()).spawn()?;
+        let log = setup.dir.join("serve.log");
+        let mut process = command
+            .stdout(Stdio::piped())
+            .stderr(File::create(&log)?)
+            .spawn()?;
         let mut line = String::new();
         BufReader::new(process.stdout.as_mut().context("no pipe")?).read_line(&mut line)?;
         let address = line
             .split_whitespace()
             .find_map(|word| word.strip_prefix("http://"));
-        let address = address.context("the server did not start")?.parse()?;
+        let address = address
+            .with_context(|| format!("the server did not start: see {}", log.display()))?
+            .parse()?;
         Ok(Self { process, address })
     }
 }

@@ -30,6 +30,7 @@ pub(crate) fn run(setup: &Setup, args: &Args) -> anyhow::Result<()> {
     let mut peer = Peer::connect(setup, &setup.fresh_database("scanned")?)?;
     peer.prepare_scan(&mut Peer::connect(setup, &database)?)?;
     peer.scan(&Query::parse("warm")?)?;
+    setup.warm()?;
 
     let mut kinds = BTreeMap::<_, [Times; 2]>::new();
     let mut all = <[Times; 2]>::default();

@@ -1,6 +1,7 @@
 //! The files, databases and binary that a run uses.
 
 use std::fs;
+use std::io::Read;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -19,7 +20,7 @@ pub(crate) struct Setup {
     pub(crate) postgres: Option<String>,
     /// Where generated files are kept between runs
     #[arg(long, global = true, default_value = "target/catalogue")]
-    dir: PathBuf,
+    pub(crate) dir: PathBuf,
 }
 
 impl Setup {
@@ -62,6 +63,21 @@ impl Setup {
             }
         }
         Ok(database)
+    }
+
+    /// Reads the imported catalogue into the system's cache, so that no run times the disk's reads.
+    pub(crate) fn warm(&self) -> anyhow::Result<()> {
+        let database = self.database("libraryd");
+        if self.postgres.is_some() {
+            postgres::Client::connect(&database, postgres::NoTls)?.batch_execute(
+                "CREATE EXTENSION IF NOT EXISTS pg_prewarm;
+                 SELECT pg_prewarm(oid, 'read') FROM pg_class WHERE relkind IN ('r', 'i', 't')",
+            )?;
+        } else {
+            let mut file = fs::File::open(database).context("first run `import` at this size")?;
+            while file.read(&mut [0; 1 << 16])? > 0 {}
+        }
+        Ok(())
     }
 
     /// The `libraryd` that was built beside this program, set to use the imported catalogue.

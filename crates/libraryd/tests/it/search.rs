@@ -3,11 +3,13 @@
 use fastrand::Rng;
 use libraryd::domain::{Book, NewBook, Paging, Query, fold};
 use libraryd::store::Store;
+use serde_json::json;
 
-use crate::support::{TestDatabase, on_both_stores};
+use crate::support::{Server, TestDatabase, on_both_stores};
 
 on_both_stores!(
     search_agrees_with_a_scan,
+    search_follows_edits_from_many_clients,
     the_cap_never_changes_the_ranking,
     what_counts_as_the_same_text,
     any_query_is_answered_or_refused,
@@ -144,6 +146,40 @@ fn search_agrees_with_a_scan(db: &TestDatabase) {
     let (mut store, mut rng) = (db.open(), Rng::with_seed(1));
     add_scattered(db, &mut rng, 10);
     Scan::new(&mut store).check_random(&mut store, &mut rng, 600);
+}
+
+fn search_follows_edits_from_many_clients(db: &TestDatabase) {
+    let (mut store, mut rng) = (db.open(), Rng::with_seed(3));
+    add_scattered(db, &mut rng, 2);
+    let before = Scan::new(&mut store);
+    let servers = Server::replicas(db, &[]);
+    std::thread::scope(|scope| {
+        for (books, server) in before.0.chunks(30).zip(servers.iter().cycle()) {
+            let (client, mut rng) = (**server, rng.fork());
+            scope.spawn(move || {
+                for (book, ..) in books {
+                    let path = format!("/api/books/{}", book.id);
+                    let new = format!("a{}", text(&mut rng, 7));
+                    let reply = match rng.u8(..4) {
+                        0 => client.request("DELETE", &path).send(),
+                        1 => client.patch(&path, json!({"title": new})),
+                        2 => client.patch(&path, json!({"author": new})),
+                        _ => client.post("/api/books", json!({"title": new})),
+                    };
+                    assert!(reply.status < 300, "{reply:?}");
+                }
+            });
+        }
+    });
+    let after = Scan::new(&mut store);
+    after.check_random(&mut store, &mut rng, 200);
+    for (_, old_title, old_author) in &before.0 {
+        after.check(
+            &mut store,
+            &format!("{old_title} {old_author}"),
+            Paging::default(),
+        );
+    }
 }
 
 fn the_cap_never_changes_the_ranking(db: &TestDatabase) {

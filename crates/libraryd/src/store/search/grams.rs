@@ -41,20 +41,17 @@ impl Text {
         i64::from_be_bytes(*digest.as_ref().first_chunk().expect("a digest is 32 bytes"))
     }
 
-    /// Calls `visit` with each gram and its position, and with each letter at position 0.
+    /// Calls `visit` with each gram and its position. Short terms come at position 0, and may repeat.
     pub(super) fn for_each_gram(&self, mut visit: impl FnMut(Gram, usize)) {
-        let mut seen_ascii = 0_u128;
-        for (at, c) in self.0.char_indices() {
-            if !ends_gram(c) {
-                visit(*starting_with(gram_at(&self.0, at)).start(), at);
-            }
-            let bit = if c.is_ascii() { 1 << u32::from(c) } else { 0 };
-            if seen_ascii & bit == 0
-                && let Some(letter) = letter(c)
-            {
-                seen_ascii |= bit;
-                visit(letter, 0);
-            }
+        for (at, _) in self.0.char_indices().filter(|&(_, c)| !ends_gram(c)) {
+            let gram = gram_at(&self.0, at);
+            visit(*starting_with(gram).start(), at);
+            let prefixes = gram
+                .char_indices()
+                .map(|(at, c)| &gram[..at + c.len_utf8()]);
+            prefixes
+                .map_while(short_term)
+                .for_each(|term| visit(term, 0));
         }
     }
 }
@@ -92,22 +89,22 @@ pub(super) fn title_is(folded: &str) -> Vec<Probe> {
     opening(&format!("{TITLE_START}{folded}{TITLE_END}"))
 }
 
-/// Many titles start alike, so the last gram goes first.
 fn opening(text: &str) -> Vec<Probe> {
-    let probes = phrase(text).into_iter().rev();
+    let mut probes = phrase(text);
+    // Many titles start alike, so the end goes first, unless it is a letter or two: a wide range.
+    probes.reverse();
+    probes.sort_by_key(|probe| probe.grams.end() - probe.grams.start() >= u32::MAX.into());
+    for probe in &mut probes {
+        probe.start = Start::AtZero;
+    }
     probes
-        .map(|probe| Probe {
-            start: Start::AtZero,
-            ..probe
-        })
-        .collect()
 }
 
 /// Covers `text` with as few and as long grams as possible.
 fn phrase(text: &str) -> Vec<Probe> {
     let mut start = Start::Anywhere;
-    if let Some(letter) = text.parse().ok().and_then(letter) {
-        let grams = letter..=letter;
+    if let Some(term) = short_term(text) {
+        let grams = term..=term;
         return vec![Probe {
             grams,
             offset: 0,
@@ -162,10 +159,12 @@ fn starting_with(prefix: &str) -> RangeInclusive<Gram> {
     bits << spare_bits..=((bits + 1) << spare_bits) - 1
 }
 
-/// Hundreds of common grams start with each letter of an alphabet, too many to read for a one-letter
-/// term. So a letter has a gram of its own, behind a byte that UTF-8 does not use.
-fn letter(c: char) -> Option<Gram> {
-    (c.len_utf8() <= 2 && !c.is_whitespace()).then(|| 0xff << (GRAM_BITS - 8) | Gram::from(c))
+/// Dozens or hundreds of common grams start with one or two letters of an alphabet, too many to read
+/// for a term. So such a term has a gram of its own, behind a byte that UTF-8 does not use.
+fn short_term(term: &str) -> Option<Gram> {
+    let in_alphabet = |c: char| c.len_utf8() <= 2 && !c.is_whitespace();
+    let short = term.chars().nth(2).is_none() && term.chars().all(in_alphabet);
+    short.then(|| 0xff << (GRAM_BITS - 8) | starting_with(term).start() >> 8)
 }
 
 #[cfg(test)]
@@ -179,8 +178,9 @@ mod tests {
         text.for_each_gram(|gram, at| grams.push(format!("{gram:012x}@{at}")));
         assert_eq!(
             grams.join(" "),
-            "096574000000@0 657465000000@1 ff0000000065@0 746520000000@2 ff0000000074@0 \
-             652000000000@3 e4b889e4bd93@5 e4bd930a0000@8 782000000000@12 ff0000000078@0"
+            "096574000000@0 657465000000@1 ff6500000000@0 ff6574000000@0 746520000000@2 \
+             ff7400000000@0 ff7465000000@0 652000000000@3 ff6500000000@0 e4b889e4bd93@5 \
+             e4bd930a0000@8 782000000000@12 ff7800000000@0"
         );
         assert_eq!(text.digest(), -8_607_251_092_450_347_509);
     }

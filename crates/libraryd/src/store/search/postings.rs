@@ -126,7 +126,10 @@ impl Transaction {
         for &(id, text) in books {
             let (_, slot) = locate(id);
             text.for_each_gram(|gram, at| {
-                lists.entry(gram).or_default().push(Posting::new(at, slot))
+                let (list, posting) = (lists.entry(gram).or_default(), Posting::new(at, slot));
+                if list.last() != Some(&posting) {
+                    list.push(posting);
+                }
             });
         }
         let mut lists = Vec::from_iter(
@@ -149,7 +152,6 @@ impl Transaction {
             old.extend(found.map(|_| key));
             if !list.is_empty() {
                 list.sort_unstable();
-                list.dedup();
                 new.push([key.into(), Value::Bytes(encode(&list))]);
             }
         }
