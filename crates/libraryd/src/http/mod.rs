@@ -13,6 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::http::StatusCode;
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::response::{IntoResponse, Redirect};
 use axum::routing::get;
@@ -57,6 +58,8 @@ pub(crate) fn router(service: Arc<Service>, config: &Config) -> Router {
         .split_for_parts();
     api.merge(openapi::docs_page(document))
         .route("/", get(Redirect::temporary("/docs/")))
+        // By default a wrong method would meet the layers of one of the right ones.
+        .method_not_allowed_fallback(StatusCode::METHOD_NOT_ALLOWED)
         .with_state(service)
         .layer(CatchPanicLayer::custom(|_| {
             Problem::internal().into_response()

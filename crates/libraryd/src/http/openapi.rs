@@ -19,6 +19,7 @@ const TOKEN: &str = "token";
     info(
         description = "Lends books. Anybody may read the catalogue; for the rest, press Authorize and give the token."
     ),
+    tags((name = "books"), (name = "members"), (name = "loans"), (name = "health")),
     components(schemas(problem::Document, LoanStatus))
 )]
 struct Base;

@@ -32,7 +32,10 @@ pub fn run(settings: &Settings) -> anyhow::Result<()> {
         let books = store
             .seed(&import::sample())
             .context("cannot load the sample")?;
-        tracing::info!(books, "loaded the sample, if the catalogue was empty");
+        match books {
+            0 => tracing::info!("the catalogue has books, so the sample is not loaded"),
+            _ => tracing::info!(books, "loaded the sample"),
+        }
     }
     // From here on, only workers have connections.
     drop(store);

@@ -15,7 +15,7 @@ on_both_stores!(
 
 const ROUNDS: usize = 20;
 const BOOKS: i64 = 3;
-const COPIES: u32 = 2;
+const COPIES: u32 = 3;
 const READERS: usize = 6;
 
 fn sigkill_loses_and_doubles_nothing(db: &TestDatabase) {
@@ -89,7 +89,7 @@ fn survive(db: &TestDatabase, signal: Signal) {
                 scope.spawn(move || while reader.advance(api) {});
             }
             server.await_log(&["committed"]);
-            thread::sleep(Duration::from_micros(random.u64(..50_000)));
+            thread::sleep(Duration::from_micros(random.u64(..100_000)));
             server.signal(signal);
         });
         assert_eq!(server.exit().success(), signal == Signal::SIGTERM);

@@ -67,10 +67,12 @@ fn the_token_guards_exactly_what_the_document_says() {
 }
 
 #[test]
-fn every_reference_in_the_document_resolves() {
+fn the_document_has_no_dangling_reference_or_false_default() {
     let (api, _db) = start(&[]);
     let reply = api.get("/openapi.json");
     let document = reply.expect(200);
+    // A generated client would send such a default, and so clear the field.
+    assert!(!reply.body.contains(r#""default":null"#));
     let references: Vec<_> = reply.body.split(r##""$ref":"#"##).skip(1).collect();
     assert!(references.len() > 17);
     for rest in references {
@@ -104,7 +106,10 @@ fn the_frameworks_errors_are_problems_too() {
     let (api, _db) = start(&[]);
     api.get("/nowhere").problem(404, "E_NOT_FOUND");
     api.get("/docs/nothing.js").problem(404, "E_NOT_FOUND");
-    let reply = api.request("PUT", "/api/books").send();
+    let reply = api
+        .request("PUT", "/api/books")
+        .without("authorization")
+        .send();
     reply.problem(405, "E_METHOD_NOT_ALLOWED");
     assert_eq!(reply.header("allow"), Some("GET,HEAD,POST"));
     let form = api.borrow(1, 1).header("content-type", "text/plain");
