@@ -169,6 +169,11 @@ impl Shared {
         Ok(())
     }
 
+    #[cfg(all(test, not(sluicegate_loom)))]
+    pub(crate) fn guest_count(&self) -> usize {
+        lock(&self.back).life.guests.len()
+    }
+
     /// Starts a thread that termination waits for. If that fails, the caller must release the
     /// launcher and call [`Shared::thread_ends`].
     fn launch(

@@ -1,131 +1,232 @@
 //! Which timer is due next. It knows no thread, clock or closure.
+//!
+//! Most timers are cancelled, so they are never sorted. They lie in small pages, and only the pages
+//! are kept in order, each by a *bound*: a time before which none of its timers is due. Arming a
+//! timer seldom lowers a bound and removing one never raises it, so both take constant time as a
+//! rule. Whoever asks what is next pays instead, by scanning the first page until its bound is exact.
 
-use super::slots::Slots;
 use crate::decide::{NEVER, Nanos};
+use std::collections::BTreeSet;
 
 /// Names an entry: a serial number, so that a stale key finds nothing, above its slot.
 pub(super) type Key = u64;
 
-const CHILDREN: usize = 4;
-const NOT_ARMED: u32 = u32::MAX;
+const PAGE: usize = u64::BITS as usize;
 
 pub(super) struct Agenda<T> {
-    entries: Slots<Entry<T>>,
-    /// A min-heap of the armed entries. Equal times come out in the order of insertion.
-    heap: Vec<(Nanos, Key)>,
+    pages: Vec<Page<T>>,
+    /// The pages that are not full. The last is filled first, and alone keeps its memory when empty.
+    with_room: Vec<usize>,
+    /// The bound and number of each page whose bound is not `NEVER`.
+    order: BTreeSet<(Nanos, usize)>,
     serial: u32,
+}
+
+struct Page<T> {
+    entries: Option<Box<[Option<Entry<T>>; PAGE]>>,
+    /// One bit for each entry.
+    taken: u64,
+    bound: Nanos,
 }
 
 struct Entry<T> {
-    serial: u32,
-    position: u32,
+    key: Key,
+    /// `NEVER` while it is not armed.
+    due: Nanos,
     value: T,
 }
 
-fn key(serial: u32, slot: usize) -> Key {
-    u64::from(serial) << 32 | slot as u64
+/// A key's page, and its place there.
+#[inline]
+fn locate(key: Key) -> (usize, usize) {
+    let slot = key as u32 as usize;
+    (slot / PAGE, slot % PAGE)
 }
 
-fn slot(key: Key) -> usize {
-    key as u32 as usize
+impl<T> Page<T> {
+    fn iter(&self) -> impl Iterator<Item = &Entry<T>> {
+        self.entries
+            .iter()
+            .flat_map(|entries| entries.iter().flatten())
+    }
+
+    #[inline]
+    fn release_if_empty(&mut self) {
+        if self.taken == 0 {
+            self.entries = None;
+        }
+    }
 }
 
 impl<T> Agenda<T> {
     pub(super) fn new() -> Self {
         Self {
-            entries: Slots::new(),
-            heap: Vec::new(),
+            pages: Vec::new(),
+            with_room: Vec::new(),
+            order: BTreeSet::new(),
             serial: 0,
         }
     }
 
+    /// Adds an entry that is not armed.
     #[inline]
     pub(super) fn insert(&mut self, make: impl FnOnce(Key) -> T) -> Key {
+        let number = match self.with_room.last() {
+            Some(&number) => number,
+            None => self.add_page(),
+        };
+        let page = &mut self.pages[number];
+        let place = page.taken.trailing_ones() as usize;
         self.serial = self.serial.wrapping_add(1);
-        let slot = self.entries.insert(|slot| Entry {
-            serial: self.serial,
-            position: NOT_ARMED,
-            value: make(key(self.serial, slot)),
+        let key = u64::from(self.serial) << 32 | (number * PAGE + place) as u64;
+        let entries = page.entries.get_or_insert_with(blank);
+        entries[place] = Some(Entry {
+            key,
+            due: NEVER,
+            value: make(key),
         });
-        key(self.serial, slot)
+        page.taken |= 1 << place;
+        if page.taken == u64::MAX {
+            self.with_room.pop();
+        }
+        key
     }
 
     #[inline]
     pub(super) fn arm(&mut self, key: Key, due: Nanos) {
-        self.heap.push((due, key));
-        self.settle(self.heap.len() - 1);
+        self.entry(key).expect("the entry exists").due = due;
+        let (number, _) = locate(key);
+        if due < self.pages[number].bound {
+            self.rebound(number, due);
+        }
     }
 
     #[inline]
-    pub(super) fn get_mut(&mut self, wanted: Key) -> Option<&mut T> {
-        let slot = slot(wanted);
-        (key(self.entries.get(slot)?.serial, slot) == wanted).then(|| &mut self.entries[slot].value)
+    pub(super) fn get_mut(&mut self, key: Key) -> Option<&mut T> {
+        self.entry(key).map(|entry| &mut entry.value)
     }
 
+    /// The entry must exist.
     #[inline]
     pub(super) fn remove(&mut self, key: Key) -> T {
-        let entry = self.entries.remove(slot(key));
-        if entry.position != NOT_ARMED {
-            self.unheap(entry.position as usize);
+        let (number, place) = locate(key);
+        if self.pages[number].taken == u64::MAX {
+            if let Some(&displaced) = self.with_room.last() {
+                self.pages[displaced].release_if_empty();
+            }
+            self.with_room.push(number);
         }
-        entry.value
-    }
-
-    pub(super) fn next_due(&self) -> Nanos {
-        self.heap.first().map_or(NEVER, |first| first.0)
-    }
-
-    pub(super) fn pop_due(&mut self, now: Nanos) -> Option<Key> {
-        let &(_, key) = self.heap.first().filter(|first| first.0 <= now)?;
-        self.entries[slot(key)].position = NOT_ARMED;
-        self.unheap(0);
-        Some(key)
-    }
-
-    pub(super) fn keys_where(&self, wanted: impl Fn(&T) -> bool) -> Vec<Key> {
-        let entries = self
+        let page = &mut self.pages[number];
+        let entry = page
             .entries
-            .iter()
-            .filter(|(_, entry)| wanted(&entry.value));
-        entries
-            .map(|(slot, entry)| key(entry.serial, slot))
-            .collect()
+            .as_mut()
+            .and_then(|entries| entries[place].take());
+        page.taken &= !(1 << place);
+        if self.with_room.last() != Some(&number) {
+            page.release_if_empty();
+        }
+        entry.expect("the entry exists").value
     }
 
-    #[inline]
-    fn unheap(&mut self, position: usize) {
-        self.heap.swap_remove(position);
-        if position < self.heap.len() {
-            self.settle(position);
-        }
-        if self.heap.capacity() > 4 * self.heap.len() + 1024 {
-            self.heap.shrink_to(2 * self.heap.len());
-        }
-    }
-
-    #[inline]
-    fn settle(&mut self, mut position: usize) {
-        let moving = self.heap[position];
-        while position > 0 && moving < self.heap[(position - 1) / CHILDREN] {
-            let parent = (position - 1) / CHILDREN;
-            self.place(position, self.heap[parent]);
-            position = parent;
-        }
+    /// The armed entry that is due first, and when.
+    pub(super) fn first(&mut self) -> Option<(Nanos, Key)> {
         loop {
-            let children = (position * CHILDREN + 1..self.heap.len()).map(|at| (self.heap[at], at));
-            match children.take(CHILDREN).min() {
-                Some((child, below)) if child < moving => {
-                    self.place(position, child);
-                    position = below;
-                }
-                _ => return self.place(position, moving),
+            let &(bound, number) = self.order.first()?;
+            let first = self.pages[number]
+                .iter()
+                .map(|entry| (entry.due, entry.key))
+                .min();
+            match first.map_or(NEVER, |first| first.0) {
+                exact if exact == bound => return first,
+                later => self.rebound(number, later),
             }
         }
     }
 
+    pub(super) fn keys_where(&self, wanted: impl Fn(&T) -> bool) -> Vec<Key> {
+        let entries = self.pages.iter().flat_map(Page::iter);
+        entries
+            .filter(|entry| wanted(&entry.value))
+            .map(|entry| entry.key)
+            .collect()
+    }
+
     #[inline]
-    fn place(&mut self, position: usize, item: (Nanos, Key)) {
-        self.heap[position] = item;
-        self.entries[slot(item.1)].position = position as u32;
+    fn entry(&mut self, key: Key) -> Option<&mut Entry<T>> {
+        let (number, place) = locate(key);
+        let entry = self.pages.get_mut(number)?.entries.as_mut()?[place].as_mut();
+        entry.filter(|entry| entry.key == key)
+    }
+
+    #[cold]
+    fn add_page(&mut self) -> usize {
+        let number = self.pages.len();
+        self.pages.push(Page {
+            entries: None,
+            taken: 0,
+            bound: NEVER,
+        });
+        self.with_room.push(number);
+        number
+    }
+
+    fn rebound(&mut self, number: usize, bound: Nanos) {
+        let before = std::mem::replace(&mut self.pages[number].bound, bound);
+        self.order.remove(&(before, number));
+        if bound != NEVER {
+            self.order.insert((bound, number));
+        }
+    }
+}
+
+#[cold]
+fn blank<T>() -> Box<[Option<T>; PAGE]> {
+    Box::new([const { None }; PAGE])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_agrees_with_a_sorted_set_and_gives_its_pages_back() {
+        for seed in 0..20 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let (mut agenda, mut sorted) = (Agenda::new(), BTreeSet::new());
+            let (mut live, mut stale) = (Vec::new(), Vec::new());
+            for step in 0.. {
+                // It grows, churns, and then shrinks to nothing.
+                if rng.u64(..2_000) > step {
+                    let (key, due) = (agenda.insert(|key| key), rng.u64(..NEVER));
+                    agenda.arm(key, due);
+                    sorted.insert((due, key));
+                    live.push((due, key));
+                } else if live.is_empty() {
+                    break;
+                } else {
+                    let (due, key) = live.swap_remove(rng.usize(..live.len()));
+                    assert_eq!(agenda.remove(key), key);
+                    sorted.remove(&(due, key));
+                    stale.push(key);
+                }
+                if rng.u8(..10) == 0 {
+                    assert_eq!(agenda.first(), sorted.first().copied(), "seed {seed}");
+                    assert!(
+                        rng.choice(&stale)
+                            .is_none_or(|&key| agenda.get_mut(key).is_none())
+                    );
+                }
+            }
+            assert_eq!(agenda.first(), None);
+            assert!(agenda.pages.len() > 3);
+            assert_eq!(
+                agenda
+                    .pages
+                    .iter()
+                    .filter(|page| page.entries.is_some())
+                    .count(),
+                1
+            );
+        }
     }
 }

@@ -70,3 +70,49 @@ impl Cadence {
         )
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::decide::NEVER;
+
+    /// When the first runs start, and the ticks skipped, for a period of 10 and these run times.
+    fn starts(rhythm: Rhythm, run_times: &[Nanos]) -> (Vec<Nanos>, u64) {
+        let mut cadence = Cadence::new(rhythm, 10, 10);
+        let (mut starts, mut now, mut skipped) = (Vec::new(), 10, 0);
+        for run_time in run_times {
+            starts.push(now);
+            let next = cadence.after_run(now + run_time);
+            now = next.due.max(now + run_time);
+            skipped += next.skipped;
+        }
+        (starts, skipped)
+    }
+
+    #[test]
+    fn r14_a_slow_job_keeps_its_grid_or_its_gap() {
+        assert_eq!(starts(Rhythm::Skip, &[25; 3]), (vec![10, 40, 70], 6));
+        assert_eq!(starts(Rhythm::FixedDelay, &[25; 3]), (vec![10, 45, 80], 0));
+    }
+
+    #[test]
+    fn catching_up_returns_to_the_grid() {
+        let expected = (vec![10, 35, 36, 40, 50], 0);
+        assert_eq!(starts(Rhythm::CatchUp, &[25, 1, 1, 1, 1]), expected);
+    }
+
+    #[test]
+    fn a_refusal_costs_one_tick_and_waits_for_the_grid() {
+        let mut cadence = Cadence::new(Rhythm::CatchUp, 10, 10);
+        assert_eq!(cadence.after_refusal(45).due, 50);
+        assert_eq!(cadence.after_run(51).due, 30);
+    }
+
+    #[test]
+    fn no_period_overflows() {
+        for rhythm in [Rhythm::Skip, Rhythm::CatchUp, Rhythm::FixedDelay] {
+            assert_eq!(Cadence::new(rhythm, NEVER, 1).after_run(2).due, NEVER);
+            assert_eq!(Cadence::new(rhythm, NEVER, 1).after_refusal(2).due, NEVER);
+        }
+    }
+}

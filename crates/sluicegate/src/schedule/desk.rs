@@ -8,7 +8,7 @@
 use super::SchedulerStats;
 use super::agenda::{Agenda, Key};
 use super::cadence::Next;
-use super::periodic::Ended;
+use super::periodic::{Ended, Recurring};
 use super::timer::Timer;
 use crate::decide::{self, Nanos, Ticket};
 use crate::engine::{Hooks, Shared, home};
@@ -39,6 +39,7 @@ pub(super) struct Book {
     pub(super) stats: SchedulerStats,
     pub(super) closed: bool,
     has_thread: bool,
+    last_set: Nanos,
     /// Workers that join a task which is not yet in the pool.
     joiners: Vec<(Key, thread::Thread)>,
 }
@@ -49,14 +50,26 @@ pub(super) enum Stage {
 }
 
 /// The right to set one timer. It holds the lock.
-pub(super) struct Room<'a>(&'a Desk, MutexGuard<'a, Book>);
+pub(super) struct Room<'a> {
+    desk: &'a Desk,
+    book: MutexGuard<'a, Book>,
+    now: Nanos,
+}
 
 impl Room<'_> {
+    /// Sets the timer that `make` gives for a key and a due time.
     #[inline]
-    pub(super) fn set(self, due: Nanos, timer: impl FnOnce(Key) -> Timer) -> Key {
-        let Room(desk, mut book) = self;
+    pub(super) fn set(self, delay: Duration, make: impl FnOnce(Key, Nanos) -> Timer) -> Key {
+        let Room {
+            desk,
+            mut book,
+            now,
+        } = self;
+        // Equal delays fall due in the order set, even where the clock is coarse.
+        book.last_set = now.max(book.last_set + 1);
+        let due = book.last_set.saturating_add(decide::nanos(delay));
         book.stats.pending += 1;
-        let key = book.agenda.insert(|key| Stage::Waiting(timer(key)));
+        let key = book.agenda.insert(|key| Stage::Waiting(make(key, due)));
         desk.arm(book, key, due);
         key
     }
@@ -94,6 +107,7 @@ impl Desk {
             },
             closed: false,
             has_thread: false,
+            last_set: 0,
             joiners: Vec::new(),
         };
         Arc::new(Self {
@@ -109,20 +123,10 @@ impl Desk {
 
     #[inline]
     pub(super) fn now(&self) -> Nanos {
-        let now = self.time_of(Instant::now());
+        let now = decide::nanos(self.origin.elapsed());
         #[cfg(test)]
         let now = now + self.jumped.load(std::sync::atomic::Ordering::SeqCst);
         now
-    }
-
-    #[inline]
-    pub(super) fn time_of(&self, moment: Instant) -> Nanos {
-        decide::nanos(moment.saturating_duration_since(self.origin))
-    }
-
-    #[inline]
-    pub(super) fn time_in(&self, delay: Duration) -> Nanos {
-        self.now().saturating_add(decide::nanos(delay))
     }
 
     /// Finds room for a timer whose task needs this type of worker `state`.
@@ -132,6 +136,7 @@ impl Desk {
         if state.is_some() && state != self.pool.hooks.state.as_ref().map(|state| state.0) {
             return Err(refusal(Reason::NoState));
         }
+        let now = self.now();
         let mut book = lock(&self.book);
         if !book.has_thread {
             drop(book);
@@ -145,7 +150,11 @@ impl Desk {
             book.stats.turned_away += 1;
             return Err(refusal(Reason::Full));
         }
-        Ok(Room(self, book))
+        Ok(Room {
+            desk: self,
+            book,
+            now,
+        })
     }
 
     #[cold]
@@ -175,16 +184,8 @@ impl Desk {
         self.arm(book, key, next.due);
     }
 
-    /// Receives a timer that has left the pool, whether it ran or not.
-    pub(super) fn take_back(&self, key: Key, timer: Timer) {
-        let mut job = match timer {
-            Timer::Periodic(job) => job,
-            Timer::Once(..) => {
-                lock(&self.book).agenda.remove(key);
-                return;
-            }
-        };
-        let now = self.now();
+    /// Receives a periodic job whose run is over or never began, and ends it or keeps it, unarmed.
+    pub(super) fn take_back(&self, key: Key, job: Box<Recurring>) {
         let mut book = lock(&self.book);
         let closed = book.closed.then_some(Ended::ShutDown);
         let stage = book.agenda.get_mut(key).expect("its entry is kept for it");
@@ -195,22 +196,29 @@ impl Desk {
                 ..
             }
         );
-        match job
+        let ending = job
             .verdict()
             .or(cancelled.then_some(Ended::Cancelled))
-            .or(closed)
-        {
-            Some(why) => {
-                book.agenda.remove(key);
-                book.stats.pending -= 1;
-                drop(book);
-                job.end(why, self.hooks());
-            }
-            None => {
-                let next = job.after_run(now);
-                *stage = Stage::Waiting(Timer::Periodic(job));
+            .or(closed);
+        *stage = Stage::Waiting(Timer::Periodic(job));
+        if let Some(why) = ending {
+            let timer = book.strike(key);
+            drop(book);
+            timer.end(why, self.hooks());
+        }
+    }
+
+    /// Forgets a delayed task, or arms a periodic job again. That waits until the job's place in the
+    /// pool is free, or its next run might be refused because of its last.
+    pub(super) fn left_pool(&self, key: Key) {
+        let mut book = lock(&self.book);
+        match book.agenda.get_mut(key) {
+            Some(Stage::Waiting(Timer::Periodic(job))) => {
+                let next = job.after_run(self.now());
                 self.rearm(book, key, next);
             }
+            Some(_) => drop(book.agenda.remove(key)),
+            None => {}
         }
     }
 

@@ -3,11 +3,15 @@
 use super::agenda::Key;
 use super::desk::{Book, Desk, Stage};
 use super::timer::{Flight, Terms, Timer};
-use crate::decide::{self, NO_TICKET};
+use crate::decide::{self, NEVER, NO_TICKET};
 use crate::engine::{Guest, Reaper, Submitter};
 use crate::sys::{MutexGuard, lock};
 use crate::{Reason, Refusal, TaskError};
 use std::sync::{Arc, PoisonError};
+use std::time::Duration;
+
+/// By how much Linux lengthens every sleep. Asking for that much less wakes the thread on time.
+const TIMER_SLACK: Duration = Duration::from_micros(if cfg!(target_os = "linux") { 50 } else { 0 });
 
 /// Takes whatever may have a destructor of the user's.
 type Bin<'a> = Reaper<'a, Box<dyn Send>>;
@@ -30,14 +34,18 @@ impl Desk {
     fn await_due(&self) -> Option<(Key, Terms)> {
         let mut book = lock(&self.book);
         while !book.closed {
-            let now = self.now();
-            if let Some(key) = book.agenda.pop_due(now) {
+            let (first, now) = (book.agenda.first(), self.now());
+            if let Some((_, key)) = first.filter(|first| first.0 <= now) {
+                book.agenda.arm(key, NEVER);
                 let timer = waiting(&mut book, key).expect("only a waiting timer is armed");
                 return Some((key, timer.terms()));
             }
-            book.alarm = book.agenda.next_due();
+            book.alarm = first.map_or(NEVER, |first| first.0);
             let nap = decide::between(now, book.alarm);
-            let woken = self.bell.wait_timeout(book, nap);
+            let woken = self.bell.wait_timeout(
+                book,
+                nap.saturating_sub(TIMER_SLACK).max(Duration::from_nanos(1)),
+            );
             book = woken.unwrap_or_else(PoisonError::into_inner).0;
             book.alarm = 0;
         }

@@ -122,9 +122,8 @@ impl<'a> Every<'a> {
             return Err(ConfigError::new("every", "the period must not be zero").into());
         }
         let desk = &self.scheduler.desk;
-        let first = desk.time_in(self.first_after);
         let mut handle = None;
-        desk.admit(state)?.set(first, |key| {
+        desk.admit(state)?.set(self.first_after, |key, first| {
             Timer::Periodic(Box::new(Recurring {
                 routine,
                 handle: handle.insert(Periodic::new(Arc::clone(desk), key)).clone(),

@@ -10,7 +10,8 @@ mod dispatch;
 mod every;
 mod once;
 mod periodic;
-mod slots;
+#[cfg(all(test, not(sluicegate_loom)))]
+mod tests;
 mod timer;
 
 pub use every::Every;

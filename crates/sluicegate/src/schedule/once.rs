@@ -76,9 +76,9 @@ impl Once<'_> {
             state: W::STATE,
             context: Context::capture(&desk.pool.hooks),
         };
-        let (terms, due, answer) = (terms.unless_plain(), desk.time_in(self.delay), Cell::new());
+        let (terms, answer) = (terms.unless_plain(), Cell::new());
         let key = match desk.admit(W::STATE) {
-            Ok(room) => room.set(due, |_| {
+            Ok(room) => room.set(self.delay, |_, _| {
                 Timer::Once(job::erase(work, Arc::clone(&answer)), terms)
             }),
             Err(refusal) => return Err(Refused::new(refusal, work)),

@@ -35,15 +35,15 @@ pub enum Ended {
     ShutDown,
 }
 
-/// What has become of a periodic job's ticks. Each counts in one field.
+/// What has become of a periodic job's ticks. Each is run, skipped, refused or shed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PeriodicStats {
-    /// Runs that returned in time.
-    pub completed: u64,
-    /// Runs that panicked.
+    /// Runs that are over, however they ended.
+    pub runs: u64,
+    /// Those of them that panicked.
     pub panicked: u64,
-    /// Runs that were still going at their deadline.
+    /// Those of them that were still going at their deadline.
     pub timed_out: u64,
     /// Ticks that passed while the job was running, queued or late.
     pub skipped: u64,
@@ -92,7 +92,7 @@ impl Periodic {
     /// })?;
     ///
     /// assert_eq!(job.await_end(Duration::MAX), Some(Ended::Cancelled));
-    /// assert_eq!(job.stats().completed, 3);
+    /// assert_eq!(job.stats().runs, 3);
     /// # Ok::<(), sluicegate::Error>(())
     /// ```
     pub fn current() -> Option<Self> {
@@ -123,7 +123,7 @@ impl Periodic {
         lock(&self.0.progress).0
     }
 
-    fn count(&self, change: impl FnOnce(&mut PeriodicStats)) {
+    pub(super) fn count(&self, change: impl FnOnce(&mut PeriodicStats)) {
         change(&mut lock(&self.0.progress).0);
     }
 }
@@ -160,18 +160,18 @@ impl Recurring {
         }
     }
 
-    pub(super) fn run(&mut self, turn: &mut Turn<'_>) {
+    /// Makes one run, and says whether it panicked.
+    pub(super) fn run(&mut self, turn: &mut Turn<'_>) -> bool {
         let outer = RUNNING.with(|running| running.replace(Some(self.handle.clone())));
         let result = turn.call(&mut self.routine);
         RUNNING.with(|running| running.replace(outer));
         let panicked = result.map_err(|panic| turn.hooks().report(panic)).is_err();
         self.has_panicked |= panicked;
-        let overdue = turn.finish(panicked);
-        self.handle.count(|stats| match (overdue, panicked) {
-            (true, _) => stats.timed_out += 1,
-            (_, true) => stats.panicked += 1,
-            _ => stats.completed += 1,
+        self.handle.count(|stats| {
+            stats.runs += 1;
+            stats.panicked += u64::from(panicked);
         });
+        panicked
     }
 
     pub(super) fn count_unstarted(&self, why: &TaskError) {

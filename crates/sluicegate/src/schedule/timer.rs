@@ -89,7 +89,7 @@ impl Timer {
 pub(super) struct Flight {
     desk: Arc<Desk>,
     key: Key,
-    /// `None` only during the drop.
+    /// `None` once it has started.
     timer: Option<Timer>,
 }
 
@@ -105,9 +105,15 @@ impl Flight {
 
 impl Job for Flight {
     fn run(&mut self, turn: &mut Turn<'_>) {
-        match self.timer.as_mut().expect("it has not been dropped") {
-            Timer::Once(job, _) => job.run(turn),
-            Timer::Periodic(job) => job.run(turn),
+        let mut job = match self.timer.take().expect("a job runs at most once") {
+            Timer::Once(mut job, _) => return job.run(turn),
+            Timer::Periodic(job) => job,
+        };
+        let (panicked, handle) = (job.run(turn), job.handle.clone());
+        // If this was the last run, the closure's destructor belongs within the turn.
+        self.desk.take_back(self.key, job);
+        if turn.finish(panicked) {
+            handle.count(|stats| stats.timed_out += 1);
         }
     }
 
@@ -116,7 +122,7 @@ impl Job for Flight {
     }
 
     fn fail(&self, why: TaskError) -> bool {
-        match self.timer.as_ref().expect("it has not been dropped") {
+        match self.timer.as_ref().expect("it has not started") {
             Timer::Once(job, _) => drop(job.fail(why)),
             Timer::Periodic(job) => job.count_unstarted(&why),
         }
@@ -133,8 +139,12 @@ impl Job for Flight {
 
 impl Drop for Flight {
     fn drop(&mut self) {
-        if let Some(timer) = self.timer.take() {
-            self.desk.take_back(self.key, timer);
+        if let Some(Timer::Periodic(job)) = self
+            .timer
+            .take_if(|timer| matches!(timer, Timer::Periodic(_)))
+        {
+            self.desk.take_back(self.key, job);
         }
+        self.desk.left_pool(self.key);
     }
 }

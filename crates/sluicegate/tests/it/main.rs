@@ -16,6 +16,7 @@ mod observe;
 mod panics;
 mod policies;
 mod resize;
+mod schedule;
 mod settings;
 mod shutdown;
 mod support;
