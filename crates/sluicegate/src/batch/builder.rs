@@ -66,7 +66,7 @@ impl BatchBuilder<'_> {
     /// Keeps at most this many items (and at least one) submitted whose outcomes have not been
     /// taken. That bounds both how many run at once and how many results are held.
     ///
-    /// The default is 4 for each thread, rising to 256 for tasks of a microsecond, within the
+    /// The default is 4 for each thread, rising to 256 for the shortest tasks, within the
     /// threads plus half the queue.
     pub fn window(mut self, items: usize) -> Self {
         self.terms.window = Some(items.max(1));

@@ -16,10 +16,12 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-/// The default window holds this much work for each thread, so that it outlasts the caller's nap...
-const SUPPLY: Nanos = 256_000;
-/// ...and at least this many tasks, so that in order one slow task does not idle the others.
-const LEAST_PER_THREAD: usize = 4;
+/// The default window holds this much work for each thread, so that the caller seldom wakes...
+const SUPPLY: Nanos = 1_000_000;
+/// ...within these numbers of tasks. In order, with fewer, one slow task would idle the others.
+const PER_THREAD: (usize, usize) = (4, 256);
+/// How long an outcome may be kept from a caller who waits for several.
+pub(super) const LONGEST_DOZE: Nanos = 2 * SUPPLY;
 
 /// What a batch may set for itself.
 #[derive(Clone, Debug, Default)]
@@ -48,6 +50,11 @@ pub(super) struct Feeder<I: Iterator, T> {
     wait: Option<WaitForRoom>,
     /// With fewer members than this, it is worth looking at the pool again.
     low: usize,
+    threads: usize,
+    /// Whether the caller must hear of each outcome at once.
+    pub(super) is_eager: bool,
+    /// How many members should end within half of [`SUPPLY`].
+    soon: usize,
     /// The newest tickets, oldest first. As tasks start in order, every queued member is here.
     maybe_queued: VecDeque<Ticket>,
 }
@@ -81,12 +88,26 @@ impl<I: Iterator, T> Feeder<I, T> {
             deadline: None,
             wait: None,
             low: 1,
+            threads: 1,
+            is_eager: false,
+            soon: 0,
             maybe_queued: VecDeque::new(),
         }
     }
 
     pub(super) fn is_low(&self, members: &Members<T>) -> bool {
         members.len() < self.low || self.wait.is_some()
+    }
+
+    /// How many of `members` may end before the caller is woken, with no worker left idle.
+    pub(super) fn worth_a_wake(&self, members: usize) -> usize {
+        if self.is_eager || home::kind_in(&self.shared.hooks).is_some() {
+            return 1;
+        }
+        self.soon.min(match self.phase {
+            Phase::Feeding => members.saturating_sub(self.threads) / 2,
+            _ => members,
+        })
     }
 
     /// Adds what members it may. If it is waiting for room, `waker` hears of that.
@@ -125,10 +146,12 @@ impl<I: Iterator, T> Feeder<I, T> {
             pace,
         } = self.shared.headroom(each.map_or(NEVER, decide::nanos));
         let share = max_threads.saturating_add(queue_limit / 2);
+        let per_thread = pace.typical().map_or(0, |run| (SUPPLY / run) as usize);
         let window = self.terms.window.unwrap_or_else(|| {
-            let per_thread = pace.typical().map_or(0, |run| (SUPPLY / run) as usize);
-            share.min(max_threads.saturating_mul(per_thread.max(LEAST_PER_THREAD)))
+            share.min(max_threads.saturating_mul(per_thread.clamp(PER_THREAD.0, PER_THREAD.1)))
         });
+        self.threads = max_threads;
+        self.soon = max_threads.saturating_mul(per_thread / 2);
         // At home, to insist is to run the task here, which would keep outcomes from the caller.
         let insist = if at_home { 1 } else { window.min(max_threads) };
         self.low = insist.midpoint(window);

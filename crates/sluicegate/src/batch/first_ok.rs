@@ -29,7 +29,7 @@ impl<I: Iterator, T, E> Batch<I, Result<T, E>> {
     /// # Ok::<(), sluicegate::Error>(())
     /// ```
     pub fn first_ok(mut self) -> Result<T, NoSuccess<E>> {
-        self.members.forget_order();
+        self.race();
         let mut failure = NoSuccess::Empty;
         loop {
             let outcome = self.next();
@@ -38,6 +38,11 @@ impl<I: Iterator, T, E> Batch<I, Result<T, E>> {
                 Continue(latest) => failure = latest,
             }
         }
+    }
+
+    fn race(&mut self) {
+        self.members.forget_order();
+        self.feeder.is_eager = true;
     }
 
     fn judge(
@@ -78,7 +83,7 @@ impl<I: Iterator, T, E> BatchStream<I, Result<T, E>> {
     /// # Ok::<(), sluicegate::Error>(()) }).unwrap();
     /// ```
     pub async fn first_ok(mut self) -> Result<T, NoSuccess<E>> {
-        self.batch.members.forget_order();
+        self.batch.race();
         let mut failure = NoSuccess::Empty;
         loop {
             let outcome = self.next().await;

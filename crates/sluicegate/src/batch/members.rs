@@ -6,9 +6,8 @@ use crate::sys::{Mutex, lock};
 use crate::{Task, TaskError};
 use std::cmp::Reverse;
 use std::collections::VecDeque;
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, Wake, Waker};
+use std::task::{Poll, Wake, Waker};
 
 type Member<T> = (Task<T>, Ticket);
 
@@ -45,7 +44,7 @@ impl<T> Members<T> {
         self.line.drain(..).for_each(|member| race.enter(member));
     }
 
-    /// The next outcome, if it is known to be there.
+    /// The next outcome, if it is there.
     pub(super) fn take(&mut self) -> Option<Result<T, TaskError>> {
         let (task, _) = match &mut self.race {
             Some(race) => race.next_finished(),
@@ -54,20 +53,13 @@ impl<T> Members<T> {
         Some(task.join())
     }
 
-    /// The next outcome, or else `waker` hears of it. There must be a member.
-    pub(super) fn poll(&mut self, waker: &Waker) -> Poll<Result<T, TaskError>> {
-        match &mut self.race {
-            Some(race) => race.collect(waker),
-            None => {
-                let first = Pin::new(&mut self.line[0].0);
-                let outcome = first.poll(&mut Context::from_waker(waker));
-                if outcome.is_ready() {
-                    self.line.pop_front();
-                }
-                return outcome;
-            }
+    /// Ready if about `count` members have ended, or else `waker` hears when they have. It is
+    /// exact for 1, and `count` must not exceed their number.
+    pub(super) fn watch(&mut self, count: usize, waker: &Waker) -> Poll<()> {
+        match &self.race {
+            Some(race) => race.watch(count, waker),
+            None => self.line[count - 1].0.watch(waker),
         }
-        self.take().map_or(Poll::Pending, Poll::Ready)
     }
 }
 
@@ -102,6 +94,8 @@ struct Slot<T> {
 struct Finish {
     slots: VecDeque<usize>,
     caller: Option<Waker>,
+    /// How many slots the caller waits for.
+    awaited: usize,
 }
 
 struct Runner {
@@ -136,7 +130,11 @@ impl<T> Race<T> {
     }
 
     fn next_finished(&mut self) -> Option<Member<T>> {
-        while let Some(number) = self.finished.pop_front() {
+        loop {
+            if self.finished.is_empty() {
+                std::mem::swap(&mut self.finished, &mut lock(&self.finish).slots);
+            }
+            let number = self.finished.pop_front()?;
             // A task that ends as it enters is reported twice, and the slot may have been reused.
             let member = &mut self.slots[number].member;
             if let Some(member) = member.take_if(|member| member.0.is_finished()) {
@@ -144,16 +142,18 @@ impl<T> Race<T> {
                 return Some(member);
             }
         }
-        None
     }
 
-    /// Fetches the slots that have finished, and has `waker` told of the next.
-    fn collect(&mut self, waker: &Waker) {
+    fn watch(&self, count: usize, waker: &Waker) -> Poll<()> {
         let waker = waker.clone();
         let mut finish = lock(&self.finish);
-        self.finished.append(&mut finish.slots);
+        if !self.finished.is_empty() || finish.slots.len() >= count {
+            return Poll::Ready(());
+        }
+        finish.awaited = count;
         let _replaced = finish.caller.replace(waker);
         drop(finish);
+        Poll::Pending
     }
 }
 
@@ -165,7 +165,8 @@ impl Wake for Runner {
     fn wake_by_ref(self: &Arc<Self>) {
         let mut finish = lock(&self.finish);
         finish.slots.push_back(self.slot);
-        let caller = finish.caller.take();
+        let is_due = finish.slots.len() >= finish.awaited;
+        let caller = finish.caller.take_if(|_| is_due);
         drop(finish);
         if let Some(caller) = caller {
             caller.wake();

@@ -16,7 +16,7 @@ pub use stream::BatchStream;
 
 use crate::TaskError;
 use crate::task::cell::Cell;
-use feeder::Feeder;
+use feeder::{Feeder, LONGEST_DOZE};
 use members::Members;
 use std::fmt;
 use std::iter::FusedIterator;
@@ -28,7 +28,8 @@ use std::time::Duration;
 /// items. Async callers use [`into_stream`](Self::into_stream).
 ///
 /// It is lazy: items are read and submitted only while it is being asked for an outcome.
-/// Dropping it cancels the tasks that are left, and reads no more items.
+/// Dropping it cancels the tasks that are left, and reads no more items. When tasks are short it
+/// wakes its caller for several at a time, so an outcome may wait up to 2 ms.
 ///
 /// ```
 /// let pool = sluicegate::Pool::builder("math").threads(2).queue_capacity(4).build()?;
@@ -77,22 +78,34 @@ impl<I: Iterator, T> Batch<I, T> {
         BatchStream::new(self)
     }
 
-    fn poll(&mut self, waker: &Waker) -> Poll<Option<Result<T, TaskError>>> {
+    /// The next outcome, if it is there.
+    fn take(&mut self, waker: &Waker) -> Option<Result<T, TaskError>> {
         if self.feeder.is_low(&self.members) {
             self.feeder.feed(&mut self.members, waker);
         }
-        if let Some(outcome) = self.members.take() {
-            return Poll::Ready(Some(outcome));
-        }
+        self.members.take()
+    }
+
+    /// Tops the batch up. If its tasks are so short that to wake the caller for each would take a
+    /// core from the workers, has `waker` told once several have ended, and says so. As one of
+    /// them may be slow after all, the caller must look again within [`LONGEST_DOZE`].
+    fn doze(&mut self, waker: &Waker) -> bool {
+        self.feeder.feed(&mut self.members, waker);
+        let count = self.feeder.worth_a_wake(self.members.len());
+        count > 1 && self.members.watch(count, waker).is_pending()
+    }
+
+    /// The next outcome or the end; else `waker` hears as soon as there is one.
+    fn poll(&mut self, waker: &Waker) -> Poll<Option<Result<T, TaskError>>> {
         loop {
+            if let Some(outcome) = self.members.take() {
+                return Poll::Ready(Some(outcome));
+            }
             self.feeder.feed(&mut self.members, waker);
             if self.members.len() == 0 {
                 return self.feeder.leftover().map(|error| error.map(Err));
             }
-            if let Poll::Ready(outcome) = self.members.poll(waker) {
-                return Poll::Ready(Some(outcome));
-            }
-            if !self.feeder.help() {
+            if self.members.watch(1, waker).is_pending() && !self.feeder.help() {
                 return Poll::Pending;
             }
         }
@@ -103,12 +116,16 @@ impl<I: Iterator, T> Iterator for Batch<I, T> {
     type Item = Result<T, TaskError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        if let Poll::Ready(outcome) = self.poll(Waker::noop()) {
-            return outcome;
+        if let Some(outcome) = self.take(Waker::noop()) {
+            return Some(outcome);
+        }
+        let (bell, waker) = bell();
+        if self.doze(&waker) {
+            bell.wait(Duration::from_nanos(LONGEST_DOZE));
         }
         loop {
-            let bell = Cell::<()>::new();
-            match self.poll(&Waker::from(Arc::clone(&bell))) {
+            let (bell, waker) = self::bell();
+            match self.poll(&waker) {
                 Poll::Ready(outcome) => return outcome,
                 Poll::Pending => bell.wait(Duration::MAX),
             };
@@ -132,6 +149,12 @@ impl<I: Iterator, T> fmt::Debug for Batch<I, T> {
             .field("in_flight", &self.members.len())
             .finish_non_exhaustive()
     }
+}
+
+/// Something for a thread to wait on, and the waker that ends the wait.
+fn bell() -> (Arc<Cell<()>>, Waker) {
+    let bell = Cell::new();
+    (Arc::clone(&bell), Waker::from(bell))
 }
 
 impl Wake for Cell<()> {

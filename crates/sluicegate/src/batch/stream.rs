@@ -1,10 +1,11 @@
 //! A batch for async callers.
 
 use super::Batch;
+use super::feeder::LONGEST_DOZE;
 use crate::TaskError;
 use std::fmt;
 use std::future::poll_fn;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 /// After this many outcomes with no wait, the runtime gets a turn.
 const LONGEST_STREAK: u32 = 256;
@@ -29,11 +30,17 @@ const LONGEST_STREAK: u32 = 256;
 pub struct BatchStream<I: Iterator, T> {
     pub(super) batch: Batch<I, T>,
     streak: u32,
+    /// Whether it has dozed since the last outcome.
+    dozed: bool,
 }
 
 impl<I: Iterator, T> BatchStream<I, T> {
     pub(super) fn new(batch: Batch<I, T>) -> Self {
-        Self { batch, streak: 0 }
+        Self {
+            batch,
+            streak: 0,
+            dozed: false,
+        }
     }
 
     /// The next outcome, or `None` after the last. Dropping the future loses nothing.
@@ -43,13 +50,28 @@ impl<I: Iterator, T> BatchStream<I, T> {
 
     fn poll(&mut self, cx: &Context<'_>) -> Poll<Option<Result<T, TaskError>>> {
         let next = if self.streak < LONGEST_STREAK {
-            self.batch.poll(cx.waker())
+            self.poll_batch(cx.waker())
         } else {
             cx.waker().wake_by_ref();
             Poll::Pending
         };
         self.streak = if next.is_ready() { self.streak + 1 } else { 0 };
+        self.dozed &= next.is_pending();
         next
+    }
+
+    fn poll_batch(&mut self, waker: &Waker) -> Poll<Option<Result<T, TaskError>>> {
+        let batch = &mut self.batch;
+        if let Some(outcome) = batch.take(waker) {
+            return Poll::Ready(Some(outcome));
+        }
+        if !std::mem::replace(&mut self.dozed, true)
+            && batch.doze(waker)
+            && batch.feeder.shared.wake_within(LONGEST_DOZE, waker)
+        {
+            return Poll::Pending;
+        }
+        batch.poll(waker)
     }
 }
 

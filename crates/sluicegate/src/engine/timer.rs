@@ -15,11 +15,14 @@ use crate::{Outcome, Reason, TaskError};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
+use std::task::Waker;
 
 /// When the timer must next look at the pool.
 pub(super) struct Alarm {
     at: Nanos,
     timer: Option<thread::Thread>,
+    /// Woken the next time that it rings.
+    dozers: Vec<Waker>,
 }
 
 impl Default for Alarm {
@@ -27,6 +30,7 @@ impl Default for Alarm {
         Self {
             at: NEVER,
             timer: None,
+            dozers: Vec::new(),
         }
     }
 }
@@ -48,6 +52,29 @@ impl Alarm {
     }
 }
 
+impl Shared {
+    /// Has the timer call `waker` no later than `limit` from now, and says whether it will.
+    pub(crate) fn wake_within(&self, limit: Nanos, waker: &Waker) -> bool {
+        if self.need_timer().is_err() {
+            return false;
+        }
+        let (moment, waker) = (sys::clock::now() + limit, waker.clone());
+        let mut back = lock(&self.back);
+        if back.gate.closed {
+            return false;
+        }
+        back.alarm.dozers.push(waker);
+        back.alarm.ring_by(moment);
+        true
+    }
+
+    fn rouse(&self, dozers: Vec<Waker>) {
+        for waker in dozers {
+            self.hooks.contain(|| waker.wake());
+        }
+    }
+}
+
 /// The body of the timer thread.
 pub(super) fn keep_time(shared: &Shared) {
     lock(&shared.back).alarm.timer = Some(thread::current());
@@ -59,7 +86,9 @@ pub(super) fn keep_time(shared: &Shared) {
     loop {
         let mut both = shared.lock_both();
         if both.back.is_over() {
-            break;
+            let dozers = std::mem::take(&mut both.back.alarm.dozers);
+            drop(both);
+            return shared.rouse(dozers);
         }
         let (now, alarm) = (both.now, both.back.alarm.at);
         if now < alarm {
@@ -75,7 +104,9 @@ pub(super) fn keep_time(shared: &Shared) {
             Some(both.back.line.pop_expired(now)?.refuse(Reason::Full))
         }));
         both.back.alarm.at = next.min(both.back.line.next_expiry());
+        let dozers = std::mem::take(&mut both.back.alarm.dozers);
         both.settle();
+        shared.rouse(dozers);
         due.announce(&mut reaper);
     }
 }
