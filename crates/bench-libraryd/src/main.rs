@@ -13,6 +13,8 @@ mod words;
 
 use clap::Parser;
 
+use http::Server;
+
 #[derive(Parser)]
 struct Cli {
     #[command(flatten)]
@@ -38,8 +40,10 @@ fn main() -> anyhow::Result<()> {
     match benchmark {
         Benchmark::Import => import::run(&setup),
         Benchmark::Search(args) => search::run(&setup, &args),
-        Benchmark::Overload(args) => on_one_thread(overload::run(&setup, &args)),
-        Benchmark::Routes => on_one_thread(routes::run(&setup)),
+        Benchmark::Overload(args) => {
+            on_one_thread(overload::run(&setup, Server::start(&setup)?, &args))
+        }
+        Benchmark::Routes => on_one_thread(routes::run(&setup, Server::start(&setup)?)),
     }
 }
 

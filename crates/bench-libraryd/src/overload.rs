@@ -57,8 +57,7 @@ struct Tally {
     failed_writes: usize,
 }
 
-pub(crate) async fn run(setup: &Setup, args: &Args) -> anyhow::Result<()> {
-    let server = Server::start(setup)?;
+pub(crate) async fn run(setup: &Setup, server: Server, args: &Args) -> anyhow::Result<()> {
     let searches = Catalogue::new(setup.books).searches(20_000, 2);
     let searches: Rc<[_]> = searches
         .iter()
@@ -78,8 +77,6 @@ pub(crate) async fn run(setup: &Setup, args: &Args) -> anyhow::Result<()> {
         peak = peak.max(closed(clients).await?);
     }
     let goodput = measure(&server, &searches, Load::Open(args.factor * peak), long).await?;
-    // The machine's speed drifts, so the peak is taken on both sides.
-    peak = peak.max(closed(16).await?);
     println!("goodput is {:.1}% of the peak", 100.0 * goodput / peak);
     Ok(())
 }

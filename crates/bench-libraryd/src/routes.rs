@@ -39,8 +39,7 @@ impl Timer {
     }
 }
 
-pub(crate) async fn run(setup: &Setup) -> anyhow::Result<()> {
-    let server = Server::start(setup)?;
+pub(crate) async fn run(setup: &Setup, server: Server) -> anyhow::Result<()> {
     let mut timer = Timer {
         connection: Connection::open(server.address).await?,
         routes: Vec::new(),

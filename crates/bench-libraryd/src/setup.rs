@@ -18,6 +18,9 @@ pub(crate) struct Setup {
     /// postgres://postgres@127.0.0.1:5432. Databases named bench_* are created and dropped there
     #[arg(long, global = true)]
     pub(crate) postgres: Option<String>,
+    /// Run libraryd on these CPUs, as `taskset -c` lists them, to keep it apart from the client
+    #[arg(long, global = true)]
+    server_cpus: Option<String>,
     /// Where generated files are kept between runs
     #[arg(long, global = true, default_value = "target/catalogue")]
     pub(crate) dir: PathBuf,
@@ -87,7 +90,11 @@ impl Setup {
             binary.exists(),
             "first run: cargo build --release -p libraryd"
         );
-        let mut command = Command::new(binary);
+        let mut command = Command::new(&binary);
+        if let Some(cpus) = &self.server_cpus {
+            command = Command::new("taskset");
+            command.args(["-c", cpus]).arg(binary);
+        }
         command.env("LIBRARYD_DATABASE", self.database("libraryd"));
         Ok(command)
     }

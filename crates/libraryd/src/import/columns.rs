@@ -11,6 +11,9 @@ pub(super) const MAX_HEADER_LINE: usize = 100;
 /// As many as a spreadsheet has.
 const MAX_COLUMNS: usize = 16_384;
 
+/// Every row pays for each column in use, however short it is.
+const MAX_COLUMNS_A_FIELD: usize = 8;
+
 /// The tab is first so that it wins for a lone title column, whose commas are then text.
 const SEPARATORS: [u8; 4] = [b'\t', b',', b';', b'|'];
 
@@ -129,7 +132,11 @@ impl Header {
         }
         let mut columns: Vec<Column> = Vec::new();
         for (Known { field, vague, .. }, index, name) in found {
-            if !vague || columns.iter().all(|column| column.field != field) {
+            let better = columns
+                .iter()
+                .filter(|column| column.field == field)
+                .count();
+            if better < if vague { 1 } else { MAX_COLUMNS_A_FIELD } {
                 columns.push(Column { field, index, name });
             }
         }
