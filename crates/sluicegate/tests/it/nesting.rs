@@ -159,3 +159,20 @@ fn p10_a_destructor_may_use_the_pool() {
         (2, vec!["from the destructor"])
     );
 }
+
+#[test]
+fn p10_a_periodic_job_whose_captures_block_in_their_destructor_holds_up_one_worker_only() {
+    let pool = sized(2, 0).prestart().build().unwrap();
+    let scheduler = sluicegate::Scheduler::new(pool.handle());
+    let (running, dropping) = (Gate::default(), Gate::default());
+    let (hold, captures) = (running.hold(), OnDrop::new(dropping.hold()));
+    let every = scheduler.every(PATIENCE).first_after(Duration::ZERO);
+    let job = every.start(move || _ = (&captures, hold())).unwrap();
+    running.await_arrivals(1);
+    job.cancel();
+    running.open();
+    dropping.await_arrivals(1);
+    for n in 0..10 {
+        assert_eq!(outcome(pool.spawn(move || n).unwrap()), Ok(n));
+    }
+}
