@@ -64,7 +64,7 @@ impl<W> Idle<W> {
         self.sleepers.push((worker, waker));
     }
 
-    #[cfg(feature = "tracing")]
+    #[cfg(any(test, feature = "tracing"))]
     pub(crate) fn asleep(&self) -> usize {
         self.sleepers.len()
     }

@@ -24,6 +24,8 @@ mod reaper;
 mod snapshot;
 mod stop;
 mod submit;
+#[cfg(test)]
+mod tests;
 mod timer;
 mod turn;
 mod wait;

@@ -1,0 +1,80 @@
+//! Faults that can be staged only from inside: a failed thread start, and who is woken.
+
+use crate::sys::lock;
+use crate::{Pool, Reason};
+use std::sync::mpsc;
+use std::time::Duration;
+
+fn fail_next_start(pool: &Pool) {
+    lock(&pool.shared.launcher).starts_to_fail = 1;
+}
+
+/// Holds a worker until the sender is dropped.
+fn hold(pool: &Pool) -> mpsc::Sender<()> {
+    let (release, released) = mpsc::channel();
+    pool.execute(move || _ = released.recv()).unwrap();
+    release
+}
+
+#[test]
+fn f9_with_no_worker_a_failed_start_refuses_the_task() {
+    let pool = Pool::single("test").build().unwrap();
+    fail_next_start(&pool);
+    let refused = pool.spawn(|| 1).unwrap_err();
+    assert_eq!(refused.reason(), Reason::NoThread);
+    assert_eq!((pool.stats().threads, pool.stats().accepted), (0, 0));
+    assert_eq!(pool.spawn(refused.into_inner()).unwrap().join(), Ok(1));
+}
+
+#[test]
+fn f9_with_a_live_worker_a_failed_start_leaves_the_task_to_it() {
+    let pool = Pool::fixed("test", 2).build().unwrap();
+    let held = hold(&pool);
+    fail_next_start(&pool);
+    let task = pool.spawn(|| 1).unwrap();
+    assert_eq!((pool.stats().threads, pool.stats().refused), (1, 0));
+    drop(held);
+    assert_eq!(task.join(), Ok(1));
+
+    let _held = hold(&pool);
+    assert_eq!(pool.spawn(|| 2).unwrap().join(), Ok(2));
+    assert_eq!(pool.stats().threads, 2);
+}
+
+#[test]
+fn f9_a_deadline_is_refused_if_no_timer_can_keep_it() {
+    let pool = Pool::single("test")
+        .timeout(Duration::from_secs(3600))
+        .build()
+        .unwrap();
+    fail_next_start(&pool);
+    assert_eq!(pool.spawn(|| 1).unwrap_err().reason(), Reason::NoThread);
+    assert_eq!(pool.spawn(|| 2).unwrap().join(), Ok(2));
+}
+
+#[test]
+fn f9_a_resize_that_cannot_start_its_thread_leaves_that_to_the_next_submit() {
+    let pool = Pool::single("test").build().unwrap();
+    let _held = hold(&pool);
+    let queued = pool.spawn(|| 1).unwrap();
+    fail_next_start(&pool);
+    pool.resize().threads(2).apply().unwrap();
+    assert_eq!(pool.stats().threads, 1);
+    pool.execute(|| ()).unwrap();
+    assert_eq!(queued.join(), Ok(1));
+}
+
+#[test]
+fn f10_one_task_wakes_one_of_four_sleepers() {
+    let pool = Pool::fixed("test", 4).prestart().build().unwrap();
+    let asleep = || lock(&pool.shared.back).idle.asleep();
+    let countdown = crate::sys::Countdown::new(Duration::from_secs(30));
+    while asleep() < 4 {
+        countdown.left().expect("the workers never fell asleep");
+        std::thread::yield_now();
+    }
+    // Without the front's lock, a worker that is woken cannot go back to sleep.
+    let _front = lock(&pool.shared.front);
+    pool.execute(|| ()).unwrap();
+    assert_eq!(asleep(), 3);
+}
