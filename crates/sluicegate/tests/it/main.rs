@@ -15,6 +15,7 @@ mod numbers;
 mod observe;
 mod panics;
 mod policies;
+mod random;
 mod resize;
 mod schedule;
 mod settings;
