@@ -1,0 +1,96 @@
+//! Waking, starting and retiring workers.
+
+use crate::support::*;
+use sluicegate::Pool;
+use std::time::Duration;
+
+/// Two tasks, of which the first cannot end until the second has started.
+fn meet(pool: &Pool) {
+    let (arrived, arrive) = Baton::pair();
+    let first = pool.spawn(move || arrived.take()).unwrap();
+    pool.execute(move || arrive.pass()).unwrap();
+    first.join().unwrap();
+}
+
+#[test]
+fn p12_a_worker_wakes_for_each_task_and_a_join_frees_its_room() {
+    explore(3, || {
+        let pool = sized(1, 0).build().unwrap();
+        assert_eq!(pool.spawn(|| 1).unwrap().join(), Ok(1));
+        assert_eq!(block_on(pool.run(|| 2)), Ok(2));
+        assert_eq!(pool.stats().completed, 2);
+    });
+}
+
+#[test]
+fn f7_two_tasks_wake_two_sleepers() {
+    explore(2, || meet(&sized(2, 0).prestart().build().unwrap()));
+}
+
+#[test]
+fn f7_two_tasks_get_the_idle_worker_and_a_new_one() {
+    explore(2, || {
+        let pool = sized(2, 0).build().unwrap();
+        pool.spawn(|| ()).unwrap().join().unwrap();
+        meet(&pool);
+    });
+}
+
+#[test]
+fn p1_two_submitters_race_for_one_place() {
+    explore(2, || {
+        let pool = sized(1, 0).build().unwrap();
+        let (handle, (held, release)) = (pool.handle(), Baton::pair());
+        let submit = move || {
+            let held = held.clone();
+            handle.execute(move || held.take()).is_ok()
+        };
+        let other = loom::thread::spawn(submit.clone());
+        assert_ne!(submit(), other.join().unwrap());
+        assert_eq!(pool.stats().threads, 1);
+        release.pass();
+    });
+}
+
+#[test]
+fn f8_a_submit_races_the_last_retirement() {
+    explore(3, || {
+        let builder = sized(0, 1).max_threads(1).keep_alive(Duration::ZERO);
+        let pool = builder.build().unwrap();
+        pool.execute(|| ()).unwrap();
+        assert_eq!(pool.spawn(|| 2).unwrap().join(), Ok(2));
+    });
+}
+
+#[test]
+fn p13_a_surplus_worker_that_retires_leaves_no_task_behind() {
+    explore(2, || {
+        let pool = sized(2, 0).prestart().build().unwrap();
+        let task = pool.spawn(|| 1).unwrap();
+        pool.resize().threads(1).apply().unwrap();
+        assert_eq!(task.join(), Ok(1));
+        assert_eq!(pool.spawn(|| 2).unwrap().join(), Ok(2));
+    });
+}
+
+#[test]
+fn p13_a_submit_races_a_resize_that_it_needs() {
+    explore(2, || {
+        let pool = sized(1, 1).build().unwrap();
+        let resize = pool.resize().threads(2);
+        let resizing = loom::thread::spawn(|| resize.apply().unwrap());
+        meet(&pool);
+        resizing.join().unwrap();
+    });
+}
+
+#[test]
+fn p10_a_join_and_a_worker_race_for_one_task() {
+    explore(2, || {
+        let pool = sized(2, 0).build().unwrap();
+        let handle = pool.handle();
+        let parent = pool.spawn(move || handle.spawn(|| 7).unwrap().join());
+        assert_eq!(parent.unwrap().join(), Ok(Ok(7)));
+        assert_eq!(drain(&pool).completed, 2);
+    });
+}
