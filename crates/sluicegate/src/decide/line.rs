@@ -80,3 +80,47 @@ impl<W> Line<W> {
         self.leave(place)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_to_come_is_first_whoever_leaves() {
+        let mut line = Line::default();
+        let [a, b, c] = ['a', 'b', 'c'].map(|waiter| line.join(waiter, NEVER));
+        assert_eq!((line.leave(b), line.leave(b)), (Some('b'), None));
+        assert_eq!(line.first(), Some((a, &'a')));
+        line.leave(a);
+        line.join('d', NEVER);
+        assert_eq!((line.first(), line.len()), (Some((c, &'c')), 2));
+    }
+
+    #[test]
+    fn waiters_expire_in_the_order_of_their_time() {
+        let mut line = Line::default();
+        let places = [('a', 30), ('b', NEVER), ('c', 20), ('d', 10)]
+            .map(|(waiter, end)| line.join(waiter, end));
+        line.leave(places[3]);
+        assert_eq!((line.next_expiry(), line.pop_expired(19)), (20, None));
+        let expired: Vec<_> = std::iter::from_fn(|| line.pop_expired(NEVER)).collect();
+        assert_eq!(
+            (expired, line.next_expiry(), line.len()),
+            (vec!['c', 'a'], NEVER, 1)
+        );
+    }
+
+    #[test]
+    fn the_earliest_call_for_service_holds_until_the_line_is_empty() {
+        let mut line = Line::default();
+        line.serve_by(1);
+        assert_eq!(line.serve_at(), u64::MAX);
+        let places = [line.join((), NEVER), line.join((), NEVER)];
+        line.serve_by(5);
+        line.serve_by(9);
+        line.leave(places[0]);
+        assert_eq!(line.serve_at(), 5);
+        line.leave(places[1]);
+        assert_eq!(line.serve_at(), u64::MAX);
+    }
+}
