@@ -1,13 +1,14 @@
 //! The owner of a pool.
 
 use crate::engine::Shared;
-use crate::task::cell::Cell;
+use crate::task::answer::{self, Answer};
 use crate::{Builder, Growth, Handle, Resize, Resizer, ShutdownReport, Unstarted};
 use std::fmt;
 use std::future::poll_fn;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Poll, Waker};
 use std::time::Duration;
 
 /// A bounded pool of threads for blocking work. It has every method of [`Handle`], and alone can
@@ -138,29 +139,27 @@ impl Pool {
         grace: Duration,
     ) -> impl Future<Output = ShutdownReport> + Send + 'static + use<> {
         self.begin_shutdown();
-        let stopping = Stopping {
-            shared: Arc::clone(&self.shared),
-            report: Cell::new(),
-        };
-        let (shared, report) = (Arc::clone(&stopping.shared), Arc::clone(&stopping.report));
+        let (promise, report) = answer::channel();
+        let shared = Arc::clone(&self.shared);
         let waiter = std::thread::Builder::new()
             .name(format!("shutdown:{}", self.name()))
             .spawn(move || {
-                if let Some(unread) = report.store(shared.shut_down(drain, grace)) {
-                    discard(&shared, unread.unstarted);
-                }
-                report.announce(false);
+                promise.keep(Unread::new(shared, drain, grace));
             });
-        if waiter.is_err() {
+        let report = match waiter {
+            Ok(_) => report,
             // With no thread to wait on, the caller must not be made to.
-            stopping
-                .report
-                .send(self.shared.shut_down(Duration::ZERO, Duration::ZERO));
-        }
-        async move {
-            poll_fn(|cx| stopping.report.poll_ready(cx.waker())).await;
-            stopping.into_report()
-        }
+            Err(_) => Answer::Here(Unread::new(
+                Arc::clone(&self.shared),
+                Duration::ZERO,
+                Duration::ZERO,
+            )),
+        };
+        let mut stopping = Stopping {
+            shared: Arc::clone(&self.shared),
+            report,
+        };
+        poll_fn(move |cx| stopping.poll(cx.waker()))
     }
 
     fn begin_shutdown(&self) {
@@ -199,23 +198,38 @@ impl fmt::Debug for Pool {
 /// An async shutdown in progress.
 struct Stopping {
     shared: Arc<Shared>,
-    report: Arc<Cell<ShutdownReport>>,
+    report: Answer<Unread>,
 }
 
 impl Stopping {
-    fn into_report(self) -> ShutdownReport {
-        self.report.take().expect("a ready cell has a value")
+    fn poll(&mut self, waker: &Waker) -> Poll<ShutdownReport> {
+        self.report
+            .poll(waker)
+            .map(|mut unread| unread.1.take().expect("it is read once"))
     }
 }
 
 impl Drop for Stopping {
     fn drop(&mut self) {
-        let mut unstarted = self
-            .report
-            .take()
-            .map_or_else(Vec::new, |unread| unread.unstarted);
-        unstarted.extend(self.shared.force_stop());
-        discard(&self.shared, unstarted);
+        discard(&self.shared, self.shared.force_stop());
+    }
+}
+
+/// A report on its way to an async caller, who may have gone.
+struct Unread(Arc<Shared>, Option<ShutdownReport>);
+
+impl Unread {
+    fn new(shared: Arc<Shared>, drain: Duration, grace: Duration) -> Self {
+        let report = shared.shut_down(drain, grace);
+        Self(shared, Some(report))
+    }
+}
+
+impl Drop for Unread {
+    fn drop(&mut self) {
+        if let Some(report) = self.1.take() {
+            discard(&self.0, report.unstarted);
+        }
     }
 }
 

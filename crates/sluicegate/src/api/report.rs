@@ -1,6 +1,7 @@
 //! What a shutdown leaves behind.
 
 use crate::RunningTask;
+use crate::stats::labels::Labels;
 use crate::task::job::Parcel;
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
@@ -76,9 +77,9 @@ pub struct Unstarted {
 }
 
 impl Unstarted {
-    pub(crate) fn new(parcel: Parcel) -> Self {
+    pub(crate) fn new(parcel: Parcel, labels: &Labels) -> Self {
         Self {
-            label: parcel.label().map(str::to_owned),
+            label: parcel.label(labels).map(str::to_owned),
             parcel: Mutex::new(parcel),
         }
     }

@@ -3,7 +3,7 @@
 use super::submit::{Options, send, send_for_answer};
 use crate::decide::{NEVER, NO_TICKET};
 use crate::engine::{Permit, Shared};
-use crate::task::cell::Cell;
+use crate::task::answer::Answer;
 use crate::task::job::Plain;
 use crate::{Reason, Refusal, Refused, Task, TaskError};
 use std::fmt;
@@ -43,20 +43,19 @@ impl Reservation {
             permit,
             options,
         } = self;
-        let request = options.into_request::<Plain<F>>(&shared);
+        let mut request = options.into_request::<Plain<F>>(&shared);
         let way = shared.admit_promised(permit, &request);
         let sent = way.and_then(|way| {
-            send_for_answer(way, request, Plain(task)).map_err(|refused| refused.refusal())
+            send_for_answer(way, &mut request, Plain(task)).map_err(|refused| refused.refusal())
         });
         let (answer, ticket) = sent.unwrap_or_else(|refusal| {
-            let answer = Cell::new();
             let closed = refusal.reason() == Reason::Closed;
-            answer.send(Err(if closed {
+            let why = if closed {
                 TaskError::ShutDown
             } else {
                 TaskError::Refused(refusal)
-            }));
-            (answer, NO_TICKET)
+            };
+            (Answer::Here(Err(why)), NO_TICKET)
         });
         Task::new(answer, shared, ticket)
     }
@@ -72,9 +71,9 @@ impl Reservation {
             permit,
             options,
         } = self;
-        let request = options.into_request::<Plain<F>>(&shared);
+        let mut request = options.into_request::<Plain<F>>(&shared);
         match shared.admit_reserved(permit, &request) {
-            Ok(way) => send(way, request, Plain(task), ())
+            Ok(way) => send(way, &mut request, Plain(task), ())
                 .map(drop)
                 .map_err(|refused| refused.map(|work| work.0)),
             Err(refusal) => Err(Refused::new(refusal, task)),

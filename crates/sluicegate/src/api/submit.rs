@@ -4,10 +4,10 @@ use super::Reservation;
 use crate::decide::{self, NEVER, Nanos, Ticket};
 use crate::engine::{Request, Shared, Submitter, Way};
 use crate::sys::clock;
-use crate::task::cell::Cell;
+use crate::task::answer::{self, Answer};
 use crate::task::context::Context;
-use crate::task::job::{self, Answer, Extras, Label, Plain, Reply, Stateful, Work};
-use crate::{Error, Handle, Refusal, Refused, Task, WhenFull};
+use crate::task::job::{self, Extras, Label, Plain, Reply, Stateful, Work};
+use crate::{Error, Handle, Refusal, Refused, Task, TaskError, WhenFull};
 use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -37,7 +37,7 @@ impl Options {
     }
 
     /// Starts the task's clock and captures its context.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn into_request<W: Work>(self, shared: &Shared) -> Request {
         let context = Context::capture(&shared.hooks);
         let now = clock::now();
@@ -48,7 +48,6 @@ impl Options {
             extras: Extras {
                 deadline,
                 label: self.label,
-                label_id: None,
                 state: W::STATE,
                 context,
             },
@@ -57,26 +56,29 @@ impl Options {
 }
 
 /// Sends `work` the way that admission chose.
-#[inline]
+#[inline(always)]
 pub(crate) fn send<W: Work, R: Reply<W::Output>>(
     way: Way<'_>,
-    request: Request,
+    request: &mut Request,
     work: W,
     reply: R,
 ) -> Result<Ticket, Refused<W>> {
-    let sent = way.send(job::erase(work, reply), request);
+    let sent = way.send(|| job::erase(work, reply), request);
     sent.map_err(|(refusal, job)| Refused::new(refusal, job::recover::<W, R>(job)))
 }
 
-/// As [`send`], with a cell for the result.
-#[inline]
+/// A task that has been sent, and where its result will arrive.
+pub(crate) type Sent<T> = (Answer<Result<T, TaskError>>, Ticket);
+
+/// As [`send`], for a task with a handle.
+#[inline(always)]
 pub(crate) fn send_for_answer<W: Work>(
     way: Way<'_>,
-    request: Request,
+    request: &mut Request,
     work: W,
-) -> Result<(Answer<W::Output>, Ticket), Refused<W>> {
-    let answer = Cell::new();
-    let ticket = send(way, request, work, Arc::clone(&answer))?;
+) -> Result<Sent<W::Output>, Refused<W>> {
+    let (promise, answer) = answer::channel();
+    let ticket = send(way, request, work, Some(promise))?;
     Ok((answer, ticket))
 }
 
@@ -220,9 +222,9 @@ impl TaskBuilder<'_> {
     #[inline]
     fn spawn_work<W: Work>(self, work: W) -> Result<Task<W::Output>, Refused<W>> {
         let shared = &self.pool.shared;
-        let request = self.options.into_request::<W>(shared);
+        let mut request = self.options.into_request::<W>(shared);
         let (answer, ticket) = match shared.admit(&request, Submitter::Sync) {
-            Ok(way) => send_for_answer(way, request, work)?,
+            Ok(way) => send_for_answer(way, &mut request, work)?,
             Err(refusal) => return Err(Refused::new(refusal, work)),
         };
         Ok(Task::new(answer, shared.clone(), ticket))
@@ -231,9 +233,9 @@ impl TaskBuilder<'_> {
     #[inline]
     fn execute_work<W: Work>(self, work: W) -> Result<(), Refused<W>> {
         let shared = &self.pool.shared;
-        let request = self.options.into_request::<W>(shared);
+        let mut request = self.options.into_request::<W>(shared);
         match shared.admit(&request, Submitter::Sync) {
-            Ok(way) => send(way, request, work, ()).map(drop),
+            Ok(way) => send(way, &mut request, work, ()).map(drop),
             Err(refusal) => Err(Refused::new(refusal, work)),
         }
     }
@@ -254,7 +256,7 @@ async fn run<W: Work>(shared: Arc<Shared>, options: Options, work: W) -> Result<
         let end = {
             let way = shared.admit(&request, Submitter::Async)?;
             match way.wait_ends() {
-                None => break 'sent send_for_answer(way, request, work)?,
+                None => break 'sent send_for_answer(way, &mut request, work)?,
                 Some(end) => end,
             }
         };
@@ -263,7 +265,7 @@ async fn run<W: Work>(shared: Arc<Shared>, options: Options, work: W) -> Result<
         let permit =
             waited.map_err(|reason| shared.refuse(reason, request.extras.label.as_deref()))?;
         request.now = clock::now();
-        send_for_answer(shared.admit_reserved(permit, &request)?, request, work)?
+        send_for_answer(shared.admit_reserved(permit, &request)?, &mut request, work)?
     };
     Ok(Task::new(answer, shared, ticket).cancel_on_drop().await?)
 }

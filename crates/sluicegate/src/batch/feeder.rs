@@ -4,10 +4,10 @@
 //! only keep the workers supplied, so it adds them only while the queue is less than half full.
 
 use super::members::Members;
-use crate::api::submit::{Options, send_for_answer};
+use crate::api::submit::{Options, Sent, send_for_answer};
 use crate::decide::{self, NEVER, Nanos, Ticket};
 use crate::engine::{Headroom, Permit, Request, Shared, Submitter, Way, home};
-use crate::task::job::{Answer, Label, Work};
+use crate::task::job::{Label, Work};
 use crate::{Reason, Refusal, Task, TaskError, WhenFull};
 use std::collections::VecDeque;
 use std::iter::Fuse;
@@ -31,8 +31,7 @@ pub(super) struct Terms {
     pub(super) window: Option<usize>,
 }
 
-type Launch<Item, T> =
-    Box<dyn Fn(Way<'_>, Request, Item) -> Result<(Answer<T>, Ticket), Refusal> + Send>;
+type Launch<Item, T> = Box<dyn Fn(Way<'_>, Request, Item) -> Result<Sent<T>, Refusal> + Send>;
 
 type WaitForRoom = Pin<Box<dyn Future<Output = Result<Permit, Reason>> + Send>>;
 
@@ -82,8 +81,9 @@ impl<I: Iterator, T> Feeder<I, T> {
             held: None,
             phase: Phase::Feeding,
             request: Options::into_request::<W>,
-            launch: Box::new(move |way, request, item| {
-                send_for_answer(way, request, work_for(item)).map_err(|refused| refused.refusal())
+            launch: Box::new(move |way, mut request, item| {
+                send_for_answer(way, &mut request, work_for(item))
+                    .map_err(|refused| refused.refusal())
             }),
             deadline: None,
             wait: None,
@@ -126,7 +126,7 @@ impl<I: Iterator, T> Feeder<I, T> {
                 return;
             };
             match self.submit(item, members.len() < insist, at_home, waker) {
-                Ok((answer, ticket)) => self.enlist(answer, ticket, members),
+                Ok(sent) => self.enlist(sent, members),
                 Err(item) => {
                     self.held = Some(item);
                     return;
@@ -166,7 +166,7 @@ impl<I: Iterator, T> Feeder<I, T> {
         insist: bool,
         at_home: bool,
         waker: &Waker,
-    ) -> Result<(Answer<T>, Ticket), I::Item> {
+    ) -> Result<Sent<T>, I::Item> {
         let refusal = loop {
             let permit = match &mut self.wait {
                 None => None,
@@ -226,7 +226,7 @@ impl<I: Iterator, T> Feeder<I, T> {
         request
     }
 
-    fn enlist(&mut self, answer: Answer<T>, ticket: Ticket, members: &mut Members<T>) {
+    fn enlist(&mut self, (answer, ticket): Sent<T>, members: &mut Members<T>) {
         // One that ran on the caller must not push out an older one that is queued.
         if !answer.is_ready() {
             if self.maybe_queued.len() > members.len() {

@@ -64,7 +64,7 @@ impl<I: Iterator, T, E> Batch<I, Result<T, E>> {
             Err(TaskError::Panicked(panic)) => {
                 let (message, label) = (panic.message().to_owned(), panic.label());
                 let copy = Panic::new(Box::new(message), label.map(str::to_owned));
-                self.feeder.shared.hooks.report(panic);
+                self.feeder.shared.hooks.report(&panic);
                 Continue(NoSuccess::Task(TaskError::Panicked(copy)))
             }
             Err(error) => Continue(NoSuccess::Task(error)),

@@ -15,13 +15,13 @@ pub use first_ok::NoSuccess;
 pub use stream::BatchStream;
 
 use crate::TaskError;
-use crate::task::cell::Cell;
+use crate::sys::bell::Bell;
 use feeder::{Feeder, LONGEST_DOZE};
 use members::Members;
 use std::fmt;
 use std::iter::FusedIterator;
 use std::sync::Arc;
-use std::task::{Poll, Wake, Waker};
+use std::task::{Poll, Waker};
 use std::time::Duration;
 
 /// The outcomes of a batch, from [`BatchBuilder::map`]: a blocking iterator, in the order of the
@@ -119,16 +119,17 @@ impl<I: Iterator, T> Iterator for Batch<I, T> {
         if let Some(outcome) = self.take(Waker::noop()) {
             return Some(outcome);
         }
-        let (bell, waker) = bell();
+        let bell = Bell::new();
+        let waker = Waker::from(Arc::clone(&bell));
         if self.doze(&waker) {
             bell.wait(Duration::from_nanos(LONGEST_DOZE));
         }
+
         loop {
-            let (bell, waker) = self::bell();
             match self.poll(&waker) {
                 Poll::Ready(outcome) => return outcome,
-                Poll::Pending => bell.wait(Duration::MAX),
-            };
+                Poll::Pending => _ = bell.wait(Duration::MAX),
+            }
         }
     }
 
@@ -148,17 +149,5 @@ impl<I: Iterator, T> fmt::Debug for Batch<I, T> {
         f.debug_struct("Batch")
             .field("in_flight", &self.members.len())
             .finish_non_exhaustive()
-    }
-}
-
-/// Something for a thread to wait on, and the waker that ends the wait.
-fn bell() -> (Arc<Cell<()>>, Waker) {
-    let bell = Cell::new();
-    (Arc::clone(&bell), Waker::from(bell))
-}
-
-impl Wake for Cell<()> {
-    fn wake(self: Arc<Self>) {
-        self.announce(false);
     }
 }

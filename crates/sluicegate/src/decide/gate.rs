@@ -10,6 +10,9 @@ use super::{NEVER, Nanos, Ticket};
 use crate::{Admission, Growth, Reason, Refusal};
 use std::time::Duration;
 
+/// A figure for the pace this old still serves a task with a deadline.
+const RECENT: Nanos = 10_000;
+
 /// What to do with a new task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Verdict {
@@ -35,6 +38,7 @@ pub(crate) struct Gate {
     finished: u64,
     /// As last seen.
     pace: Pace,
+    observed_at: Nanos,
     share: Share,
     last_ticket: Ticket,
 }
@@ -52,6 +56,7 @@ impl Gate {
             accepted: 0,
             finished: 0,
             pace: Pace::UNKNOWN,
+            observed_at: 0,
             share: Share::WHOLE,
             last_ticket: super::NO_TICKET,
         }
@@ -99,21 +104,29 @@ impl Gate {
         self.threads > self.limits.max_threads
     }
 
-    /// Takes in the workers' progress. An adaptive gate must see every change of the load.
+    /// Takes in the workers' progress.
     #[inline]
     pub(crate) fn observe(&mut self, now: Nanos, finished: u64, pace: Pace) {
         if self.is_adaptive() {
             let idle = self.limits.max_threads.saturating_sub(self.load());
             self.share.pass_time(now, idle, pace);
         }
-        (self.finished, self.pace) = (finished, pace);
+        (self.finished, self.pace, self.observed_at) = (finished, pace, now);
     }
 
-    /// Whether a task without a deadline is accepted whatever the workers have done since they
-    /// were last observed. This is the fast path of [`Gate::decide`].
+    /// Whether the adaptive limit is at work, so that the gate must see every change of the load.
     #[inline]
-    pub(crate) fn surely_accepts(&self) -> bool {
-        !self.is_adaptive() && self.decide(NEVER) == Verdict::Accept
+    pub(crate) fn is_adapting(&self) -> bool {
+        self.is_adaptive() && !self.share.is_at_rest()
+    }
+
+    /// Whether a task is accepted without a fresh look at the workers' progress.
+    #[inline]
+    pub(crate) fn surely_accepts(&self, time_left: Nanos, now: Nanos) -> bool {
+        let is_recent = || now.saturating_sub(self.observed_at) < RECENT;
+        (time_left == NEVER || is_recent())
+            && !self.is_adapting()
+            && self.decide(time_left) == Verdict::Accept
     }
 
     /// The verdict on a task that has `time_left` until its deadline.

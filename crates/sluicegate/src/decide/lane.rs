@@ -32,23 +32,33 @@ impl<T> Lane<T> {
         self.entries.is_empty()
     }
 
-    #[inline]
-    pub(crate) fn push(&mut self, ticket: Ticket, item: T) {
-        self.entries.push_back((ticket, Some(item)));
+    /// Makes the item where it will lie. Copying a value just written field by field stalls the CPU.
+    #[inline(always)]
+    pub(crate) fn push(&mut self, ticket: Ticket, item: impl FnOnce() -> T) -> &mut T {
+        self.entries.push_back((ticket, None));
+        let slot = &mut self.entries.back_mut().expect("it was just pushed").1;
+        std::mem::forget(slot.replace(item()));
+        slot.as_mut().expect("it was just filled")
     }
 
     #[inline]
-    pub(crate) fn first(&self) -> Option<&T> {
-        self.entries.front()?.1.as_ref()
+    pub(crate) fn first(&self) -> Option<(Ticket, &T)> {
+        let (ticket, item) = self.entries.front()?;
+        Some((*ticket, item.as_ref()?))
     }
 
-    #[inline]
-    pub(crate) fn pop(&mut self) -> Option<(Ticket, T)> {
-        let (ticket, item) = self.entries.pop_front()?;
+    /// Moves the first item into `slot`, which must be empty, in one copy.
+    #[inline(always)]
+    pub(crate) fn pop_into<'a>(&mut self, slot: &'a mut Option<T>) -> Option<(Ticket, &'a mut T)> {
+        debug_assert!(slot.is_none());
+        let (ticket, item) = self.entries.front_mut()?;
+        let ticket = *ticket;
+        std::mem::swap(item, slot);
+        std::mem::forget(self.entries.pop_front());
         if self.holes > 0 {
             self.tidy();
         }
-        Some((ticket, item?))
+        Some((ticket, slot.as_mut()?))
     }
 
     pub(crate) fn get(&self, ticket: Ticket) -> Option<&T> {
@@ -80,7 +90,9 @@ impl<T> Lane<T> {
     }
 
     pub(crate) fn release_memory(&mut self) {
-        self.entries.shrink_to(KEPT);
+        if self.is_empty() {
+            self.entries.shrink_to(KEPT);
+        }
     }
 
     fn position(&self, ticket: Ticket) -> Option<usize> {

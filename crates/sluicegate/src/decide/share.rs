@@ -32,6 +32,12 @@ impl Share {
         horizon.min(part.max(shortest(workers)))
     }
 
+    /// Whether the whole queue is in use, and nothing has happened that could change that.
+    #[inline]
+    pub(super) fn is_at_rest(&self) -> bool {
+        self.share >= 1.0 && !self.shed_since_last_end
+    }
+
     pub(super) fn shed(&mut self) {
         self.shed_since_last_end = true;
     }

@@ -9,25 +9,25 @@ use crate::decide::gate::Gate;
 use crate::decide::idle::Idle;
 use crate::decide::lane::Lane;
 use crate::decide::line::Line;
-use crate::decide::{Nanos, Ticket};
-use crate::stats::tally::ByLabel;
+use crate::decide::{NEVER, Nanos, Ticket};
 use crate::sys::atomic::Ordering;
 use crate::sys::thread::Thread;
 use crate::task::job::Parcel;
 
+// In this order, so that what every submission touches shares cache lines with the lock.
+#[repr(C)]
 pub(super) struct Back {
     /// The newer part of the queue.
     pub(super) lane: Lane<Parcel>,
-    pub(super) gate: Gate,
+    /// What `Shared::stocked` holds, so that it is written only when it changes.
+    stocked: bool,
     pub(super) idle: Idle<Thread>,
+    pub(super) gate: Gate,
     pub(super) line: Line<Waiter>,
     pub(super) alarm: Alarm,
     pub(super) life: Life,
     pub(super) refusals: Refusals,
-    /// Also the list that gives labels their ids.
-    pub(super) refusals_by_label: ByLabel<Refusals>,
-    /// What `Shared::stocked` holds, so that it is written only when it changes.
-    stocked: bool,
+    pub(super) refusals_by_label: Vec<Refusals>,
 }
 
 impl Back {
@@ -40,7 +40,7 @@ impl Back {
             alarm: Alarm::default(),
             life: Life::default(),
             refusals: Refusals::default(),
-            refusals_by_label: ByLabel::default(),
+            refusals_by_label: Vec::new(),
             stocked: false,
         }
     }
@@ -50,26 +50,14 @@ impl Back {
         self.gate.closed && self.gate.threads + self.life.callers == 0
     }
 
-    /// Counts a task in without queueing it.
-    #[inline]
-    pub(super) fn accept(&mut self, parcel: &mut Parcel, now: Nanos) -> Ticket {
-        if let Some(extras) = &mut parcel.extras {
-            extras.label_id = extras
-                .label
-                .as_ref()
-                .map(|label| self.refusals_by_label.entry(label).0);
+    /// Accepts and queues a task, which is built in place. The caller must then see to the wake-up rule.
+    #[inline(always)]
+    pub(super) fn push(&mut self, parcel: impl FnOnce() -> Parcel, now: Nanos) -> Ticket {
+        let ticket = self.gate.accept(now);
+        let deadline = self.lane.push(ticket, parcel).deadline;
+        if deadline != NEVER {
+            self.alarm.ring_by(deadline);
         }
-        self.gate.accept(now)
-    }
-
-    /// Accepts and queues a task. The caller must then see to the wake-up rule.
-    #[inline]
-    pub(super) fn push(&mut self, mut parcel: Parcel, now: Nanos) -> Ticket {
-        let ticket = self.accept(&mut parcel, now);
-        if let Some(extras) = &parcel.extras {
-            self.alarm.ring_by(extras.deadline);
-        }
-        self.lane.push(ticket, parcel);
         ticket
     }
 

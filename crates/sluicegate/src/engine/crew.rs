@@ -38,7 +38,7 @@ pub(super) fn lead(shared: &Shared, seat: usize, size: usize) {
     let crew = ThreadPoolBuilder::new()
         .num_threads(size)
         // Without one, a panic under `rayon::spawn` aborts the process.
-        .panic_handler(move |payload| hooks.report(Panic::new(payload, None)))
+        .panic_handler(move |payload| hooks.report(&Panic::new(payload, None)))
         .spawn_handler(|member| {
             members.push(member);
             Ok(())

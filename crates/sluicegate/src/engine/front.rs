@@ -5,23 +5,24 @@ use crate::Outcome;
 use crate::decide::lane::Lane;
 use crate::decide::pace::Pace;
 use crate::decide::{NEVER, NO_TICKET, Nanos, Ticket};
-use crate::stats::tally::{LabelId, Tally};
+use crate::stats::labels::{LabelId, Labels};
+use crate::stats::tally::Tally;
 use crate::sys::thread::Thread;
-use crate::task::cell::Overdue;
-use crate::task::job::{Label, Parcel};
+use crate::task::job::{BoxedPromise, Label, Parcel};
 use crate::task::signal::Signal;
 use std::sync::Arc;
 
+// In this order, so that what every task touches shares cache lines with the lock.
+#[repr(C)]
 pub(super) struct Front {
     /// The older part of the queue.
     pub(super) lane: Lane<Parcel>,
     /// Accepted tasks that have an outcome.
     pub(super) finished: u64,
-    /// From this value of `finished` on, the submitters' side must hear of every task that ends.
-    pub(super) settle_at: u64,
     /// Accepted tasks in seats.
     pub(super) running: usize,
     pub(super) pace: Pace,
+    pub(super) last_start: Nanos,
     pub(super) seats: Vec<Seat>,
     pub(super) tally: Tally,
     pub(super) tally_by_label: Vec<Tally>,
@@ -37,70 +38,57 @@ pub(super) struct Seat {
     /// `NO_TICKET` while no task runs.
     pub(super) ticket: Ticket,
     pub(super) started: Nanos,
-    pub(super) marks: Option<Marks>,
+    /// `NEVER` again once there is nothing left for the timer to do.
+    pub(super) deadline: Nanos,
+    label: Option<LabelId>,
+    unlisted_label: Option<Label>,
+    /// A task with a deadline leaves its promise here, for the timer to keep if it is first.
+    pub(super) promise: Option<BoxedPromise>,
+    pub(super) overdue: bool,
+    signal: Option<Arc<Signal>>,
 }
 
-/// What only some running tasks have.
-pub(super) struct Marks {
-    pub(super) label: Option<Label>,
-    label_id: Option<LabelId>,
-    /// `NEVER` again once the timer has dealt with it.
-    pub(super) deadline: Nanos,
-    pub(super) answer: Option<Arc<dyn Overdue>>,
+/// What is left of a task in its seat.
+pub(super) struct Leavings {
     pub(super) overdue: bool,
     pub(super) signal: Option<Arc<Signal>>,
-}
-
-impl Marks {
-    const NONE: Self = Self {
-        label: None,
-        label_id: None,
-        deadline: NEVER,
-        answer: None,
-        overdue: false,
-        signal: None,
-    };
 }
 
 impl Seat {
     #[inline]
     pub(super) fn occupy(&mut self, ticket: Ticket, parcel: &mut Parcel, now: Nanos) {
         (self.ticket, self.started) = (ticket, now);
-        if let Some(extras) = &mut parcel.extras {
-            self.marks = Some(Marks {
-                label: extras.label.take(),
-                label_id: extras.label_id,
-                deadline: extras.deadline,
-                answer: (extras.deadline != NEVER)
-                    .then(|| parcel.job.overdue())
-                    .flatten(),
-                ..Marks::NONE
-            });
+        (self.deadline, self.label) = (parcel.deadline, parcel.label);
+        if let Some(luggage) = &mut parcel.luggage {
+            self.unlisted_label = luggage.unlisted_label.take();
+        }
+        if parcel.deadline != NEVER {
+            parcel.job.leave_promise(&mut self.promise);
         }
     }
 
     #[inline]
-    pub(super) fn vacate(&mut self) -> Option<Marks> {
-        self.ticket = NO_TICKET;
-        self.marks.take()
+    pub(super) fn vacate(&mut self) -> Leavings {
+        (self.ticket, self.unlisted_label) = (NO_TICKET, None);
+        Leavings {
+            overdue: std::mem::take(&mut self.overdue),
+            signal: self.signal.take(),
+        }
     }
 
     pub(super) fn is_occupied(&self) -> bool {
         self.ticket != NO_TICKET
     }
 
-    pub(super) fn label(&self) -> Option<String> {
-        self.marks.as_ref()?.label.as_deref().map(str::to_owned)
+    pub(super) fn label(&self, labels: &Labels) -> Option<String> {
+        let listed = labels.text(self.label?);
+        Some(self.unlisted_label.as_deref().unwrap_or(listed).to_owned())
     }
 
     /// The signal of the task in this seat, made now if need be.
     pub(super) fn signal(&mut self, pool: &Arc<Hooks>) -> Option<Arc<Signal>> {
-        self.is_occupied().then(|| {
-            let Marks {
-                signal, deadline, ..
-            } = self.marks.get_or_insert(Marks::NONE);
-            Arc::clone(signal.get_or_insert_with(|| Signal::new(*deadline, Arc::clone(pool))))
-        })
+        let new = || Signal::new(self.deadline, Arc::clone(pool));
+        (self.ticket != NO_TICKET).then(|| Arc::clone(self.signal.get_or_insert_with(new)))
     }
 
     /// Stops the task unless it has committed. The caller fires the signal, after unlocking.
@@ -114,9 +102,9 @@ impl Front {
         Self {
             lane: Lane::default(),
             finished: 0,
-            settle_at: 0,
             running: 0,
             pace: Pace::UNKNOWN,
+            last_start: 0,
             seats: Vec::new(),
             tally: Tally::default(),
             tally_by_label: Vec::new(),
@@ -140,35 +128,32 @@ impl Front {
     }
 
     /// Seats an accepted task.
-    #[inline]
+    #[inline(always)]
     pub(super) fn start(&mut self, seat: usize, ticket: Ticket, parcel: &mut Parcel, now: Nanos) {
         self.running += 1;
-        self.seats[seat].occupy(ticket, parcel, now.max(ticket));
+        self.last_start = now.max(ticket);
+        self.seats[seat].occupy(ticket, parcel, self.last_start);
     }
 
-    /// Counts the accepted task in `seat` as ended, and returns its marks.
-    #[inline]
-    pub(super) fn finish(&mut self, seat: usize, panicked: bool, now: Nanos) -> Option<Marks> {
+    /// Counts the accepted task in `seat` as ended.
+    #[inline(always)]
+    pub(super) fn finish(&mut self, seat: usize, panicked: bool, now: Nanos) -> Leavings {
         let seat = &mut self.seats[seat];
         let (wait, run) = (seat.started - seat.ticket, now.saturating_sub(seat.started));
-        let marks = seat.vacate();
-        let outcome = match &marks {
-            Some(marks) if marks.overdue => Outcome::TimedOut,
-            _ if panicked => Outcome::Panicked,
+        let (label, leavings) = (seat.label, seat.vacate());
+        let outcome = match (leavings.overdue, panicked) {
+            (true, _) => Outcome::TimedOut,
+            (_, true) => Outcome::Panicked,
             _ => Outcome::Completed,
         };
         self.running -= 1;
         self.pace.record(run);
-        self.count(
-            outcome,
-            marks.as_ref().and_then(|marks| marks.label_id),
-            Some((wait, run)),
-        );
-        marks
+        self.count(outcome, label, Some((wait, run)));
+        leavings
     }
 
     /// Gives an accepted task its outcome.
-    #[inline]
+    #[inline(always)]
     pub(super) fn count(
         &mut self,
         outcome: Outcome,
@@ -177,11 +162,8 @@ impl Front {
     ) {
         self.finished += 1;
         self.tally.record(outcome, times);
-        if let Some(label) = label.map(usize::from) {
-            if self.tally_by_label.len() <= label {
-                self.tally_by_label.resize_with(label + 1, Tally::default);
-            }
-            self.tally_by_label[label].record(outcome, times);
+        if let Some(label) = label {
+            label.entry(&mut self.tally_by_label).record(outcome, times);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The user's code that a pool runs besides tasks, and the one way to run it safely (P9).
 
 use crate::task::context::Capture;
-use crate::{Panic, Refusal, TaskError};
+use crate::{Panic, Refusal};
 use std::any::{Any, TypeId};
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -42,7 +42,7 @@ impl Hooks {
     pub(crate) fn contain<T>(&self, code: impl FnOnce() -> T) -> Option<T> {
         let caught = catch_unwind(AssertUnwindSafe(code));
         caught
-            .map_err(|payload| self.report(Panic::new(payload, None)))
+            .map_err(|payload| self.report(&Panic::new(payload, None)))
             .ok()
     }
 
@@ -58,23 +58,13 @@ impl Hooks {
         self.contain(|| drop(value));
     }
 
-    /// Deals with a result that nobody will collect.
-    #[inline]
-    pub(crate) fn dispose<T>(&self, result: Result<T, TaskError>) {
-        match result {
-            Ok(value) => self.drop_safely(value),
-            Err(TaskError::Panicked(panic)) => self.report(panic),
-            Err(_) => {}
-        }
-    }
-
     /// Tells the panic hook or, if there is none or it panics too, the log.
     #[cold]
-    pub(crate) fn report(&self, panic: Panic) {
+    pub(crate) fn report(&self, panic: &Panic) {
         let told = self
             .panic
             .as_ref()
-            .is_some_and(|hook| quietly(|| hook(&panic)));
+            .is_some_and(|hook| quietly(|| hook(panic)));
         if !told {
             let label = panic
                 .label()

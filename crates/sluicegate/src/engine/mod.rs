@@ -45,6 +45,7 @@ pub(crate) use wait::Permit;
 use crate::decide::gate::Gate;
 use crate::decide::pace::Pace;
 use crate::decide::{Nanos, Ticket};
+use crate::stats::labels::Labels;
 use crate::sys::atomic::{AtomicBool, AtomicU64, Ordering};
 use crate::sys::census::Census;
 use crate::sys::{Condvar, Mutex, MutexGuard, clock, lock};
@@ -75,6 +76,7 @@ pub(crate) struct Shared {
     stocked: CachePadded<AtomicBool>,
     pub(crate) settings: Settings,
     pub(crate) hooks: Arc<Hooks>,
+    labels: Labels,
     has_timer: AtomicBool,
     #[cfg(feature = "tracing")]
     watch: watch::Watch,
@@ -85,10 +87,13 @@ pub(crate) struct Shared {
     me: Weak<Self>,
 }
 
-/// Copies of the front's figures, which submitters read when the pool looks full.
+/// What each side needs to know of the other without taking its lock.
 struct Progress {
+    /// Copies of the front's figures, which submitters read when the pool looks full.
     finished: AtomicU64,
     pace: AtomicU64,
+    /// From this value of `finished` on, the back must hear of every task that ends.
+    settle_at: AtomicU64,
 }
 
 impl Shared {
@@ -97,6 +102,7 @@ impl Shared {
         clock::now();
         let progress = Progress {
             finished: AtomicU64::new(0),
+            settle_at: AtomicU64::new(0),
             pace: AtomicU64::new(Pace::UNKNOWN.0),
         };
         Arc::new_cyclic(|me| Self {
@@ -106,6 +112,7 @@ impl Shared {
             stocked: AtomicBool::new(false).into(),
             settings,
             hooks: Arc::new(hooks),
+            labels: Labels::new(),
             has_timer: AtomicBool::new(false),
             #[cfg(feature = "tracing")]
             watch: watch::Watch::new(),
@@ -139,6 +146,15 @@ impl Shared {
         );
     }
 
+    #[inline]
+    fn set_settle_at(&self, back: &Back) {
+        let always = back.gate.is_adapting() || back.gate.has_excess();
+        let at = if always { 0 } else { back.line.serve_at() };
+        if self.progress.settle_at.load(Ordering::Relaxed) != at {
+            self.progress.settle_at.store(at, Ordering::Relaxed);
+        }
+    }
+
     fn lock_both(&self) -> Both<'_> {
         let now = clock::now();
         self.lock_back_too(lock(&self.front), now)
@@ -157,7 +173,7 @@ impl Shared {
     }
 
     /// Answers the handle of a task that will never run, and drops its closure.
-    fn abandon(&self, parcel: Parcel, why: TaskError) {
+    fn abandon(&self, mut parcel: Parcel, why: TaskError) {
         parcel.job.fail(why);
         self.hooks.drop_safely(parcel);
     }
@@ -196,12 +212,13 @@ impl Both<'_> {
             .map(|entry| entry.0)
     }
 
+    /// Moves the oldest task into `slot`.
     #[inline]
-    fn pop(&mut self) -> Option<(Ticket, Parcel)> {
+    fn pop_into<'s>(&mut self, slot: &'s mut Option<Parcel>) -> Option<(Ticket, &'s mut Parcel)> {
         if self.front.lane.is_empty() && !self.back.lane.is_empty() {
             self.front.lane.refill_from(&mut self.back.lane);
         }
-        self.front.lane.pop()
+        self.front.lane.pop_into(slot)
     }
 
     fn remove(&mut self, ticket: Ticket) -> Option<Parcel> {
@@ -213,7 +230,7 @@ impl Both<'_> {
 
     /// Counts an accepted task that will never run, which frees its place (P5).
     fn write_off(&mut self, parcel: &Parcel, outcome: Outcome) {
-        self.front.count(outcome, parcel.label_id(), None);
+        self.front.count(outcome, parcel.label, None);
         self.shared.publish(&self.front);
         self.back
             .gate
@@ -241,17 +258,18 @@ impl Both<'_> {
             self.serve_line()
         };
         self.unlock();
-        for (cell, turn) in served {
-            cell.send(turn);
+        for (promise, served) in served {
+            promise.keep(served);
         }
     }
 
     /// As [`Both::settle`], but the line waits for its time.
     #[inline]
     fn unlock(mut self) {
-        let gate = &self.back.gate;
-        let always = gate.is_adaptive() || gate.has_excess();
-        self.front.settle_at = if always { 0 } else { self.back.line.serve_at() };
+        self.shared.set_settle_at(&self.back);
+        if self.front.running == 0 {
+            self.back.idle.none_is_running();
+        }
         let stocked = !(self.front.lane.is_empty() && self.back.lane.is_empty());
         let sleeper = self.back.advertise(self.shared, stocked);
         drop(self);

@@ -2,6 +2,7 @@
 
 use super::Shared;
 use crate::decide::{self, NEVER};
+use crate::stats::tally;
 use crate::sys::{clock, lock};
 use crate::{Outcome, Reason, RunningTask, Stats};
 use std::time::Duration;
@@ -54,9 +55,9 @@ impl Shared {
                 .max(),
             labels: Vec::new(),
         };
-        let (labels, tallies) = (back.refusals_by_label.clone(), front.tally_by_label.clone());
+        let (refusals, tallies) = (back.refusals_by_label.clone(), front.tally_by_label.clone());
         drop(both);
-        stats.labels = labels.into_stats(tallies);
+        stats.labels = tally::by_label(&self.labels, refusals, tallies);
         stats
     }
 
@@ -67,7 +68,7 @@ impl Shared {
         let seats = front.seats.iter().filter(|seat| seat.is_occupied());
         let mut running: Vec<_> = seats
             .map(|seat| RunningTask {
-                label: seat.label(),
+                label: seat.label(&self.labels),
                 thread: seat
                     .thread
                     .as_ref()

@@ -76,7 +76,12 @@ impl Shared {
     /// have no handle to tell.
     pub(crate) fn force_stop(&self) -> Vec<Unstarted> {
         let mut both = self.lock_both();
-        let queued: Vec<_> = std::iter::from_fn(|| Some(both.pop()?.1)).collect();
+        let queued: Vec<_> = std::iter::from_fn(|| {
+            let mut slot = None;
+            both.pop_into(&mut slot);
+            slot
+        })
+        .collect();
         queued
             .iter()
             .for_each(|parcel| both.write_off(parcel, Outcome::ShutDown));
@@ -92,13 +97,19 @@ impl Shared {
         both.settle();
 
         signals.iter().for_each(|signal| signal.fire());
-        let (answered, unstarted): (Vec<_>, _) = queued
-            .into_iter()
-            .partition(|parcel| parcel.job.fail(TaskError::ShutDown));
+        let (mut answered, mut unstarted) = (Vec::new(), Vec::new());
+        for mut parcel in queued {
+            if parcel.job.fail(TaskError::ShutDown) {
+                answered.push(parcel);
+            } else {
+                unstarted.push(Unstarted::new(parcel, &self.labels));
+            }
+        }
+        // Only now, so that a slow destructor holds up no handle.
         answered
             .into_iter()
             .for_each(|parcel| self.hooks.drop_safely(parcel));
-        unstarted.into_iter().map(Unstarted::new).collect()
+        unstarted
     }
 
     /// Takes a closed pool through the remaining stages.

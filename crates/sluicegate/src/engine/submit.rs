@@ -38,6 +38,7 @@ enum Route<'a> {
     Wait(Nanos),
 }
 
+#[inline]
 pub(super) fn time_left(deadline: Nanos, now: Nanos) -> Nanos {
     if deadline == NEVER {
         NEVER
@@ -47,7 +48,7 @@ pub(super) fn time_left(deadline: Nanos, now: Nanos) -> Nanos {
 }
 
 impl Shared {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn admit(
         &self,
         request: &Request,
@@ -57,7 +58,8 @@ impl Shared {
             self.prepare_for(request)?;
         }
         let back = lock(&self.back);
-        if request.extras.deadline == NEVER && back.line.is_empty() && back.gate.surely_accepts() {
+        let time_left = time_left(request.extras.deadline, request.now);
+        if back.line.is_empty() && back.gate.surely_accepts(time_left, request.now) {
             return Ok(Way(self, Route::Queue(back)));
         }
         self.admit_with_care(back, request, submitter)
@@ -220,10 +222,14 @@ impl Shared {
     ) -> Refusal {
         back.refusals.record(reason);
         if let Some(label) = label {
-            back.refusals_by_label.entry(label).1.record(reason);
+            self.labels
+                .id(label)
+                .entry(&mut back.refusals_by_label)
+                .record(reason);
         }
         if reason.is_load() {
             back.gate.shed();
+            self.set_settle_at(&back);
         }
         let refusal = back.gate.refusal(reason);
         drop(back);
@@ -238,11 +244,11 @@ impl Shared {
     }
 
     /// Queues a task, unlocks, and wakes a worker if the rule calls for one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn enqueue(
         &self,
         mut back: MutexGuard<'_, Back>,
-        parcel: Parcel,
+        parcel: impl FnOnce() -> Parcel,
         now: Nanos,
     ) -> Ticket {
         let ticket = back.push(parcel, now);
@@ -267,28 +273,33 @@ impl Way<'_> {
     }
 
     /// Takes the job in. Only a wait for room, or a run on the caller, can still fail.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn send(
         self,
-        job: BoxedJob,
-        request: Request,
+        job: impl FnOnce() -> BoxedJob,
+        request: &mut Request,
     ) -> Result<Ticket, (Refusal, BoxedJob)> {
-        let parcel = Parcel::new(job, request.extras);
+        let (shared, now) = (self.0, request.now);
+        let parcel = || Parcel::new(job, &mut request.extras, &shared.labels);
         match self.1 {
-            Route::Queue(back) => Ok(self.0.enqueue(back, parcel, request.now)),
-            _ => self.send_when_full(parcel, request.now),
+            Route::Queue(back) => Ok(shared.enqueue(back, parcel, now)),
+            _ => self.send_when_full(parcel(), now),
         }
     }
 
-    fn send_when_full(self, mut parcel: Parcel, now: Nanos) -> Result<Ticket, (Refusal, BoxedJob)> {
+    fn send_when_full(self, parcel: Parcel, now: Nanos) -> Result<Ticket, (Refusal, BoxedJob)> {
         let Way(shared, route) = self;
-        let refuse =
-            |(reason, parcel): (_, Parcel)| (shared.refuse(reason, parcel.label()), parcel.job);
+        let refuse = |(reason, parcel): (_, Parcel)| {
+            (
+                shared.refuse(reason, parcel.label(&shared.labels)),
+                parcel.job,
+            )
+        };
         match route {
-            Route::Queue(back) => Ok(shared.enqueue(back, parcel, now)),
+            Route::Queue(_) => unreachable!("`send` takes this route itself"),
             Route::Evict(mut both, victim) => {
                 let victim = both.strike(victim, Outcome::Evicted);
-                let ticket = both.back.push(parcel, now);
+                let ticket = both.back.push(|| parcel, now);
                 both.settle();
                 if let Some(victim) = victim {
                     shared.abandon(victim, TaskError::Evicted);
@@ -297,7 +308,7 @@ impl Way<'_> {
             }
             Route::Drop(outcome) => {
                 let mut both = shared.lock_both();
-                let ticket = both.back.accept(&mut parcel, now);
+                let ticket = both.back.gate.accept(now);
                 both.write_off(&parcel, outcome);
                 both.settle();
                 let discarded = outcome == Outcome::Discarded;

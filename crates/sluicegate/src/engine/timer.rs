@@ -8,8 +8,7 @@ use super::wait::Notice;
 use super::{Both, Reaper, Shared};
 use crate::decide::{self, NEVER, NO_TICKET, Nanos, Ticket};
 use crate::sys::{self, lock, thread};
-use crate::task::cell::Overdue;
-use crate::task::job::Parcel;
+use crate::task::job::{BoxedPromise, Parcel};
 use crate::task::signal::Signal;
 use crate::{Outcome, Reason, TaskError};
 use std::cmp::Reverse;
@@ -115,22 +114,22 @@ pub(super) fn keep_time(shared: &Shared) {
 #[derive(Default)]
 struct Due {
     queued: Vec<Parcel>,
-    running: Vec<Arc<dyn Overdue>>,
+    running: Vec<BoxedPromise>,
     signals: Vec<Arc<Signal>>,
     waiters: Vec<Notice>,
 }
 
 impl Due {
-    fn announce(self, reaper: &mut Reaper<'_, Parcel>) {
-        for parcel in &self.queued {
+    fn announce(mut self, reaper: &mut Reaper<'_, Parcel>) {
+        for parcel in &mut self.queued {
             parcel.job.fail(TaskError::Expired);
         }
-        for (cell, served) in self.waiters {
-            cell.send(served);
+        for (promise, served) in self.waiters {
+            promise.keep(served);
         }
-        self.running
-            .iter()
-            .for_each(|answer| answer.announce_overdue());
+        for promise in &mut self.running {
+            promise.fail(TaskError::TimedOut);
+        }
         self.signals.iter().for_each(Signal::fire);
         self.queued
             .into_iter()
@@ -154,8 +153,8 @@ impl Index {
         }
         for (ticket, parcel) in both.queue_after(self.up_to) {
             self.up_to = ticket;
-            if parcel.deadline() != NEVER {
-                self.heap.push(Reverse((parcel.deadline(), ticket)));
+            if parcel.deadline != NEVER {
+                self.heap.push(Reverse((parcel.deadline, ticket)));
             }
         }
         while let Some(&Reverse((deadline, ticket))) = self.heap.peek() {
@@ -173,16 +172,22 @@ impl Index {
 /// Stops the running tasks that are due, and returns the next deadline.
 fn stop_overdue(both: &mut Both<'_>, due: &mut Due) -> Nanos {
     let mut next = NEVER;
-    for seat in &mut both.front.seats {
-        let deadline = seat.marks.as_ref().map_or(NEVER, |marks| marks.deadline);
-        if deadline > both.now {
-            next = next.min(deadline);
-        } else if let (signal, Some(marks)) = (seat.stop(&both.shared.hooks), &mut seat.marks) {
-            (marks.deadline, marks.overdue) = (NEVER, signal.is_some());
-            due.running
-                .extend(marks.answer.take().filter(|_| marks.overdue));
-            due.signals.extend(signal);
+    for seat in both
+        .front
+        .seats
+        .iter_mut()
+        .filter(|seat| seat.is_occupied())
+    {
+        if seat.deadline > both.now {
+            next = next.min(seat.deadline);
+            continue;
         }
+        if let Some(signal) = seat.stop(&both.shared.hooks) {
+            seat.overdue = true;
+            due.running.extend(seat.promise.take());
+            due.signals.push(signal);
+        }
+        seat.deadline = NEVER;
     }
     next
 }

@@ -3,23 +3,26 @@
 use super::hooks::TaskHook;
 use super::worker::Worker;
 use super::{Hooks, Shared, TaskInfo, home};
-use crate::decide::Ticket;
+use crate::decide::{NEVER, Ticket};
 use crate::sys::{clock, lock, thread};
-use crate::task::job::{Extras, Parcel, State};
+use crate::task::job::{BoxedPromise, Luggage, Parcel, State};
 use crate::task::panic::Payload;
 use crate::{Panic, Reason};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 /// What a job needs of the thread that runs it.
 pub(crate) struct Turn<'a> {
     shared: &'a Shared,
     seat: usize,
     runner: Runner<'a>,
-    extras: Option<Box<Extras>>,
+    luggage: Option<Box<Luggage>>,
+    needs_state: bool,
 }
 
-enum Runner<'a> {
-    Worker(&'a mut Worker),
+pub(super) enum Runner<'a> {
+    /// With the slot for its next task.
+    Worker(&'a mut Worker, &'a mut Option<Parcel>),
     /// A worker in the middle of another task, which joins this one.
     Inline,
     /// The submitter. Its task was never accepted.
@@ -27,27 +30,21 @@ enum Runner<'a> {
 }
 
 impl<'a> Turn<'a> {
-    #[inline]
-    pub(super) fn of_worker(shared: &'a Shared, seat: usize, worker: &'a mut Worker) -> Self {
-        Self {
+    /// Runs a task that has been seated. What is left of it holds nothing of the user's.
+    #[inline(always)]
+    pub(super) fn take(shared: &'a Shared, seat: usize, runner: Runner<'a>, parcel: &mut Parcel) {
+        let (luggage, needs_state) = (parcel.luggage.take(), parcel.needs_state);
+        parcel.job.run(&mut Self {
             shared,
             seat,
-            runner: Runner::Worker(worker),
-            extras: None,
-        }
-    }
-
-    /// Runs the task, which has been seated.
-    #[inline]
-    pub(super) fn take(mut self, parcel: Parcel) {
-        let Parcel { mut job, extras } = parcel;
-        self.extras = extras;
-        job.run(&mut self);
-        self.hooks().drop_safely(job);
+            runner,
+            luggage,
+            needs_state,
+        });
     }
 
     #[inline]
-    pub(crate) fn hooks(&self) -> &Hooks {
+    pub(crate) fn hooks(&self) -> &Arc<Hooks> {
         &self.shared.hooks
     }
 
@@ -55,7 +52,11 @@ impl<'a> Turn<'a> {
     #[inline]
     pub(crate) fn call<T>(&mut self, mut work: impl FnMut(State<'_>) -> T) -> Result<T, Panic> {
         let hooks = self.hooks();
-        if self.extras.is_none() && hooks.before_task.is_none() && hooks.after_task.is_none() {
+        if self.luggage.is_none()
+            && !self.needs_state
+            && hooks.before_task.is_none()
+            && hooks.after_task.is_none()
+        {
             return catch_unwind(AssertUnwindSafe(|| work(None)))
                 .map_err(|payload| self.panic(payload));
         }
@@ -65,10 +66,12 @@ impl<'a> Turn<'a> {
     }
 
     fn call_in_full(&mut self, work: &mut dyn FnMut(State<'_>)) -> Result<(), Panic> {
-        let (context, needs_state) = match self.extras.take() {
-            Some(extras) => (extras.context, extras.state.is_some()),
-            None => Default::default(),
-        };
+        let context = self
+            .luggage
+            .take()
+            .map(|luggage| luggage.context)
+            .unwrap_or_default();
+        let needs_state = self.needs_state;
         let hooks = self.hooks();
         let has_hooks = hooks.before_task.is_some() || hooks.after_task.is_some();
         let label = has_hooks.then(|| self.label()).flatten();
@@ -110,7 +113,7 @@ impl<'a> Turn<'a> {
     }
 
     fn label(&self) -> Option<String> {
-        lock(&self.shared.front).seats[self.seat].label()
+        lock(&self.shared.front).seats[self.seat].label(&self.shared.labels)
     }
 
     #[cold]
@@ -118,28 +121,42 @@ impl<'a> Turn<'a> {
         Panic::new(payload, self.label())
     }
 
+    /// Takes the task out of the timer's reach, with its promise unless the timer has kept it.
+    pub(crate) fn reclaim_promise(&self) -> Option<BoxedPromise> {
+        let seat = &mut lock(&self.shared.front).seats[self.seat];
+        seat.deadline = NEVER;
+        seat.promise.take()
+    }
+
+    /// Drops a value after [`Turn::finish`], when the pool may be counting on this worker to search.
+    #[cold]
+    pub(crate) fn drop_late<T>(&mut self, value: T) {
+        if let Runner::Worker(worker, _) = &mut self.runner {
+            worker.stand_down(self.shared);
+        }
+        self.hooks().drop_safely(value);
+    }
+
     /// Counts the task as ended, and says whether its deadline came first.
     pub(crate) fn finish(&mut self, panicked: bool) -> bool {
         let (shared, now) = (self.shared, clock::now());
         let mut front = lock(&shared.front);
-        let marks = match self.runner {
+        let leavings = match self.runner {
             Runner::Caller => front.seats[self.seat].vacate(),
             _ => front.finish(self.seat, panicked, now),
         };
         shared.publish(&front);
         match &mut self.runner {
-            Runner::Worker(worker) => worker.follow_on(shared, front, now),
+            Runner::Worker(worker, next) => worker.follow_on(shared, front, next, now),
             Runner::Inline | Runner::Caller => {
                 front.give_up_seat(self.seat);
                 shared.lock_back_too(front, now).settle();
             }
         }
-        marks.is_some_and(|marks| {
-            if marks.signal.is_some() {
-                home::forget_signal();
-            }
-            marks.overdue
-        })
+        if leavings.signal.is_some() {
+            home::forget_signal();
+        }
+        leavings.overdue
     }
 }
 
@@ -154,7 +171,7 @@ impl Shared {
         both.back.life.callers += 1;
         let (seat, now) = (both.front.take_seat(thread::current()), both.now);
         let ticket = both.back.gate.ticket(now);
-        both.back.alarm.ring_by(parcel.deadline());
+        both.back.alarm.ring_by(parcel.deadline);
         both.front.seats[seat].occupy(ticket, &mut parcel, now);
         both.front.caller_runs += 1;
         both.settle();
@@ -168,15 +185,9 @@ impl Shared {
         self.run_in_extra_seat(seat, Runner::Inline, parcel);
     }
 
-    fn run_in_extra_seat(&self, seat: usize, runner: Runner<'_>, parcel: Parcel) {
+    fn run_in_extra_seat(&self, seat: usize, runner: Runner<'_>, mut parcel: Parcel) {
         home::in_seat(self.arc(), seat, || {
-            Turn {
-                shared: self,
-                seat,
-                runner,
-                extras: None,
-            }
-            .take(parcel)
+            Turn::take(self, seat, runner, &mut parcel)
         });
     }
 }

@@ -12,22 +12,21 @@ use crate::decide::gate::{Gate, Verdict};
 use crate::decide::line::Place;
 use crate::decide::{self, NEVER, Nanos, Ticket};
 use crate::sys::{MutexGuard, clock, lock};
-use crate::task::cell::Cell;
+use crate::task::answer::{self, Answer, Promise};
 use crate::task::job::Parcel;
 use std::future::poll_fn;
 use std::sync::Arc;
-use std::time::Duration;
 
-/// When tasks are so short that serving a blocked submitter costs more than running one, it is
-/// served once this part of the queue has drained...
+/// Waking a blocked submitter for every free place would cost more than a short task does. So it
+/// is served once this part of the queue has drained...
 const DRAINED_PART: usize = 2;
 /// ...or after this long, when it looks for itself.
-const PATIENCE: Nanos = 200_000;
+const PATIENCE: Nanos = 1_000_000;
 
 pub(super) struct Waiter {
     parcel: Option<Parcel>,
     deadline: Nanos,
-    cell: Arc<Cell<Served>>,
+    promise: Promise<Served>,
 }
 
 /// The end of a wait. It returns the task, if one was left and has not been queued.
@@ -37,12 +36,12 @@ pub(super) enum Served {
     Refused(Reason, Option<Parcel>),
 }
 
-/// A cell, and what to send it after unlocking.
-pub(super) type Notice = (Arc<Cell<Served>>, Served);
+/// A promise, and how to keep it after unlocking.
+pub(super) type Notice = (Promise<Served>, Served);
 
 impl Waiter {
     pub(super) fn refuse(self, reason: Reason) -> Notice {
-        (self.cell, Served::Refused(reason, self.parcel))
+        (self.promise, Served::Refused(reason, self.parcel))
     }
 }
 
@@ -75,13 +74,16 @@ impl Both<'_> {
                     Verdict::Accept,
                     Waiter {
                         parcel: Some(parcel),
-                        cell,
+                        promise,
                         ..
                     },
-                ) => (cell, Served::Queued(back.push(parcel, now))),
-                (_, Waiter { parcel, cell, .. }) => {
-                    (cell, Served::Reserved(self.shared.permit(back), parcel))
-                }
+                ) => (promise, Served::Queued(back.push(|| parcel, now))),
+                (
+                    _,
+                    Waiter {
+                        parcel, promise, ..
+                    },
+                ) => (promise, Served::Reserved(self.shared.permit(back), parcel)),
             });
         }
         served
@@ -89,10 +91,15 @@ impl Both<'_> {
 
     /// How many tasks may end before a blocked submitter must be served.
     fn patience(&self) -> u64 {
-        let part = (self.back.gate.queue_limit(NEVER) / DRAINED_PART) as u64;
-        let drains_in_time = part > 1 && self.front.pace.is_under(PATIENCE / part);
-        if drains_in_time && !cfg!(sluicegate_loom) {
-            part
+        let gate = &self.back.gate;
+        let in_time = self
+            .front
+            .pace
+            .horizon(gate.limits().max_threads, PATIENCE / 2);
+        let part = (gate.waiting() / DRAINED_PART).min(in_time);
+        let is_known = self.front.pace.typical().is_some() && !cfg!(sluicegate_loom);
+        if is_known && part > 1 && !gate.closed {
+            part as u64
         } else {
             0
         }
@@ -126,11 +133,11 @@ impl Shared {
         parcel: Parcel,
         end: Nanos,
     ) -> Result<Ticket, (Reason, Parcel)> {
-        let cell = Cell::new();
+        let (promise, mut answer) = answer::channel();
         let waiter = Waiter {
-            deadline: parcel.deadline(),
+            deadline: parcel.deadline,
             parcel: Some(parcel),
-            cell: Arc::clone(&cell),
+            promise,
         };
         let mut both = self.lock_both();
         let (now, patience) = (both.now, both.patience());
@@ -138,30 +145,31 @@ impl Shared {
         let serve_at = both.front.finished + patience;
         both.back.line.serve_by(serve_at);
 
-        if patience > 0 && !both.back.gate.closed && both.back.gate.waiting() as u64 > patience {
+        let is_full =
+            matches!(both.back.gate.decide(NEVER), Verdict::Refuse(_)) || both.back.line.len() > 1;
+        if patience > 0 && is_full {
             both.unlock();
-            if !cell.wait(decide::between(now, end.min(now + PATIENCE))) {
+            if !answer.wait(decide::between(now, end.min(now + PATIENCE))) {
                 self.lock_both().serve_promptly();
-                cell.sleep(decide::between(clock::now(), end));
+                answer.sleep(decide::between(clock::now(), end));
             }
         } else {
             both.serve_promptly();
-            cell.wait(decide::between(now, end));
+            answer.wait(decide::between(now, end));
         }
-        if !cell.is_ready() {
+        if !answer.is_ready() {
             self.leave_line(place);
-            cell.wait(Duration::MAX);
         }
 
         let left_task =
             |parcel: Option<Parcel>| parcel.expect("a blocked submitter leaves its task");
-        match cell.take().expect("a ready cell has a value") {
+        match answer.recv() {
             Served::Queued(ticket) => Ok(ticket),
             Served::Refused(reason, parcel) => Err((reason, left_task(parcel))),
             Served::Reserved(permit, parcel) => {
                 let now = clock::now();
                 match self.redeem(permit, now) {
-                    Ok(back) => Ok(self.enqueue(back, left_task(parcel), now)),
+                    Ok(back) => Ok(self.enqueue(back, || left_task(parcel), now)),
                     Err(reason) => Err((reason, left_task(parcel))),
                 }
             }
@@ -190,14 +198,14 @@ impl Shared {
         if end != NEVER {
             self.need_timer()?;
         }
-        let waiting = {
-            let cell = Cell::new();
+        let mut waiting = {
+            let (promise, answer) = answer::channel();
             let mut both = self.lock_both();
             let place = both.back.line.join(
                 Waiter {
                     parcel: None,
                     deadline,
-                    cell: Arc::clone(&cell),
+                    promise,
                 },
                 end,
             );
@@ -206,16 +214,13 @@ impl Shared {
             Waiting {
                 shared: self,
                 place,
-                cell,
+                answer,
             }
         };
-        poll_fn(|cx| waiting.cell.poll_ready(cx.waker())).await;
-        match waiting.cell.take() {
-            Some(Served::Reserved(permit, _)) => Ok(permit),
-            Some(Served::Refused(reason, _)) => Err(reason),
-            Some(Served::Queued(_)) | None => {
-                unreachable!("an async waiter gets a place or a reason")
-            }
+        match poll_fn(|cx| waiting.answer.poll(cx.waker())).await {
+            Served::Reserved(permit, _) => Ok(permit),
+            Served::Refused(reason, _) => Err(reason),
+            Served::Queued(_) => unreachable!("an async waiter leaves no task"),
         }
     }
 
@@ -228,8 +233,8 @@ impl Shared {
             .leave(place)
             .map(|waiter| waiter.refuse(Reason::Full));
         both.settle();
-        if let Some((cell, served)) = notice {
-            cell.send(served);
+        if let Some((promise, served)) = notice {
+            promise.keep(served);
         }
     }
 }
@@ -246,13 +251,13 @@ impl Both<'_> {
 struct Waiting<'a> {
     shared: &'a Shared,
     place: Place,
-    cell: Arc<Cell<Served>>,
+    answer: Answer<Served>,
 }
 
 impl Drop for Waiting<'_> {
     fn drop(&mut self) {
         // Dropping a permit, here or in whoever is about to send it, passes the turn on.
-        if self.cell.take().is_none() && !self.cell.is_ready() {
+        if !self.answer.is_ready() {
             self.shared.leave_line(self.place);
         }
     }

@@ -1,24 +1,40 @@
 //! A worker's life: take a task, spin, sleep, retire. `decide::idle` has the wake-up rule.
 
 use super::front::Front;
+use super::submit::time_left;
+use super::turn::Runner;
 use super::{Both, Shared, Turn, home};
 use crate::decide::idle::Role;
 use crate::decide::{self, NEVER, Nanos};
 use crate::sys::atomic::Ordering;
-use crate::sys::spin::Spinner;
+use crate::sys::spin::{self, Spinner};
 use crate::sys::{self, MutexGuard, lock, thread};
 use crate::task::job::Parcel;
 use crate::{Outcome, TaskError};
-use std::time::Duration;
+
+/// Tasks shorter than this are a stream, which is cheapest to take in batches and on one worker.
+const TINY: Nanos = 1_000;
+/// A batch worth the cache misses of fetching it.
+const BATCH: usize = 32;
+/// How long a worker lets a smaller batch grow.
+const LINGER: Nanos = 2_000;
+/// How many chances to linger it passes up after lingering in vain.
+const LINGER_BACKOFF: u32 = 64;
+/// How long a standby sleeps, and how long a task may wait before the standby takes it.
+const STANDBY: Nanos = 200_000;
 
 /// What a worker does next. It is decided under the locks and done outside them.
+#[derive(Clone, Copy)]
 enum Step {
     Look,
-    Run(Parcel),
-    /// The task has been written off.
-    Expire(Parcel),
+    /// The task in its slot, which has been seated.
+    Run,
+    /// The task in its slot, which has been written off.
+    Expire,
     Spin,
-    Sleep(Duration),
+    /// Let the queue grow beyond this length.
+    Linger(usize),
+    Sleep(Nanos),
     Retire,
 }
 
@@ -28,6 +44,7 @@ pub(super) struct Worker {
     next: Step,
     thread: thread::Thread,
     spinner: Spinner,
+    lingers_to_skip: u32,
     /// When it began to find nothing, or `NEVER` if its last look found something.
     idle_since: Nanos,
 }
@@ -62,6 +79,7 @@ pub(super) fn work_in(shared: &Shared, seat: usize) {
         next: Step::Look,
         thread: thread::current(),
         spinner: Spinner::NEW,
+        lingers_to_skip: 0,
         idle_since: NEVER,
     };
     home::in_seat(shared.arc(), seat, || worker.work(shared));
@@ -72,21 +90,39 @@ pub(super) fn work_in(shared: &Shared, seat: usize) {
 
 impl Worker {
     fn work(&mut self, shared: &Shared) {
+        // A task runs where it lies, while the next is moved into the other slot.
+        let (mut slot, mut spare) = (&mut None, &mut None);
         loop {
             match std::mem::replace(&mut self.next, Step::Look) {
                 // Finishing the turn chooses the next step.
-                Step::Run(parcel) => Turn::of_worker(shared, self.seat, self).take(parcel),
-                Step::Look => self.look(shared.lock_both(), true),
-                Step::Expire(parcel) => shared.abandon(parcel, TaskError::Expired),
+                Step::Run => {
+                    let parcel = slot.as_mut().expect("a task was seated");
+                    Turn::take(shared, self.seat, Runner::Worker(self, spare), parcel);
+                    *slot = None;
+                    std::mem::swap(&mut slot, &mut spare);
+                }
+                Step::Look => self.look(shared.lock_both(), slot, true),
+                Step::Expire => shared.abandon(
+                    slot.take().expect("a task was written off"),
+                    TaskError::Expired,
+                ),
                 Step::Spin => {
                     let found = self.spinner.spin(|| shared.stocked.load(Ordering::Relaxed));
-                    self.look(shared.lock_both(), found);
+                    self.look(shared.lock_both(), slot, found);
+                }
+                Step::Linger(length) => {
+                    spin::pause(LINGER);
+                    let both = shared.lock_both();
+                    if both.back.lane.len() <= length + 1 {
+                        self.lingers_to_skip = LINGER_BACKOFF;
+                    }
+                    self.look(both, slot, true);
                 }
                 Step::Sleep(limit) => {
-                    sys::park(limit);
+                    sys::park(decide::between(0, limit));
                     let both = shared.lock_both();
                     self.spinner.woke(both.now);
-                    self.look(both, false);
+                    self.look(both, slot, false);
                     #[cfg(feature = "tracing")]
                     shared.rouse_watch();
                 }
@@ -97,68 +133,116 @@ impl Worker {
 
     /// Chooses the step after a task, under the lock that counted it. While the front has tasks,
     /// this is all the synchronisation that a worker does.
-    #[inline]
+    #[inline(always)]
     pub(super) fn follow_on(
         &mut self,
         shared: &Shared,
         mut front: MutexGuard<'_, Front>,
+        slot: &mut Option<Parcel>,
         now: Nanos,
     ) {
-        let is_plain = |parcel: &Parcel| !is_hopeless(parcel, &front, now);
-        if front.finished < front.settle_at
-            && front.lane.first().is_some_and(is_plain)
-            && let Some((ticket, mut parcel)) = front.lane.pop()
+        if front.finished < shared.progress.settle_at.load(Ordering::Relaxed)
+            && front
+                .lane
+                .first()
+                .is_some_and(|(_, parcel)| !is_hopeless(parcel, &front, now))
+            && let Some((ticket, parcel)) = front.lane.pop_into(slot)
         {
-            front.start(self.seat, ticket, &mut parcel, now);
-            self.next = Step::Run(parcel);
+            front.start(self.seat, ticket, parcel, now);
+            self.next = Step::Run;
         } else {
-            let mut both = shared.lock_back_too(front, now);
-            both.back.gate.task_ended();
-            self.look(both, true);
+            self.look_after_task(shared.lock_back_too(front, now), slot);
         }
     }
 
-    fn look(&mut self, mut both: Both<'_>, may_spin: bool) {
+    #[inline(never)]
+    fn look_after_task(&mut self, mut both: Both<'_>, slot: &mut Option<Parcel>) {
+        both.back.gate.task_ended();
+        match self.linger(&mut both) {
+            Some(step) => {
+                self.next = step;
+                both.settle();
+            }
+            None => self.look(both, slot, true),
+        }
+    }
+
+    /// Stops counting as a searcher, in order to run user code.
+    pub(super) fn stand_down(&mut self, shared: &Shared) {
+        if self.role != Role::Busy {
+            let mut both = shared.lock_both();
+            self.withdraw(&mut both);
+            self.next = Step::Look;
+            both.settle();
+        }
+    }
+
+    fn withdraw(&mut self, both: &mut Both<'_>) {
         both.back
             .idle
             .withdraw(self.seat, std::mem::replace(&mut self.role, Role::Busy));
+    }
+
+    fn look(&mut self, mut both: Both<'_>, slot: &mut Option<Parcel>, may_spin: bool) {
+        self.withdraw(&mut both);
         self.next = if both.back.gate.has_excess() {
             retire(&mut both)
+        } else if another_keeps_up(&both) {
+            self.stand_by(&mut both)
         } else {
-            self.take_task(&mut both)
+            self.take_task(&mut both, slot)
                 .unwrap_or_else(|| self.rest(&mut both, may_spin))
         };
         both.settle();
     }
 
-    #[inline]
-    fn take_task(&mut self, both: &mut Both<'_>) -> Option<Step> {
-        let (ticket, mut parcel) = both.pop()?;
-        let now = both.now.max(ticket);
-        self.idle_since = NEVER;
-        // A task that may still make it is dropped only in favour of another that has no worker.
-        if parcel.deadline() <= now
-            || (is_hopeless(&parcel, &both.front, now) && both.back.gate.waiting() > 0)
-        {
-            both.write_off(&parcel, Outcome::Expired);
-            return Some(Step::Expire(parcel));
+    /// Waits a moment if tiny tasks are arriving and few have. Taken one by one, each would pull
+    /// the submitters' cache lines away from them.
+    fn linger(&mut self, both: &mut Both<'_>) -> Option<Step> {
+        let length = both.back.lane.len();
+        let is_small = length > 0 && length < BATCH.min(both.back.gate.queue_limit(NEVER) / 4);
+        if !(is_small && both.front.lane.is_empty() && both.front.running == 0 && is_stream(both)) {
+            return None;
         }
-        both.front.start(self.seat, ticket, &mut parcel, now);
-        Some(Step::Run(parcel))
+        if self.lingers_to_skip > 0 {
+            self.lingers_to_skip -= 1;
+            return None;
+        }
+        both.back.idle.try_spin().then(|| {
+            self.role = Role::Spinning;
+            Step::Linger(length)
+        })
     }
 
-    /// The step to take when the queue is empty.
+    fn stand_by(&mut self, both: &mut Both<'_>) -> Step {
+        self.idle_since = self.idle_since.min(both.now);
+        if self.retire_at(both) > both.now && both.back.idle.try_standby(self.seat) {
+            self.sleep(both, STANDBY)
+        } else {
+            self.rest(both, false)
+        }
+    }
+
+    #[inline]
+    fn take_task(&mut self, both: &mut Both<'_>, slot: &mut Option<Parcel>) -> Option<Step> {
+        let (ticket, parcel) = both.pop_into(slot)?;
+        let now = both.now.max(ticket);
+        self.idle_since = NEVER;
+        if parcel.deadline <= now
+            || (is_hopeless(parcel, &both.front, now) && both.back.gate.waiting() > 0)
+        {
+            both.write_off(parcel, Outcome::Expired);
+            return Some(Step::Expire);
+        }
+        both.front.start(self.seat, ticket, parcel, now);
+        Some(Step::Run)
+    }
+
+    /// The step to take when there is nothing for this worker.
     fn rest(&mut self, both: &mut Both<'_>, may_spin: bool) -> Step {
         self.idle_since = self.idle_since.min(both.now);
-        let (gate, limits) = (&both.back.gate, both.back.gate.limits());
-        let is_extra = gate.threads > limits.threads;
-        let retire_at = if is_extra {
-            self.idle_since
-                .saturating_add(decide::nanos(limits.keep_alive))
-        } else {
-            NEVER
-        };
-        if gate.closed || retire_at <= both.now {
+        let retire_at = self.retire_at(both);
+        if both.back.gate.closed || retire_at <= both.now {
             return retire(both);
         }
         if may_spin && both.back.idle.try_spin() {
@@ -167,15 +251,45 @@ impl Worker {
         }
         both.front.lane.release_memory();
         both.back.lane.release_memory();
+        let limit = time_left(retire_at, both.now);
+        self.sleep(both, limit)
+    }
+
+    fn retire_at(&self, both: &Both<'_>) -> Nanos {
+        let limits = both.back.gate.limits();
+        if both.back.gate.threads > limits.threads {
+            self.idle_since
+                .saturating_add(decide::nanos(limits.keep_alive))
+        } else {
+            NEVER
+        }
+    }
+
+    fn sleep(&mut self, both: &mut Both<'_>, limit: Nanos) -> Step {
         both.back.idle.sleep(self.seat, self.thread.clone());
         self.role = Role::Asleep;
-        Step::Sleep(decide::between(both.now, retire_at))
+        Step::Sleep(limit)
     }
+}
+
+/// Whether tasks have lately been tiny. In a model time stands still, so none could tell.
+fn is_stream(both: &Both<'_>) -> bool {
+    both.front.pace.is_under(TINY) && !both.back.gate.closed && !cfg!(sluicegate_loom)
+}
+
+/// Whether another worker is taking a stream of tasks, and none has waited long.
+fn another_keeps_up(both: &Both<'_>) -> bool {
+    let is_recent = |moment: Nanos| both.now.saturating_sub(moment) < STANDBY;
+    let oldest = || both.front.lane.first().or(both.back.lane.first());
+    (both.front.running > 0 || both.back.idle.is_spinning())
+        && is_stream(both)
+        && is_recent(both.front.last_start)
+        && oldest().is_none_or(|(ticket, _)| is_recent(ticket))
 }
 
 #[inline]
 fn is_hopeless(parcel: &Parcel, front: &Front, now: Nanos) -> bool {
-    let deadline = parcel.deadline();
+    let deadline = parcel.deadline;
     deadline != NEVER && front.pace.is_hopeless(deadline.saturating_sub(now))
 }
 

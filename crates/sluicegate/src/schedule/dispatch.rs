@@ -54,7 +54,7 @@ impl Desk {
 
     /// Submits a timer's task, unless the timer has been cancelled meanwhile.
     fn offer(self: &Arc<Self>, key: Key, terms: Terms, bin: &mut Bin<'_>) {
-        let request = terms.into_request(&self.pool);
+        let mut request = terms.into_request(&self.pool);
         let way = self.pool.admit(&request, Submitter::Async);
         let mut book = lock(&self.book);
         match (way, book.agenda.get_mut(key)) {
@@ -67,7 +67,7 @@ impl Desk {
                     unreachable!("only this thread submits timers")
                 };
                 let is_last_run = matches!(timer, Timer::Once(..));
-                let sent = way.send(Flight::of(Arc::clone(self), key, timer), request);
+                let sent = way.send(|| Flight::of(Arc::clone(self), key, timer), &mut request);
                 *stage = in_pool(sent.ok().expect("only a wait for room can fail"));
                 book.stats.pending -= usize::from(is_last_run);
                 book.stats.submitted += 1;
@@ -93,7 +93,7 @@ impl Desk {
         }
         let timer = book.strike(key);
         drop(book);
-        if let Timer::Once(job, _) = timer {
+        if let Timer::Once(mut job, _) = timer {
             job.fail(TaskError::Refused(why));
             bin.take(Box::new(job));
         }

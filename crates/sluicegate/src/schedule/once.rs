@@ -3,13 +3,12 @@
 use super::Scheduler;
 use super::timer::{Terms, Timer};
 use crate::api::Options;
-use crate::task::cell::Cell;
+use crate::task::answer;
 use crate::task::context::Context;
 use crate::task::job::{self, Plain, Stateful, Work};
 use crate::{Refused, Task};
 use std::borrow::Cow;
 use std::marker::PhantomData;
-use std::sync::Arc;
 use std::time::Duration;
 
 /// A delayed task's options, from [`Scheduler::once`]. End with [`spawn`](Self::spawn).
@@ -76,10 +75,10 @@ impl Once<'_> {
             state: W::STATE,
             context: Context::capture(&desk.pool.hooks),
         };
-        let (terms, answer) = (terms.unless_plain(), Cell::new());
+        let (terms, (promise, answer)) = (terms.unless_plain(), answer::channel());
         let key = match desk.admit(W::STATE) {
             Ok(room) => room.set(self.delay, |_, _| {
-                Timer::Once(job::erase(work, Arc::clone(&answer)), terms)
+                Timer::Once(job::erase(work, Some(promise)), terms)
             }),
             Err(refusal) => return Err(Refused::new(refusal, work)),
         };

@@ -165,7 +165,7 @@ impl Recurring {
         let outer = RUNNING.with(|running| running.replace(Some(self.handle.clone())));
         let result = turn.call(&mut self.routine);
         RUNNING.with(|running| running.replace(outer));
-        let panicked = result.map_err(|panic| turn.hooks().report(panic)).is_err();
+        let panicked = result.map_err(|panic| turn.hooks().report(&panic)).is_err();
         self.has_panicked |= panicked;
         self.handle.count(|stats| {
             stats.runs += 1;

@@ -9,9 +9,8 @@ use super::periodic::{Ended, Recurring};
 use crate::api::Options;
 use crate::engine::{Hooks, Request, Shared, Turn};
 use crate::sys::clock;
-use crate::task::cell::Overdue;
 use crate::task::context::Context;
-use crate::task::job::{BoxedJob, Extras, Job, State};
+use crate::task::job::{BoxedJob, BoxedPromise, Extras, Job, State};
 use crate::{TaskError, WhenFull};
 use smallbox::smallbox;
 use std::any::TypeId;
@@ -51,7 +50,6 @@ impl Terms {
             extras: Extras {
                 deadline: self.options.deadline(pool, now),
                 label: self.options.label,
-                label_id: None,
                 state: self.state,
                 context: self.context,
             },
@@ -72,7 +70,7 @@ impl Timer {
     #[inline]
     pub(super) fn end(self, why: Ended, hooks: &Hooks) {
         match self {
-            Self::Once(job, terms) => {
+            Self::Once(mut job, terms) => {
                 job.fail(match why {
                     Ended::Cancelled => TaskError::Cancelled,
                     _ => TaskError::ShutDown,
@@ -121,18 +119,17 @@ impl Job for Flight {
         unreachable!("only a job with no handle is handed back to be run bare")
     }
 
-    fn fail(&self, why: TaskError) -> bool {
-        match self.timer.as_ref().expect("it has not started") {
+    fn fail(&mut self, why: TaskError) -> bool {
+        match self.timer.as_mut().expect("it has not started") {
             Timer::Once(job, _) => drop(job.fail(why)),
             Timer::Periodic(job) => job.count_unstarted(&why),
         }
         true
     }
 
-    fn overdue(&self) -> Option<Arc<dyn Overdue>> {
-        match self.timer.as_ref()? {
-            Timer::Once(job, _) => job.overdue(),
-            Timer::Periodic(_) => None,
+    fn leave_promise(&mut self, seat: &mut Option<BoxedPromise>) {
+        if let Some(Timer::Once(job, _)) = &mut self.timer {
+            job.leave_promise(seat);
         }
     }
 }

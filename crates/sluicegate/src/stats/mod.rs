@@ -1,6 +1,7 @@
 //! What a pool tells about itself.
 
 mod histogram;
+pub(crate) mod labels;
 #[cfg(any(feature = "ops", feature = "prometheus"))]
 mod rest;
 pub(crate) mod tally;
@@ -10,11 +11,6 @@ pub use histogram::Histogram;
 use crate::{Admission, Reason};
 use std::fmt;
 use std::time::Duration;
-
-/// How many labels a pool counts separately.
-const MAX_LABELS: usize = 64;
-/// The label under which it counts the rest.
-const OTHER_LABELS: &str = "(other)";
 
 /// One consistent snapshot of a pool.
 ///

@@ -1,6 +1,7 @@
 //! The running counts behind [`Stats`](super::Stats).
 
-use super::{Histogram, LabelStats, MAX_LABELS, OTHER_LABELS, Outcome};
+use super::labels::Labels;
+use super::{Histogram, LabelStats, Outcome, Refusals};
 use crate::decide::Nanos;
 
 /// How tasks ended, and the times of those that ran.
@@ -22,45 +23,25 @@ impl Tally {
     }
 }
 
-/// A `T` for each label, in the order first seen.
-#[derive(Clone, Default)]
-pub(crate) struct ByLabel<T>(Vec<(Box<str>, T)>);
-
-/// A label's position in the pool's list of labels.
-pub(crate) type LabelId = u8;
-
-impl<T: Default> ByLabel<T> {
-    /// Finds or adds `label`. Once the list is full, new labels share one entry.
-    pub(crate) fn entry(&mut self, label: &str) -> (LabelId, &mut T) {
-        let find = |label: &str| self.0.iter().position(|entry| &*entry.0 == label);
-        let full = self.0.len() >= MAX_LABELS;
-        let found = find(label).or_else(|| find(OTHER_LABELS).filter(|_| full));
-        let position = found.unwrap_or_else(|| {
-            let label = if full { OTHER_LABELS } else { label };
-            self.0.push((label.into(), T::default()));
-            self.0.len() - 1
-        });
-        (position as LabelId, &mut self.0[position].1)
-    }
-}
-
-impl ByLabel<super::Refusals> {
-    /// Pairs each label's refusals with its entry in `tallies`.
-    pub(crate) fn into_stats(self, tallies: Vec<Tally>) -> Vec<LabelStats> {
-        let tallies = tallies
-            .into_iter()
-            .chain(std::iter::repeat_with(Tally::default));
-        let stats = self
-            .0
-            .into_iter()
-            .zip(tallies)
-            .map(|((label, refusals), tally)| LabelStats {
-                label: label.into(),
-                refusals,
-                outcomes: tally.outcomes,
-                wait_time: tally.wait_time,
-                run_time: tally.run_time,
-            });
-        stats.collect()
-    }
+/// Pairs each label's refusals with its tally.
+pub(crate) fn by_label(
+    labels: &Labels,
+    mut refusals: Vec<Refusals>,
+    mut tallies: Vec<Tally>,
+) -> Vec<LabelStats> {
+    let stats = Labels::ids(refusals.len().max(tallies.len())).map(|id| {
+        let Tally {
+            outcomes,
+            wait_time,
+            run_time,
+        } = std::mem::take(id.entry(&mut tallies));
+        LabelStats {
+            label: labels.text(id).to_owned(),
+            refusals: *id.entry(&mut refusals),
+            outcomes,
+            wait_time,
+            run_time,
+        }
+    });
+    stats.collect()
 }

@@ -2,6 +2,7 @@
 //!
 //! Everything that synchronises comes from here, so that loom can stand in for it.
 
+pub(crate) mod bell;
 pub(crate) mod census;
 pub(crate) mod clock;
 pub(crate) mod spin;

@@ -14,6 +14,14 @@ const NEAR_MISS: Nanos = 2 * LONGEST;
 /// Two threads that share a core miss narrowly every time; their trials become this rare.
 const RAREST_TRIAL: u32 = 512;
 
+/// Keeps the core for `time`.
+pub(crate) fn pause(time: Nanos) {
+    let began = clock::now();
+    while clock::now().abs_diff(began) < time {
+        std::hint::spin_loop();
+    }
+}
+
 /// One thread's spinning budget.
 #[derive(Clone, Copy)]
 pub(crate) struct Spinner {

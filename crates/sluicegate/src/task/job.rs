@@ -1,24 +1,24 @@
-//! A closure and the cell for its result, with their types erased for the queue.
+//! A closure and the promise of its result, with their types erased for the queue.
 
-use super::cell::{Cell, Overdue};
+use super::answer::Promise;
 use super::context::Context;
 use crate::TaskError;
-use crate::decide::{NEVER, Nanos};
+use crate::decide::Nanos;
 use crate::engine::Turn;
-use crate::stats::tally::LabelId;
-use smallbox::{SmallBox, smallbox, space::S4};
+use crate::stats::labels::{LabelId, Labels};
+use smallbox::space::{S1, S4};
+use smallbox::{SmallBox, smallbox};
 use std::any::{Any, TypeId};
 use std::borrow::Cow;
 use std::marker::PhantomData;
-use std::sync::Arc;
 
 pub(crate) type Label = Cow<'static, str>;
 
 /// The worker's state, for a task that asked for it.
 pub(crate) type State<'a> = Option<&'a mut dyn Any>;
 
-/// The cell through which a task answers its handle.
-pub(crate) type Answer<T> = Arc<Cell<Result<T, TaskError>>>;
+/// The promise that a task makes to its handle.
+pub(crate) type Pledge<T> = Option<Promise<Result<T, TaskError>>>;
 
 /// A user's closure.
 pub(crate) trait Work: Send + 'static {
@@ -66,24 +66,45 @@ pub(crate) fn downcast<S: 'static>(state: State<'_>) -> &mut S {
     })
 }
 
-/// Where a result goes: to an [`Answer`], or for `()` nowhere.
+/// Where a result goes: through a [`Pledge`], or for `()` nowhere.
 pub(crate) trait Reply<T>: Send + 'static {
-    fn answer(&self) -> Option<&Answer<T>>;
+    const HAS_HANDLE: bool;
+
+    fn take(&mut self) -> Pledge<T>;
 }
 
 impl<T> Reply<T> for () {
+    const HAS_HANDLE: bool = false;
+
     #[inline]
-    fn answer(&self) -> Option<&Answer<T>> {
+    fn take(&mut self) -> Pledge<T> {
         None
     }
 }
 
-impl<T: Send + 'static> Reply<T> for Answer<T> {
+impl<T: Send + 'static> Reply<T> for Pledge<T> {
+    const HAS_HANDLE: bool = true;
+
     #[inline]
-    fn answer(&self) -> Option<&Answer<T>> {
-        Some(self)
+    fn take(&mut self) -> Pledge<T> {
+        Option::take(self)
     }
 }
+
+/// What can be done with a [`Pledge`] of any type.
+pub(crate) trait AnyPledge: Any + Send {
+    fn fail(&mut self, why: TaskError);
+}
+
+impl<T: Send + 'static> AnyPledge for Pledge<T> {
+    fn fail(&mut self, why: TaskError) {
+        if let Some(promise) = Option::take(self) {
+            promise.keep(Err(why));
+        }
+    }
+}
+
+pub(crate) type BoxedPromise = SmallBox<dyn AnyPledge, S1>;
 
 pub(crate) trait Job: Any + Send {
     /// Runs the closure, finishes the turn and answers the handle. It never unwinds.
@@ -93,12 +114,13 @@ pub(crate) trait Job: Any + Send {
     fn run_bare(&mut self, state: State<'_>);
 
     /// Answers the handle without running the closure, and says whether there is a handle.
-    fn fail(&self, why: TaskError) -> bool;
+    fn fail(&mut self, why: TaskError) -> bool;
 
-    fn overdue(&self) -> Option<Arc<dyn Overdue>>;
+    /// Leaves the promise, if there is one, in the task's seat. `run` gets it back from the turn.
+    fn leave_promise(&mut self, seat: &mut Option<BoxedPromise>);
 }
 
-/// Closures of up to three words, or four for `execute`, need no allocation.
+/// A closure of up to two words, or three for `execute`, never needs an allocation.
 pub(crate) type BoxedJob = SmallBox<dyn Job, S4>;
 
 struct Call<W, R> {
@@ -106,7 +128,7 @@ struct Call<W, R> {
     reply: R,
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn erase<W: Work, R: Reply<W::Output>>(work: W, reply: R) -> BoxedJob {
     smallbox!(Call {
         work: Some(work),
@@ -132,21 +154,30 @@ impl<W: Work, R: Reply<W::Output>> Job for Call<W, R> {
         let result = turn.call(|state| self.take_work().call(state));
         let panicked = result.is_err();
         if panicked {
-            // It is left if the context or the state could not be set up. Once the turn is over,
-            // the worker may count as searching, and must run no destructor.
+            // It is left if the context or the state could not be set up.
             turn.hooks().drop_safely(self.work.take());
         }
-        let result = result.map_err(TaskError::Panicked);
-        let unwanted = match self.reply.answer() {
-            Some(answer) => answer.store(result),
-            None => Some(result),
-        };
-        if let Some(result) = unwanted {
-            turn.hooks().dispose(result);
-        }
-        let overdue = turn.finish(panicked);
-        if let Some(answer) = self.reply.answer() {
-            answer.announce(overdue);
+        let result = result.map_err(|panic| TaskError::Panicked(panic.owed_to(turn.hooks())));
+        let promise = self.reply.take().or_else(|| {
+            let mut left = R::HAS_HANDLE.then(|| turn.reclaim_promise())??;
+            (&mut *left as &mut dyn Any)
+                .downcast_mut::<Pledge<W::Output>>()?
+                .take()
+        });
+        // A result is sent only once the stats count it (P12). One that nobody wants is dropped
+        // before that, since its destructor holds the worker as the task did (P5).
+        let is_inert = !panicked && !std::mem::needs_drop::<W::Output>();
+        match promise.filter(|promise| is_inert || promise.is_wanted()) {
+            Some(promise) => {
+                turn.finish(panicked);
+                if let Some(unwanted) = promise.keep(result).filter(|_| !is_inert) {
+                    turn.drop_late(unwanted);
+                }
+            }
+            None => {
+                turn.hooks().drop_safely(result);
+                turn.finish(panicked);
+            }
         }
     }
 
@@ -154,15 +185,15 @@ impl<W: Work, R: Reply<W::Output>> Job for Call<W, R> {
         self.take_work().call(state);
     }
 
-    fn fail(&self, why: TaskError) -> bool {
-        self.reply
-            .answer()
-            .map(|answer| answer.send(Err(why)))
-            .is_some()
+    fn fail(&mut self, why: TaskError) -> bool {
+        self.reply.take().fail(why);
+        R::HAS_HANDLE
     }
 
-    fn overdue(&self) -> Option<Arc<dyn Overdue>> {
-        Some(self.reply.answer()?.clone())
+    fn leave_promise(&mut self, seat: &mut Option<BoxedPromise>) {
+        if R::HAS_HANDLE {
+            *seat = Some(smallbox!(self.reply.take()));
+        }
     }
 }
 
@@ -170,53 +201,62 @@ impl<W: Work, R: Reply<W::Output>> Job for Call<W, R> {
 pub(crate) struct Extras {
     pub(crate) deadline: Nanos,
     pub(crate) label: Option<Label>,
-    /// Set when the task is accepted.
-    pub(crate) label_id: Option<LabelId>,
     pub(crate) state: Option<TypeId>,
     pub(crate) context: Context,
 }
 
-impl Extras {
-    #[inline]
-    fn is_empty(&self) -> bool {
-        self.deadline == NEVER
-            && self.label.is_none()
-            && self.state.is_none()
-            && self.context.is_empty()
-    }
-}
-
-/// A job as it is queued. With its ticket it fills one cache line, so extras live elsewhere.
+/// A job as it is queued. It is small, because every byte crosses from one core to another.
 pub(crate) struct Parcel {
     pub(crate) job: BoxedJob,
-    pub(crate) extras: Option<Box<Extras>>,
+    pub(crate) deadline: Nanos,
+    pub(crate) luggage: Option<Box<Luggage>>,
+    pub(crate) label: Option<LabelId>,
+    pub(crate) needs_state: bool,
+}
+
+/// The rarer extras.
+pub(crate) struct Luggage {
+    /// The text of a label that is counted as [`LabelId::OTHER`].
+    pub(crate) unlisted_label: Option<Label>,
+    pub(crate) context: Context,
 }
 
 impl Parcel {
-    #[inline]
-    pub(crate) fn new(job: BoxedJob, extras: Extras) -> Self {
+    #[inline(always)]
+    pub(crate) fn new(
+        job: impl FnOnce() -> BoxedJob,
+        extras: &mut Extras,
+        labels: &Labels,
+    ) -> Self {
+        let label = extras.label.as_deref().map(|label| labels.id(label));
+        let is_unlisted = label == Some(LabelId::OTHER);
+        let luggage =
+            (is_unlisted || !extras.context.is_empty()).then(|| Luggage::of(extras, is_unlisted));
         Self {
-            job,
-            extras: (!extras.is_empty()).then(|| Box::new(extras)),
+            job: job(),
+            deadline: extras.deadline,
+            luggage,
+            label,
+            needs_state: extras.state.is_some(),
         }
     }
 
-    #[inline]
-    pub(crate) fn deadline(&self) -> Nanos {
-        self.extras.as_ref().map_or(NEVER, |extras| extras.deadline)
-    }
-
-    pub(crate) fn label(&self) -> Option<&str> {
-        self.extras.as_ref()?.label.as_deref()
-    }
-
-    pub(crate) fn label_id(&self) -> Option<LabelId> {
-        self.extras.as_ref()?.label_id
-    }
-
-    pub(crate) fn needs_state(&self) -> bool {
-        self.extras
+    pub(crate) fn label<'a>(&'a self, labels: &'a Labels) -> Option<&'a str> {
+        let unlisted = self
+            .luggage
             .as_ref()
-            .is_some_and(|extras| extras.state.is_some())
+            .and_then(|luggage| luggage.unlisted_label.as_deref());
+        unlisted.or(self.label.map(|id| labels.text(id)))
+    }
+}
+
+impl Luggage {
+    #[inline(never)]
+    fn of(extras: &mut Extras, is_unlisted: bool) -> Box<Self> {
+        let unlisted_label = extras.label.take_if(|_| is_unlisted);
+        Box::new(Self {
+            unlisted_label,
+            context: std::mem::take(&mut extras.context),
+        })
     }
 }

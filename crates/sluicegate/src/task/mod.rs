@@ -1,6 +1,6 @@
 //! One task: its closure, its result, its signal and the handle on it.
 
-pub(crate) mod cell;
+pub(crate) mod answer;
 pub(crate) mod context;
 mod current;
 pub(crate) mod job;
@@ -13,10 +13,10 @@ pub use panic::Panic;
 use crate::TaskError;
 use crate::decide::Ticket;
 use crate::engine::Hooks;
-use job::Answer;
+use answer::Answer;
 use std::fmt;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
@@ -52,8 +52,8 @@ pub(crate) trait Keeper: Send + Sync {
 /// # Ok::<(), sluicegate::Error>(())
 /// ```
 pub struct Task<T> {
-    /// `None` once the result has been handed out.
-    answer: Option<Answer<T>>,
+    /// The lock makes the handle `Sync`. Taking the result needs `&mut`, and so does not lock.
+    answer: Mutex<Answer<Result<T, TaskError>>>,
     keeper: Arc<dyn Keeper>,
     ticket: Ticket,
     cancel_on_drop: bool,
@@ -61,9 +61,13 @@ pub struct Task<T> {
 
 impl<T> Task<T> {
     #[inline]
-    pub(crate) fn new(answer: Answer<T>, keeper: Arc<dyn Keeper>, ticket: Ticket) -> Self {
+    pub(crate) fn new(
+        answer: Answer<Result<T, TaskError>>,
+        keeper: Arc<dyn Keeper>,
+        ticket: Ticket,
+    ) -> Self {
         Self {
-            answer: Some(answer),
+            answer: Mutex::new(answer),
             keeper,
             ticket,
             cancel_on_drop: false,
@@ -77,12 +81,12 @@ impl<T> Task<T> {
     /// # Panics
     ///
     /// If the result has been taken already. So do the other ways to take it.
+    #[inline]
     pub fn join(mut self) -> Result<T, TaskError> {
         if !self.answer().is_ready() {
             self.keeper.help(self.ticket);
-            self.answer().wait(Duration::MAX);
         }
-        self.take()
+        deliver(self.answer().recv())
     }
 
     /// Waits at most `limit` for the outcome. After `None` the task goes on, and can be joined
@@ -100,7 +104,8 @@ impl<T> Task<T> {
     /// # Ok::<(), sluicegate::Error>(())
     /// ```
     pub fn join_timeout(&mut self, limit: Duration) -> Option<Result<T, TaskError>> {
-        self.answer().wait(limit).then(|| self.take())
+        self.answer().wait(limit);
+        self.answer().take().map(deliver)
     }
 
     /// The outcome, if there is one yet.
@@ -110,7 +115,10 @@ impl<T> Task<T> {
 
     /// Whether the task has an outcome, so that joining will not block.
     pub fn is_finished(&self) -> bool {
-        self.answer.as_ref().is_none_or(|answer| answer.is_ready())
+        self.answer
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .is_ready()
     }
 
     /// Removes the task from the queue or, if it is running, asks it to stop. It never waits.
@@ -130,36 +138,33 @@ impl<T> Task<T> {
     }
 
     /// Has `waker` told when there is an outcome, and leaves the outcome where it is.
-    pub(crate) fn watch(&self, waker: &Waker) -> Poll<()> {
-        self.answer().poll_ready(waker)
+    pub(crate) fn watch(&mut self, waker: &Waker) -> Poll<()> {
+        self.answer().watch(waker)
     }
 
     #[inline]
-    fn answer(&self) -> &Answer<T> {
+    fn answer(&mut self) -> &mut Answer<Result<T, TaskError>> {
         self.answer
-            .as_ref()
-            .expect("the task's result has been taken already")
+            .get_mut()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The outcome, which must be ready.
-    #[inline]
-    fn take(&mut self) -> Result<T, TaskError> {
-        if self.answer().is_overdue() {
-            self.leave();
-            return Err(TaskError::TimedOut);
-        }
-        self.answer
-            .take()
-            .and_then(|answer| answer.take())
-            .expect("a ready task has a result")
-    }
-
-    /// Gives up on the result. A panic in it must still reach somebody (P9).
+    /// Gives up on the result. A panic in it reports itself (P9).
     fn leave(&mut self) {
-        if let Some(result) = self.answer.take().and_then(|answer| answer.take()) {
-            self.keeper.hooks().dispose(result);
+        if self.cancel_on_drop {
+            self.cancel();
         }
+        let answer = std::mem::replace(self.answer(), Answer::Taken);
+        self.keeper.hooks().drop_safely(answer);
     }
+}
+
+#[inline]
+fn deliver<T>(mut result: Result<T, TaskError>) -> Result<T, TaskError> {
+    if let Err(TaskError::Panicked(panic)) = &mut result {
+        panic.mark_delivered();
+    }
+    result
 }
 
 impl<T> Future for Task<T> {
@@ -167,17 +172,14 @@ impl<T> Future for Task<T> {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        self.answer().poll_ready(cx.waker()).map(|()| self.take())
+        self.answer().poll(cx.waker()).map(deliver)
     }
 }
 
 impl<T> Drop for Task<T> {
     #[inline]
     fn drop(&mut self) {
-        if self.answer.is_some() {
-            if self.cancel_on_drop {
-                self.cancel();
-            }
+        if !matches!(self.answer(), Answer::Taken) {
             self.leave();
         }
     }

@@ -1,9 +1,10 @@
 //! A caught panic.
 
+use crate::engine::Hooks;
 use std::any::Any;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 pub(crate) type Payload = Box<dyn Any + Send>;
 
@@ -25,6 +26,8 @@ struct Details {
     label: Option<String>,
     /// Never locked: it makes the panic `Sync`.
     payload: Mutex<Option<Payload>>,
+    /// The pool to tell if this is dropped before a handle has delivered it (P9).
+    owed_to: Option<AssertUnwindSafe<Arc<Hooks>>>,
 }
 
 impl Panic {
@@ -36,7 +39,17 @@ impl Panic {
             message,
             label,
             payload: Mutex::new(Some(payload)),
+            owed_to: None,
         }))
+    }
+
+    pub(crate) fn owed_to(mut self, pool: &Arc<Hooks>) -> Self {
+        self.0.owed_to = Some(AssertUnwindSafe(Arc::clone(pool)));
+        self
+    }
+
+    pub(crate) fn mark_delivered(&mut self) {
+        self.0.owed_to = None;
     }
 
     /// The message given to `panic!`.
@@ -71,6 +84,9 @@ impl Panic {
 
 impl Drop for Panic {
     fn drop(&mut self) {
+        if let Some(pool) = self.0.owed_to.take() {
+            pool.report(self);
+        }
         if let Some(payload) = self.take_payload() {
             drop_payload(payload);
         }
