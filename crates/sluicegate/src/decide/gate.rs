@@ -204,6 +204,13 @@ impl Gate {
         }
     }
 
+    /// Whether the task at the head of the queue, which has `time_left`, is dropped unstarted.
+    /// One that may still make it is dropped only in favour of another that has no worker.
+    #[inline]
+    pub(crate) fn drops(&self, time_left: Nanos) -> bool {
+        time_left == 0 || (self.pace.is_hopeless(time_left) && self.waiting() > 0)
+    }
+
     /// Counts a task in.
     #[inline]
     pub(crate) fn accept(&mut self, now: Nanos) -> Ticket {
@@ -225,7 +232,8 @@ impl Gate {
     /// Notes that a task which ran has ended.
     pub(crate) fn task_ended(&mut self) {
         if self.is_adaptive() {
-            self.share.task_ended(self.waiting() > 0, self.limits);
+            self.share
+                .task_ended(self.accepted, self.waiting(), self.limits);
         }
     }
 

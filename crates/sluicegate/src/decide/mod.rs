@@ -10,6 +10,8 @@ pub(crate) mod limits;
 pub(crate) mod line;
 pub(crate) mod pace;
 mod share;
+#[cfg(all(test, not(sluicegate_loom)))]
+mod simulation;
 
 use std::time::Duration;
 

@@ -14,8 +14,11 @@ pub(crate) struct Pace(pub(crate) u64);
 impl Pace {
     pub(crate) const UNKNOWN: Self = Self(0);
 
+    /// A run that `timed_out` counts double. It may have been cut short, and taken as it is, it
+    /// would hide a slowdown for as long as every task is stopped at its deadline.
     #[inline]
-    pub(crate) fn record(&mut self, run: Nanos) {
+    pub(crate) fn record(&mut self, run: Nanos, timed_out: bool) {
+        let run = run << u8::from(timed_out);
         self.0 = match self.typical() {
             None => run.saturating_mul(WEIGHT).max(1),
             // Clipped, so that one outlier cannot poison the estimate.

@@ -1,21 +1,27 @@
 //! The adaptive queue limit: the share of the queue that is in use.
 //!
-//! It shrinks while the pool sheds work with every worker busy, and grows back while workers idle.
-//! So it settles on the shortest queue that keeps them busy.
+//! It shrinks while tasks arrive faster than they end, and grows back while workers idle. So it
+//! settles on the shortest queue that keeps them busy.
 
 use super::Nanos;
 use super::limits::Limits;
 use super::pace::Pace;
 
-/// What remains of the share after one task ends under overload.
-const SHRINK: f64 = 255.0 / 256.0;
+/// The part that one cut takes off the share while one round of tasks is waiting. It goes with the
+/// square of the rounds: a long queue is all delay, whereas a short one is what feeds the workers.
+const CUT: f64 = 1.0 / 256.0;
+const DEEPEST_CUT: f64 = 1.0 / 16.0;
+/// A round is one task for each worker, but at least this many: small pools need a longer queue
+/// per worker to ride out chance gaps between arrivals.
+const SMALLEST_ROUND: usize = 8;
 /// The share grows by a factor of e for every so many typical run times of idle workers.
-const IDLE_RUNS: f64 = 32.0;
+const IDLE_RUNS: f64 = 24.0;
 
 #[derive(Debug)]
 pub(super) struct Share {
     share: f64,
     shed_since_last_end: bool,
+    accepted_at_last_end: u64,
     as_of: Nanos,
 }
 
@@ -23,6 +29,7 @@ impl Share {
     pub(super) const WHOLE: Self = Self {
         share: 1.0,
         shed_since_last_end: false,
+        accepted_at_last_end: 0,
         as_of: 0,
     };
 
@@ -42,10 +49,20 @@ impl Share {
         self.shed_since_last_end = true;
     }
 
-    pub(super) fn task_ended(&mut self, tasks_wait: bool, limits: Limits) {
-        if std::mem::take(&mut self.shed_since_last_end) && tasks_wait {
-            let floor = shortest(limits.max_threads) as f64 / limits.capacity as f64;
-            self.share = (self.share * SHRINK).max(floor.min(1.0));
+    /// Cuts the share if, since the last end, one task was accepted and another was shed.
+    ///
+    /// Shedding alone proves nothing. While the queue drains to a new limit every arrival is
+    /// refused, however few there are, and to cut for that would empty the queue after a spike.
+    #[inline]
+    pub(super) fn task_ended(&mut self, accepted: u64, waiting: usize, limits: Limits) {
+        let refilled = std::mem::replace(&mut self.accepted_at_last_end, accepted) != accepted;
+        let shed = std::mem::take(&mut self.shed_since_last_end);
+        let shortest = shortest(limits.max_threads);
+        if refilled && shed && waiting >= shortest {
+            let rounds = waiting as f64 / limits.max_threads.max(SMALLEST_ROUND) as f64;
+            let cut = (CUT * rounds * rounds).min(DEEPEST_CUT);
+            let floor = shortest as f64 / limits.capacity as f64;
+            self.share = (self.share * (1.0 - cut)).max(floor.min(1.0));
         }
     }
 

@@ -147,7 +147,7 @@ impl Front {
             _ => Outcome::Completed,
         };
         self.running -= 1;
-        self.pace.record(run);
+        self.pace.record(run, outcome == Outcome::TimedOut);
         self.count(outcome, label, Some((wait, run)));
         leavings
     }

@@ -228,9 +228,7 @@ impl Worker {
         let (ticket, parcel) = both.pop_into(slot)?;
         let now = both.now.max(ticket);
         self.idle_since = NEVER;
-        if parcel.deadline <= now
-            || (is_hopeless(parcel, &both.front, now) && both.back.gate.waiting() > 0)
-        {
+        if parcel.deadline != NEVER && both.back.gate.drops(parcel.deadline.saturating_sub(now)) {
             both.write_off(parcel, Outcome::Expired);
             return Some(Step::Expire);
         }

@@ -1,0 +1,84 @@
+//! Seeded streams of tasks.
+
+use fastrand::Rng;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Task {
+    pub(super) arrival: f64,
+    pub(super) work: f64,
+}
+
+/// A distribution of run times whose mean is 1.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Work {
+    Constant,
+    Exponential,
+    /// One task in a hundred runs 200 times as long as the rest.
+    Bimodal,
+}
+
+/// Traffic for a pool, written one spell after another.
+pub(super) struct Traffic {
+    pub(super) tasks: Vec<Task>,
+    workers: f64,
+    work: Work,
+    now: f64,
+    rng: Rng,
+}
+
+impl Traffic {
+    pub(super) fn new(workers: usize, work: Work) -> Self {
+        Self {
+            tasks: Vec::new(),
+            workers: workers as f64,
+            work,
+            now: 0.0,
+            rng: Rng::with_seed(7),
+        }
+    }
+
+    /// Poisson arrivals at `load` times the pool's capacity.
+    pub(super) fn steady(self, load: f64, span: f64) -> Self {
+        self.slowed(load, span, 1.0)
+    }
+
+    /// The same arrivals, of tasks that take `factor` times as long.
+    pub(super) fn slowed(mut self, load: f64, span: f64, factor: f64) -> Self {
+        let end = self.now + span;
+        loop {
+            self.now = end.min(self.now + self.exponential() / (load * self.workers));
+            if self.now == end {
+                return self;
+            }
+            self.add(factor);
+        }
+    }
+
+    /// `count` tasks at once.
+    pub(super) fn burst(mut self, count: usize) -> Self {
+        (0..count).for_each(|_| self.add(1.0));
+        self
+    }
+
+    pub(super) fn pause(mut self, span: f64) -> Self {
+        self.now += span;
+        self
+    }
+
+    fn add(&mut self, factor: f64) {
+        let work = match self.work {
+            Work::Constant => 1.0,
+            Work::Exponential => self.exponential(),
+            Work::Bimodal if self.rng.u8(..100) == 0 => 200.0 / 2.99,
+            Work::Bimodal => 1.0 / 2.99,
+        };
+        self.tasks.push(Task {
+            arrival: self.now,
+            work: work * factor,
+        });
+    }
+
+    fn exponential(&mut self) -> f64 {
+        -(1.0 - self.rng.f64()).ln()
+    }
+}
