@@ -10,7 +10,7 @@
 
 use axum::extract::{Path, State};
 use axum::{Router, routing::get};
-use sluicegate::{Admission, Error, Handle, Pool, http::ShedLayer};
+use sluicegate::{Admission, Error, Handle, Pool, ShutdownReport, http::ShedLayer};
 use std::time::Duration;
 use tokio::net::TcpListener;
 
@@ -26,7 +26,7 @@ async fn report(State(pool): State<Handle>, Path(pages): Path<u64>) -> Result<St
     pool.run(move || write_report(pages)).await
 }
 
-type Exit = Result<(), Box<dyn std::error::Error>>;
+type Exit<T = ShutdownReport> = Result<T, Box<dyn std::error::Error>>;
 
 async fn serve(listener: TcpListener, stop: impl Future<Output = ()> + Send + 'static) -> Exit {
     let pool = Pool::fixed("reports", 4).queue_capacity(8);
@@ -38,17 +38,15 @@ async fn serve(listener: TcpListener, stop: impl Future<Output = ()> + Send + 's
         .with_state(pool.handle());
     let server = axum::serve(listener, app).with_graceful_shutdown(stop);
     server.await?;
-    let report = pool.shutdown_async(limit, limit).await;
-    report
-        .is_clean()
-        .then_some(())
-        .ok_or(report.to_string().into())
+    Ok(pool.shutdown_async(limit, limit).await)
 }
 
 #[tokio::main]
-async fn main() -> Exit {
+async fn main() -> Exit<()> {
+    let listener = TcpListener::bind("127.0.0.1:3000").await?;
     let stop = async { tokio::signal::ctrl_c().await.expect("Ctrl-C can be caught") };
-    serve(TcpListener::bind("127.0.0.1:3000").await?, stop).await
+    println!("{}", serve(listener, stop).await?);
+    Ok(())
 }
 
 #[cfg(test)]
@@ -86,6 +84,6 @@ mod tests {
             stop.send(()).unwrap();
         };
         let (exit, ()) = tokio::join!(serve(listener, async { stopped.await.unwrap() }), clients);
-        exit.unwrap();
+        assert!(exit.unwrap().is_clean());
     }
 }
