@@ -407,3 +407,26 @@ async fn among_short_tasks_a_stuck_one_holds_back_no_outcome_that_is_due() {
         opener.join().unwrap();
     }
 }
+
+#[test]
+fn f12_wherever_a_shutdown_strikes_each_outcome_tells_whether_its_item_ran() {
+    for round in 0..60 {
+        let pool = pool(2, [0, 4, 200][round % 3]);
+        let runs = Arc::new([const { AtomicUsize::new(0) }; 300]);
+        let counted = Arc::clone(&runs);
+        let batch = pool.batch().map(0..300, move |n| {
+            counted[n].fetch_add(1, SeqCst);
+            n
+        });
+        let batch = if round < 30 { batch } else { batch.unordered() };
+        let caller = std::thread::spawn(|| batch.collect::<Vec<_>>());
+        eventually("it is under way", || runs[round].load(SeqCst) > 0);
+        pool.shutdown(Duration::ZERO, PATIENCE);
+
+        let outcomes = caller.join().unwrap();
+        assert_eq!(outcomes.len(), 300);
+        let mut answered = [0; 300];
+        outcomes.iter().flatten().for_each(|&n| answered[n] += 1);
+        assert_eq!(runs.each_ref().map(|runs| runs.load(SeqCst)), answered);
+    }
+}
