@@ -31,7 +31,7 @@ pub(super) struct Terms {
     pub(super) window: Option<usize>,
 }
 
-type Launch<Item, T> = Box<dyn Fn(Way<'_>, Request, Item) -> Result<Sent<T>, Refusal> + Send>;
+type Launch<Item, T> = Box<dyn Fn(Way<'_>, &mut Request, Item) -> Result<Sent<T>, Refusal> + Send>;
 
 type WaitForRoom = Pin<Box<dyn Future<Output = Result<Permit, Reason>> + Send>>;
 
@@ -81,9 +81,8 @@ impl<I: Iterator, T> Feeder<I, T> {
             held: None,
             phase: Phase::Feeding,
             request: Options::into_request::<W>,
-            launch: Box::new(move |way, mut request, item| {
-                send_for_answer(way, &mut request, work_for(item))
-                    .map_err(|refused| refused.refusal())
+            launch: Box::new(move |way, request, item| {
+                send_for_answer(way, request, work_for(item)).map_err(|refused| refused.refusal())
             }),
             deadline: None,
             wait: None,
@@ -177,7 +176,7 @@ impl<I: Iterator, T> Feeder<I, T> {
                 },
             };
             self.wait = None;
-            let request = self.request(at_home);
+            let mut request = self.request(at_home);
             if self.deadline.is_some_and(|end| end <= request.now) {
                 self.phase = Phase::OutOfTime;
                 return Err(item);
@@ -192,7 +191,7 @@ impl<I: Iterator, T> Feeder<I, T> {
             };
             match way.wait_ends() {
                 None => {
-                    let sent = (self.launch)(way, request, item);
+                    let sent = (self.launch)(way, &mut request, item);
                     return Ok(sent.expect("only a wait for room can fail"));
                 }
                 Some(_) if !insist => return Err(item),

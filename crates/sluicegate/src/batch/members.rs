@@ -53,8 +53,7 @@ impl<T> Members<T> {
         Some(task.join())
     }
 
-    /// Ready if about `count` members have ended, or else `waker` hears when they have. It is
-    /// exact for 1, and `count` must not exceed their number.
+    /// Ready once the `count`th member to be handed out has ended, or else `waker` hears of that.
     pub(super) fn watch(&mut self, count: usize, waker: &Waker) -> Poll<()> {
         match &self.race {
             Some(race) => race.watch(count, waker),
@@ -76,7 +75,8 @@ impl<T> Drop for Members<T> {
     }
 }
 
-/// Members in completion order. Each sits in a slot, whose waker reports the slot's number.
+/// Members in completion order. Each sits in a slot, whose waker reports the slot's number
+/// once for each member.
 struct Race<T> {
     slots: Vec<Slot<T>>,
     vacant: Vec<usize>,
@@ -130,18 +130,12 @@ impl<T> Race<T> {
     }
 
     fn next_finished(&mut self) -> Option<Member<T>> {
-        loop {
-            if self.finished.is_empty() {
-                std::mem::swap(&mut self.finished, &mut lock(&self.finish).slots);
-            }
-            let number = self.finished.pop_front()?;
-            // A task that ends as it enters is reported twice, and the slot may have been reused.
-            let member = &mut self.slots[number].member;
-            if let Some(member) = member.take_if(|member| member.0.is_finished()) {
-                self.vacant.push(number);
-                return Some(member);
-            }
+        if self.finished.is_empty() {
+            std::mem::swap(&mut self.finished, &mut lock(&self.finish).slots);
         }
+        let number = self.finished.pop_front()?;
+        self.vacant.push(number);
+        self.slots[number].member.take()
     }
 
     fn watch(&self, count: usize, waker: &Waker) -> Poll<()> {
