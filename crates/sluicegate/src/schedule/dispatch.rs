@@ -1,17 +1,14 @@
 //! The scheduler's thread: it sleeps until a timer is due, and offers its task to the pool.
 
 use super::agenda::Key;
+use super::approach::{Approach, Step};
 use super::desk::{Book, Desk, Stage};
 use super::timer::{Flight, Terms, Timer};
-use crate::decide::{self, NEVER, NO_TICKET};
+use crate::decide::{NEVER, NO_TICKET};
 use crate::engine::{Guest, Reaper, Submitter};
 use crate::sys::{MutexGuard, lock};
 use crate::{Reason, Refusal, TaskError};
 use std::sync::{Arc, PoisonError};
-use std::time::Duration;
-
-/// By how much Linux lengthens every sleep. Asking for that much less wakes the thread on time.
-const TIMER_SLACK: Duration = Duration::from_micros(if cfg!(target_os = "linux") { 50 } else { 0 });
 
 /// Takes whatever may have a destructor of the user's.
 type Bin<'a> = Reaper<'a, Box<dyn Send>>;
@@ -19,7 +16,8 @@ type Bin<'a> = Reaper<'a, Box<dyn Send>>;
 impl Guest for Desk {
     fn stay(self: Arc<Self>) {
         let mut bin = Bin::new(&self.pool.hooks);
-        while let Some((key, terms)) = self.await_due() {
+        let mut approach = Approach::default();
+        while let Some((key, terms)) = self.await_due(&mut approach) {
             self.offer(key, terms, &mut bin);
         }
     }
@@ -31,7 +29,7 @@ impl Guest for Desk {
 
 impl Desk {
     /// The next timer that is due, which stays in the agenda. `None` once the desk is closed.
-    fn await_due(&self) -> Option<(Key, Terms)> {
+    fn await_due(&self, approach: &mut Approach) -> Option<(Key, Terms)> {
         let mut book = lock(&self.book);
         while !book.closed {
             let (first, now) = (book.agenda.first(), self.now());
@@ -40,14 +38,22 @@ impl Desk {
                 let timer = waiting(&mut book, key).expect("only a waiting timer is armed");
                 return Some((key, timer.terms()));
             }
-            book.alarm = first.map_or(NEVER, |first| first.0);
-            let nap = decide::between(now, book.alarm);
-            let woken = self.bell.wait_timeout(
-                book,
-                nap.saturating_sub(TIMER_SLACK).max(Duration::from_nanos(1)),
-            );
-            book = woken.unwrap_or_else(PoisonError::into_inner).0;
-            book.alarm = 0;
+            let due = first.map_or(NEVER, |first| first.0);
+            match approach.step(now, due) {
+                Step::Sleep(nap) => {
+                    book.alarm = due;
+                    let woken = self.bell.wait_timeout(book, nap);
+                    book = woken.unwrap_or_else(PoisonError::into_inner).0;
+                    book.alarm = 0;
+                }
+                Step::Spin => {
+                    drop(book);
+                    while self.now() < due {
+                        std::hint::spin_loop();
+                    }
+                    book = lock(&self.book);
+                }
+            }
         }
         None
     }

@@ -1,9 +1,10 @@
 //! Delayed and periodic tasks, on an ordinary pool.
 //!
-//! `agenda` and `cadence` make the timing decisions, and are told the time. `desk` holds them under
+//! `agenda`, `approach` and `cadence` make the timing decisions, and are told the time. `desk` holds them under
 //! a lock, `dispatch` is the thread that acts on them, and the rest is what users hold.
 
 mod agenda;
+mod approach;
 mod cadence;
 mod desk;
 mod dispatch;

@@ -1,6 +1,6 @@
 //! The scheduler through its public interface. What needs the clock moved is in `src/schedule`.
 
-use crate::support::{Gate, PATIENCE, eventually};
+use crate::support::{Gate, OnDrop, PATIENCE, eventually};
 use sluicegate::{Cancel, Ended, Error, Pool, Reason, Scheduler, TaskError, WhenFull, current};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -21,14 +21,6 @@ fn scheduled(builder: sluicegate::Builder) -> (Pool, Scheduler) {
 /// A task that captures `value`.
 fn holding<T: Send + 'static>(value: T) -> impl Fn() + Send + 'static {
     move || _ = &value
-}
-
-struct OnDrop<F: Fn()>(F);
-
-impl<F: Fn()> Drop for OnDrop<F> {
-    fn drop(&mut self) {
-        self.0();
-    }
 }
 
 #[test]
@@ -170,10 +162,10 @@ fn a_destructor_that_blocks_or_panics_holds_up_no_other_timer() {
     let held = pool.spawn(worker.hold()).unwrap();
 
     scheduler
-        .after(NOW, holding(OnDrop(|| panic!("dropped"))))
+        .after(NOW, holding(OnDrop::new(|| panic!("dropped"))))
         .unwrap();
     scheduler
-        .after(NOW, holding(OnDrop(destructor.hold())))
+        .after(NOW, holding(OnDrop::new(destructor.hold())))
         .unwrap();
     destructor.await_arrivals(1);
     assert_eq!(panics.try_recv().unwrap(), "dropped");
