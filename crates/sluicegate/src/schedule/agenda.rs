@@ -69,7 +69,7 @@ impl<T> Agenda<T> {
     }
 
     /// Adds an entry that is not armed.
-    #[inline]
+    #[inline(always)]
     pub(super) fn insert(&mut self, make: impl FnOnce(Key) -> T) -> Key {
         let number = match self.with_room.last() {
             Some(&number) => number,
@@ -92,7 +92,7 @@ impl<T> Agenda<T> {
         key
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn arm(&mut self, key: Key, due: Nanos) {
         self.entry(key).expect("the entry exists").due = due;
         let (number, _) = locate(key);
@@ -107,7 +107,7 @@ impl<T> Agenda<T> {
     }
 
     /// The entry must exist.
-    #[inline]
+    #[inline(always)]
     pub(super) fn remove(&mut self, key: Key) -> T {
         let (number, place) = locate(key);
         if self.pages[number].taken == u64::MAX {

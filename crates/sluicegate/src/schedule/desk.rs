@@ -9,10 +9,11 @@ use super::SchedulerStats;
 use super::agenda::{Agenda, Key};
 use super::cadence::Next;
 use super::periodic::{Ended, Recurring};
+use super::stamp::Stamper;
 use super::timer::Timer;
 use crate::decide::{self, Nanos, Ticket};
 use crate::engine::{Hooks, Shared, home};
-use crate::sys::{Condvar, Mutex, MutexGuard, lock, thread};
+use crate::sys::{Condvar, Mutex, MutexGuard, clock, lock, thread};
 use crate::task::Keeper;
 use crate::{Cancel, Reason, Refusal};
 use std::any::TypeId;
@@ -39,7 +40,7 @@ pub(super) struct Book {
     pub(super) stats: SchedulerStats,
     pub(super) closed: bool,
     has_thread: bool,
-    last_set: Nanos,
+    pub(super) stamper: Stamper,
     /// Workers that join a task which is not yet in the pool.
     joiners: Vec<(Key, thread::Thread)>,
 }
@@ -50,24 +51,15 @@ pub(super) enum Stage {
 }
 
 /// The right to set one timer. It holds the lock.
-pub(super) struct Room<'a> {
-    desk: &'a Desk,
-    book: MutexGuard<'a, Book>,
-    now: Nanos,
-}
+pub(super) struct Room<'a>(&'a Desk, MutexGuard<'a, Book>);
 
 impl Room<'_> {
     /// Sets the timer that `make` gives for a key and a due time.
-    #[inline]
+    #[inline(always)]
     pub(super) fn set(self, delay: Duration, make: impl FnOnce(Key, Nanos) -> Timer) -> Key {
-        let Room {
-            desk,
-            mut book,
-            now,
-        } = self;
-        // Equal delays fall due in the order set, even where the clock is coarse.
-        book.last_set = now.max(book.last_set + 1);
-        let due = book.last_set.saturating_add(decide::nanos(delay));
+        let Room(desk, mut book) = self;
+        let now = book.stamper.stamp(clock::now(), || desk.now());
+        let due = now.saturating_add(decide::nanos(delay));
         book.stats.pending += 1;
         let key = book.agenda.insert(|key| Stage::Waiting(make(key, due)));
         desk.arm(book, key, due);
@@ -85,7 +77,7 @@ impl Book {
     }
 
     /// Takes out a timer that is waiting, which frees its room.
-    #[inline]
+    #[inline(always)]
     pub(super) fn strike(&mut self, key: Key) -> Timer {
         self.stats.pending -= 1;
         self.wake_joiner(key);
@@ -107,7 +99,7 @@ impl Desk {
             },
             closed: false,
             has_thread: false,
-            last_set: 0,
+            stamper: Stamper::default(),
             joiners: Vec::new(),
         };
         Arc::new(Self {
@@ -130,13 +122,12 @@ impl Desk {
     }
 
     /// Finds room for a timer whose task needs this type of worker `state`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn admit(self: &Arc<Self>, state: Option<TypeId>) -> Result<Room<'_>, Refusal> {
         let refusal = |reason| Refusal::new(reason, Duration::from_secs(1));
         if state.is_some() && state != self.pool.hooks.state.as_ref().map(|state| state.0) {
             return Err(refusal(Reason::NoState));
         }
-        let now = self.now();
         let mut book = lock(&self.book);
         if !book.has_thread {
             drop(book);
@@ -150,11 +141,7 @@ impl Desk {
             book.stats.turned_away += 1;
             return Err(refusal(Reason::Full));
         }
-        Ok(Room {
-            desk: self,
-            book,
-            now,
-        })
+        Ok(Room(self, book))
     }
 
     #[cold]
@@ -168,7 +155,7 @@ impl Desk {
     }
 
     /// Arms a timer, unlocks, and wakes the thread if it would oversleep.
-    #[inline]
+    #[inline(always)]
     fn arm(&self, mut book: MutexGuard<'_, Book>, key: Key, due: Nanos) {
         book.agenda.arm(key, due);
         if due < book.alarm {

@@ -1,7 +1,8 @@
 //! Delayed and periodic tasks, on an ordinary pool.
 //!
-//! `agenda`, `approach` and `cadence` make the timing decisions, and are told the time. `desk` holds them under
-//! a lock, `dispatch` is the thread that acts on them, and the rest is what users hold.
+//! `agenda`, `approach`, `cadence` and `stamp` make the timing decisions, and are told the time.
+//! `desk` holds them under a lock, `dispatch` is the thread that acts on them, and the rest is what
+//! users hold.
 
 mod agenda;
 mod approach;
@@ -11,6 +12,7 @@ mod dispatch;
 mod every;
 mod once;
 mod periodic;
+mod stamp;
 #[cfg(all(test, not(sluicegate_loom)))]
 mod tests;
 mod timer;

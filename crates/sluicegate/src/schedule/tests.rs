@@ -38,7 +38,8 @@ impl Rig {
 
     fn pass(&self, hours: f64) {
         let desk = &self.scheduler.desk;
-        let _book = lock(&desk.book);
+        let mut book = lock(&desk.book);
+        book.stamper = Default::default();
         desk.jumped
             .fetch_add(decide::nanos(HOUR.mul_f64(hours)), Ordering::SeqCst);
         desk.bell.notify_one();

@@ -31,7 +31,7 @@ pub(super) struct Terms {
 }
 
 impl Terms {
-    #[inline]
+    #[inline(always)]
     pub(super) fn unless_plain(self) -> Option<Box<Self>> {
         let is_plain = self.options.label.is_none()
             && self.options.timeout.is_none()
@@ -67,7 +67,7 @@ impl Timer {
     }
 
     /// Ends a timer that will not run again, and drops what it has captured.
-    #[inline]
+    #[inline(always)]
     pub(super) fn end(self, why: Ended, hooks: &Hooks) {
         match self {
             Self::Once(mut job, terms) => {
@@ -76,7 +76,9 @@ impl Timer {
                     _ => TaskError::ShutDown,
                 });
                 hooks.drop_safely(job);
-                hooks.drop_safely(terms);
+                if terms.is_some() {
+                    hooks.drop_safely(terms);
+                }
             }
             Self::Periodic(job) => job.end(why, hooks),
         }
