@@ -57,8 +57,8 @@ fn too_few_threads(recent: &Recent) -> Option<String> {
     let run = time(run_time(recent)?);
     (suffers && demand > threads as f64).then(|| {
         format!(
-            "{} a second at {run} each need {} threads, and the pool may have {threads}. \
-             A longer queue will not help; more threads will, if what the tasks use has room.",
+            "Work arrives at {} a second, of {run} each. That needs {} threads, and the pool \
+             may have {threads}. A longer queue will not help.",
             counted(number(recent.rate(offered)), "task"),
             demand.ceil()
         )
@@ -206,7 +206,9 @@ mod tests {
     fn refusals_call_for_threads_or_for_places() {
         let flood = advice(100, |now| refuse(now, 400));
         assert!(
-            flood.starts_with("100 tasks a second at 100 ms each need 10 threads"),
+            flood.starts_with(
+                "Work arrives at 100 tasks a second, of 100 ms each. That needs 10 threads"
+            ),
             "{flood}"
         );
         let bursts = advice(10, |now| refuse(now, 100));

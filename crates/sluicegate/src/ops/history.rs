@@ -35,6 +35,7 @@ pub(super) struct Sample {
     /// The mean.
     busy: f64,
     max_threads: usize,
+    /// The percentiles cover the last five samples: one second often holds too few tasks.
     wait_p50: Option<f64>,
     wait_p99: Option<f64>,
     run_p50: Option<f64>,
@@ -115,8 +116,10 @@ impl History {
         if self.glances.len() < GLANCES_A_SAMPLE {
             return;
         }
-        let second = self.since_mark(self.marks.len() - 1, at, stats);
-        self.samples.push_back(sum_up(at, &second, &self.glances));
+        let second = self.since_mark(self.marks.len() - 1, at, stats.clone());
+        let recent = self.since_mark(0, at, stats);
+        self.samples
+            .push_back(sum_up(at, &second, &recent, &self.glances));
         self.marks.push_back((at, second.now));
         self.glances.clear();
         if self.samples.len() > SAMPLES_KEPT {
@@ -137,11 +140,11 @@ impl History {
     }
 }
 
-fn sum_up(at: Duration, second: &Recent, glances: &[Glance]) -> Sample {
+fn sum_up(at: Duration, second: &Recent, recent: &Recent, glances: &[Glance]) -> Sample {
     let most = |figure: fn(&Glance) -> usize| glances.iter().map(figure).max().unwrap_or(0);
     let active: usize = glances.iter().map(|glance| glance.active).sum();
     let seconds = |times: &Histogram, q| Some(times.quantile(q)?.as_secs_f64());
-    let (waits, runs) = (second.waits(), second.runs());
+    let (waits, runs) = (recent.waits(), recent.runs());
     Sample {
         at: at.as_millis() as u64,
         accepted: second.rate(|stats| stats.accepted),
@@ -270,7 +273,7 @@ mod tests {
 
     #[test]
     fn a_sample_holds_its_own_second_and_a_spike_within_it() {
-        let history = recorded(2, |glance, stats| {
+        let history = recorded(6, |glance, stats| {
             stats.accepted += 10;
             (stats.active, stats.queued) = if glance == 7 { (4, 90) } else { (1, 0) };
             stats.expired += u64::from(glance == 8);
@@ -288,8 +291,8 @@ mod tests {
             (first.queued, first.busy, second.queued, second.busy),
             (0, 1.0, 90, 1.6)
         );
-        assert!(first.run_p99 > Some(1.0));
-        assert_eq!(second.run_p99, None);
+        assert!(history.samples[4].run_p99 > Some(1.0));
+        assert_eq!(history.samples[5].run_p99, None);
     }
 
     #[test]

@@ -36,7 +36,7 @@ export const CHARTS = [
     scale: "linear",
     format: short,
     series: [
-      { name: "queued", key: "queued", tone: "violet", look: "filled" },
+      { name: "peak", key: "queued", tone: "violet", look: "filled" },
       { name: "limit", key: "limit", tone: "grey", look: "dashed" },
     ],
   },

@@ -25,7 +25,9 @@ let lastHeard = null;
 await loadStyle();
 find(page, "#host", HTMLElement).append(location.host);
 page.hidden = false;
-addEventListener("resize", () => cards.forEach((card) => card.draw()));
+const redraw = () => cards.forEach((card) => card.draw());
+addEventListener("resize", redraw);
+find(page, "#range", HTMLElement).addEventListener("change", redraw);
 
 for (;;) {
   try {
@@ -101,8 +103,8 @@ function setContact(state, word, title) {
   fill(contact, [word]);
   page.classList.toggle("lost", state === "lost");
   banner.hidden = state !== "lost";
+  page.classList.toggle("locked", state === "locked");
   login.hidden = state !== "locked";
-  main.hidden = state === "locked";
   document.title = `${title} · ${location.host}`;
 }
 

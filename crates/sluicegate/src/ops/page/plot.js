@@ -6,11 +6,11 @@ import { fill, html, svg } from "./dom.js";
 import { clock } from "./format.js";
 
 /** The room around the plot, in pixels. */
-const MARGIN = { left: 44, right: 4, top: 12, bottom: 20 };
+const MARGIN = { left: 50, right: 4, top: 12, bottom: 22 };
 const PIXELS_A_TIME_TICK = 64;
-const TIME_TICKS_MS = [15_000, 30_000, 60_000, 120_000];
+const TIME_TICKS_MS = [10_000, 15_000, 30_000, 60_000, 120_000];
 /** The time shown is at least this, and grows with the history. */
-const LEAST_SPAN_MS = 60_000;
+const LEAST_SPAN_MS = 30_000;
 /** No line joins samples that are further apart. */
 const GAP_MS = 3500;
 
@@ -30,7 +30,7 @@ export class Plot {
    */
   constructor(chart, onPoint) {
     this.#chart = chart;
-    this.#legend = html("div", chart.series.length === 4 ? "legend pairs" : "legend");
+    this.#legend = html("div", "legend");
     this.#canvas = svg("svg", { role: "img", "aria-label": `${chart.title}, over time` });
     this.element = html("figure", "", html("h3", "", chart.title), this.#legend, this.#canvas);
 
@@ -70,7 +70,7 @@ export class Plot {
     for (const { at, label } of timeTicks(this.#start, end, right - MARGIN.left)) {
       shapes.push(svg("path", { class: "grid", d: `M${x(at)},${bottom}v5` }));
       if (x(at) + label.length * 3 < width) {
-        shapes.push(svg("text", { x: x(at), y: height - 3, "text-anchor": "middle" }, label));
+        shapes.push(svg("text", { x: x(at), y: height - 2, "text-anchor": "middle" }, label));
       }
     }
     for (const one of series) {

@@ -57,7 +57,7 @@ export class PoolCard {
   /** @param {Pool} pool */
   show(pool) {
     const { settings } = pool;
-    const timeout = settings.timeout === null ? "" : `, ${time(settings.timeout)} time-out`;
+    const timeout = settings.timeout === null ? "" : `, ${time(settings.timeout)} time\u2011out`;
     this.element.dataset.state = pool.state;
     this.element.style.setProperty("--rows", String(Math.min(settings.maxThreads, MOST_ROWS)));
     fill(this.#part(".state"), [STATE_NAMES[pool.state]]);
@@ -83,9 +83,11 @@ export class PoolCard {
   }
 
   draw() {
+    const range = find(document, "#range :checked", HTMLInputElement);
+    const shown = this.#samples.filter((sample) => sample.at >= this.latest - Number(range.value));
     const at = this.#pointedAt;
-    const picked = at === null ? undefined : this.#samples.find((sample) => sample.at > at - 500);
-    for (const plot of this.#plots) plot.draw(this.#samples, picked);
+    const picked = at === null ? undefined : shown.find((sample) => sample.at > at - 500);
+    for (const plot of this.#plots) plot.draw(shown, picked);
   }
 
   /** @param {string} selector */

@@ -30,7 +30,7 @@ fn plots_move_labels_stay_text_and_a_resize_takes_effect() {
     let server = Server::start(Router::new().nest("/admin/pools", ops.router()));
     let browser = Browser::open(&format!("{}/admin/pools", server.url));
     browser.await_text(".state", "Idle");
-    browser.await_text(".legend", "queued0");
+    browser.await_text(".legend", "peak0");
 
     let gate = Gate::default();
     let submit = || pool.task().label(MARKUP).execute(gate.hold());
