@@ -3,6 +3,7 @@
 mod auth;
 mod body;
 mod extract;
+mod monitor;
 mod openapi;
 mod problem;
 mod request;
@@ -24,6 +25,7 @@ use utoipa_axum::router::OpenApiRouter;
 
 use crate::service::Service;
 pub(crate) use auth::Token;
+pub(crate) use monitor::Monitor;
 use problem::Problem;
 pub(crate) use server::Server;
 
@@ -38,7 +40,7 @@ pub(crate) struct Config {
 }
 
 /// Every route with its middleware. A request meets the layers from the last to the first.
-pub(crate) fn router(service: Arc<Service>, config: &Config) -> Router {
+pub(crate) fn router(service: Arc<Service>, monitor: &Monitor, config: &Config) -> Router {
     let shed = |pool: &Handle| ShedLayer::new(pool.clone()).timeout(config.request_timeout);
     let guard = from_fn_with_state(config.token.clone(), auth::require_token);
 
@@ -56,13 +58,16 @@ pub(crate) fn router(service: Arc<Service>, config: &Config) -> Router {
         .merge(open)
         .merge(guarded)
         .split_for_parts();
-    api.merge(openapi::docs_page(document))
+    let app = api
+        .merge(openapi::docs_page(document))
         .route("/", get(Redirect::temporary("/docs/")))
         // By default a wrong method would meet the layers of one of the right ones.
         .method_not_allowed_fallback(StatusCode::METHOD_NOT_ALLOWED)
         .with_state(service)
+        .merge(monitor.routes())
         .layer(CatchPanicLayer::custom(|_| {
             Problem::internal().into_response()
         }))
-        .layer(from_fn(request::identify))
+        .layer(from_fn(request::identify));
+    monitor.count(app)
 }

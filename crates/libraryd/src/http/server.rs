@@ -17,7 +17,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::Semaphore;
 use tokio_io_timeout::TimeoutStream;
 
-use super::{Config, Problem, request, routes};
+use super::{Config, Monitor, Problem, request, routes};
 
 const MAX_HEAD_BYTES: usize = 64 * 1024;
 const BACKLOG: u32 = 4096;
@@ -71,6 +71,7 @@ impl Server {
     pub(crate) async fn run(
         mut self,
         app: Router,
+        monitor: &Monitor,
         config: &Config,
         stop: impl Future<Output = ()>,
     ) -> GracefulShutdown {
@@ -78,7 +79,7 @@ impl Server {
         let sockets = Arc::new(Semaphore::new(config.max_connections + REFUSING));
         let places = Arc::new(Semaphore::new(config.max_connections));
         let serving = (protocol(config.client_timeout, true), app);
-        let refusing = (protocol(REFUSAL_TIMEOUT, false), refuse_all());
+        let refusing = (protocol(REFUSAL_TIMEOUT, false), refuse_all(monitor));
 
         let accept = async {
             while let Ok(socket) = Arc::clone(&sockets).acquire_owned().await {
@@ -122,11 +123,14 @@ fn protocol(head_timeout: Duration, keep_alive: bool) -> http1::Builder {
     builder
 }
 
-/// The process is still alive, and must not be restarted for having too many clients.
-fn refuse_all() -> Router {
+/// The process is still alive, and must not be restarted for having too many clients. Its
+/// operators need to see it now most of all.
+fn refuse_all(monitor: &Monitor) -> Router {
     let refuse = async || Problem::overloaded("the service has too many connections; nothing ran");
-    Router::new()
+    let app = monitor
+        .routes()
         .route("/healthz", get(routes::alive))
         .fallback(refuse)
-        .layer(from_fn(request::identify))
+        .layer(from_fn(request::identify));
+    monitor.count(app)
 }

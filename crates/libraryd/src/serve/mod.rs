@@ -11,7 +11,7 @@ use anyhow::Context;
 use hyper_util::server::graceful::GracefulShutdown;
 use tokio::time::{sleep, timeout};
 
-use crate::http::{self, Server};
+use crate::http::{self, Monitor, Server};
 use crate::import;
 use crate::service::{self, Pools, Service};
 use crate::settings::Settings;
@@ -59,7 +59,8 @@ async fn serve(
     let address = server.address()?;
     let pools = Pools::start(config)?;
     let service = Arc::new(Service::new(&pools, config));
-    let app = http::router(Arc::clone(&service), http);
+    let monitor = Monitor::new(&pools, config, http);
+    let app = http::router(Arc::clone(&service), &monitor, http);
 
     tracing::info!(%address, database = %config.database, readers = config.readers, "serving");
     // Not in the log, which gets collected. Nobody may be reading, and that is no reason to stop.
@@ -73,7 +74,7 @@ async fn serve(
         signals.next().await;
         service.readiness.stop();
     };
-    let connections = server.run(app, http, stop).await;
+    let connections = server.run(app, &monitor, http, stop).await;
     shut_down(settings, connections, pools, signals).await;
     Ok(())
 }

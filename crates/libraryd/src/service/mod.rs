@@ -26,7 +26,10 @@ use readiness::Readiness;
 #[derive(Debug)]
 pub(crate) struct Config {
     pub(crate) database: Database,
+    pub(crate) db_connections: usize,
     pub(crate) readers: usize,
+    /// What writing and readiness leave of `db_connections`.
+    pub(crate) max_readers: usize,
     pub(crate) queue_capacity: usize,
     pub(crate) admission: Admission,
     pub(crate) request_timeout: Duration,
@@ -100,7 +103,9 @@ mod tests {
             readers: 1,
             queue_capacity: 1,
             admission: Admission::Fixed,
-            request_timeout: Duration::ZERO,
+            db_connections: 3,
+            max_readers: 1,
+            request_timeout: Duration::from_secs(3600),
             job_interval: Duration::MAX,
             rules: LoanRules {
                 period: Duration::ZERO,

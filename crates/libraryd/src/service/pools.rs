@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sluicegate::{Pool, Scheduler};
+use sluicegate::{Handle, Pool, Scheduler};
 
 use super::{Config, jobs};
 use crate::store::Store;
@@ -23,6 +23,8 @@ impl Pools {
             Pool::builder(name)
                 .threads(threads)
                 .queue_capacity(queue_capacity)
+                // Requests bring their own deadline. This one lets metrics and /ops reckon with it.
+                .timeout(config.request_timeout)
                 .worker_state(move || Store::new(database.clone()))
         };
         let readers = pool("libraryd-worker", config.readers, config.queue_capacity)
@@ -43,6 +45,10 @@ impl Pools {
             probe,
             _jobs: jobs,
         })
+    }
+
+    pub(crate) fn handles(&self) -> [Handle; 3] {
+        [&self.readers, &self.writers, &self.probe].map(Pool::handle)
     }
 
     /// Stops whatever is left, logs what that was, and waits up to `grace` for it to end.

@@ -235,7 +235,9 @@ impl Settings {
         );
         Ok(service::Config {
             database,
+            db_connections: budget,
             readers,
+            max_readers,
             queue_capacity: self.worker_queue,
             admission: self.admission,
             request_timeout: self.request_timeout,

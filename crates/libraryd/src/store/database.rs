@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use super::connection::{Connection, Connections};
 use super::driver::Driver;
 use super::{Error, Store, Transaction, postgres, sqlite};
 
 /// A SQLite file or a PostgreSQL server, parsed from a path or a `postgres://` URL. Neither its
 /// printed forms nor its parse errors show a password.
 #[derive(Clone)]
-pub struct Database(Location);
+pub struct Database(Location, Arc<Connections>);
 
 #[derive(Clone)]
 enum Location {
@@ -35,7 +36,16 @@ impl Database {
         }
     }
 
-    pub(super) fn connect(&self) -> Result<Box<dyn Driver>, Error> {
+    /// The connections made through this value and its clones.
+    pub(crate) fn connections(&self) -> &Connections {
+        &self.1
+    }
+
+    pub(super) fn connect(&self) -> Result<Connection, Error> {
+        Connection::count(self.driver(), &self.1)
+    }
+
+    fn driver(&self) -> Result<Box<dyn Driver>, Error> {
         Ok(match &self.0 {
             Location::Sqlite(path) => Box::new(sqlite::Sqlite::connect(path)?),
             Location::Postgres(server) => Box::new(postgres::Postgres::connect(server)?),
@@ -48,14 +58,17 @@ impl FromStr for Database {
 
     fn from_str(text: &str) -> Result<Self, String> {
         if text.starts_with("postgres://") || text.starts_with("postgresql://") {
-            Ok(Self(Location::Postgres(Arc::new(text.parse()?))))
+            Ok(Self(
+                Location::Postgres(Arc::new(text.parse()?)),
+                Arc::default(),
+            ))
         } else if text.contains("://") || text.contains("password=") {
             Err("must be the path of a SQLite file or a postgres:// URL".into())
         } else if text.is_empty() || text == ":memory:" || text.starts_with("file:") {
             // SQLite reads these as private databases or as options, not as the name of a file.
             Err("must be the plain path of a file, which all workers can open".into())
         } else {
-            Ok(Self(Location::Sqlite(text.into())))
+            Ok(Self(Location::Sqlite(text.into()), Arc::default()))
         }
     }
 }

@@ -8,6 +8,7 @@ mod audit;
 mod batch;
 mod books;
 mod bulk;
+mod connection;
 mod database;
 mod driver;
 mod error;
@@ -21,9 +22,10 @@ mod sqlite;
 mod transaction;
 mod value;
 
+use connection::Connection;
 pub use database::Database;
+use driver::Access;
 pub(crate) use driver::COMMIT_PATIENCE;
-use driver::{Access, Driver};
 pub use error::Error;
 pub(crate) use idempotency::Claim;
 pub(crate) use transaction::Transaction;
@@ -46,7 +48,7 @@ pub(crate) use transaction::Transaction;
 pub struct Store {
     database: Database,
     /// The connection, while it is between transactions.
-    idle: Option<Box<dyn Driver>>,
+    idle: Option<Connection>,
 }
 
 impl Store {

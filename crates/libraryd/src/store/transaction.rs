@@ -1,6 +1,7 @@
 //! A transaction, and the shapes of statement that the other files build on.
 
 use super::Error;
+use super::connection::Connection;
 use super::driver::{Access, Dialect, Driver};
 use super::value::{FromRow, Row, Value, params};
 use crate::domain::{Page, Paging};
@@ -10,7 +11,7 @@ use crate::domain::{Page, Paging};
 /// Writers lock rows in one order, so that they cannot deadlock: idempotency key, member, book, then
 /// loan or the catalogue's lock.
 pub(crate) struct Transaction {
-    driver: Box<dyn Driver>,
+    driver: Connection,
     state: State,
 }
 
@@ -38,7 +39,7 @@ pub(super) enum Exclusive {
 }
 
 impl Transaction {
-    pub(super) fn begin(mut driver: Box<dyn Driver>, access: Access) -> Result<Self, Error> {
+    pub(super) fn begin(mut driver: Connection, access: Access) -> Result<Self, Error> {
         driver.begin(access)?;
         Ok(Self {
             driver,
@@ -62,7 +63,7 @@ impl Transaction {
     }
 
     /// Rolls back what is not committed, and returns the connection if it is fit for more.
-    pub(super) fn finish(mut self) -> Option<Box<dyn Driver>> {
+    pub(super) fn finish(mut self) -> Option<Connection> {
         (self.state == State::Committed || self.driver.rollback().is_ok()).then_some(self.driver)
     }
 

@@ -10,6 +10,7 @@ mod faults;
 mod idempotency;
 mod import;
 mod lending;
+mod monitor;
 mod outages;
 mod overload;
 mod protocol;

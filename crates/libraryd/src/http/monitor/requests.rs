@@ -1,0 +1,135 @@
+//! Metrics of HTTP requests. No label takes its value from a client, so the series are bounded.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::extract::{MatchedPath, Request, State};
+use axum::middleware::Next;
+use axum::response::Response;
+use prometheus_client::encoding::EncodeLabelSet;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+use crate::http::Problem;
+
+const METHODS: [&str; 7] = ["GET", "POST", "PATCH", "DELETE", "PUT", "HEAD", "OPTIONS"];
+/// For any other method, and any path that is no route.
+const OTHER: &str = "other";
+/// As nginx logs a request whose client left before the answer.
+const CLIENT_LEFT: u16 = 499;
+/// These start at zero, or an alert on their rate would miss the first burst.
+const ALARMING_CODES: [&str; 4] = [
+    "E_SERVICE_OVERLOADED",
+    "E_DB_UNAVAILABLE",
+    "E_OUTCOME_UNKNOWN",
+    "E_INTERNAL",
+];
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, EncodeLabelSet)]
+struct Route {
+    method: &'static str,
+    route: String,
+}
+
+pub(super) struct Requests {
+    in_flight: Gauge,
+    ended: Family<(Route, [(&'static str, u16); 1]), Counter>,
+    durations: Family<Route, Histogram>,
+    errors: Family<[(&'static str, &'static str); 1], Counter>,
+}
+
+impl Requests {
+    pub(super) fn register(registry: &mut Registry) -> Self {
+        let this = Self {
+            in_flight: Gauge::default(),
+            ended: Family::default(),
+            durations: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(0.000_25, 2.0, 16))
+            }),
+            errors: Family::default(),
+        };
+        registry.register(
+            "http_requests_in_flight",
+            "Requests not yet answered",
+            this.in_flight.clone(),
+        );
+        registry.register(
+            "http_requests",
+            "Requests that have ended",
+            this.ended.clone(),
+        );
+        registry.register(
+            "http_request_duration_seconds",
+            "Time from a request's head to its answer",
+            this.durations.clone(),
+        );
+        registry.register("errors", "Error responses, by code", this.errors.clone());
+        for code in ALARMING_CODES {
+            drop(this.errors.get_or_create(&[("code", code)]));
+        }
+        this
+    }
+}
+
+pub(super) async fn count(
+    State(requests): State<Arc<Requests>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let mut flight = Flight::begin(&requests, &request);
+    let response = next.run(request).await;
+    flight.status = response.status().as_u16();
+    if let Some(problem) = response.extensions().get::<Problem>() {
+        requests
+            .errors
+            .get_or_create(&[("code", problem.code)])
+            .inc();
+    }
+    response
+}
+
+/// Counts a request when it is dropped, which a disconnect does too.
+struct Flight<'a> {
+    requests: &'a Requests,
+    route: Route,
+    began: Instant,
+    status: u16,
+}
+
+impl<'a> Flight<'a> {
+    fn begin(requests: &'a Requests, request: &Request) -> Self {
+        requests.in_flight.inc();
+        let method = METHODS.into_iter().find(|known| request.method() == known);
+        let path = request.extensions().get().map(MatchedPath::as_str);
+        Self {
+            requests,
+            route: Route {
+                method: method.unwrap_or(OTHER),
+                route: path.unwrap_or(OTHER).to_owned(),
+            },
+            began: Instant::now(),
+            status: CLIENT_LEFT,
+        }
+    }
+}
+
+impl Drop for Flight<'_> {
+    fn drop(&mut self) {
+        let Requests {
+            in_flight,
+            ended,
+            durations,
+            ..
+        } = self.requests;
+        in_flight.dec();
+        durations
+            .get_or_create(&self.route)
+            .observe(self.began.elapsed().as_secs_f64());
+        ended
+            .get_or_create(&(self.route.clone(), [("status", self.status)]))
+            .inc();
+    }
+}
