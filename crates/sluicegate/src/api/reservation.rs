@@ -5,7 +5,7 @@ use crate::decide::{NEVER, NO_TICKET};
 use crate::engine::{Permit, Shared};
 use crate::task::answer::Answer;
 use crate::task::job::Plain;
-use crate::{Reason, Refusal, Refused, Task, TaskError};
+use crate::{Refusal, Refused, Task, TaskError};
 use std::fmt;
 use std::sync::Arc;
 
@@ -48,15 +48,8 @@ impl Reservation {
         let sent = way.and_then(|way| {
             send_for_answer(way, &mut request, Plain(task)).map_err(|refused| refused.refusal())
         });
-        let (answer, ticket) = sent.unwrap_or_else(|refusal| {
-            let closed = refusal.reason() == Reason::Closed;
-            let why = if closed {
-                TaskError::ShutDown
-            } else {
-                TaskError::Refused(refusal)
-            };
-            (Answer::Here(Err(why)), NO_TICKET)
-        });
+        let (answer, ticket) = sent
+            .unwrap_or_else(|refusal| (Answer::Here(Err(TaskError::Refused(refusal))), NO_TICKET));
         Task::new(answer, shared, ticket)
     }
 

@@ -55,7 +55,8 @@ impl Shared {
         submitter: Submitter,
     ) -> Result<Way<'_>, Refusal> {
         if request.extras.deadline != NEVER || request.extras.state.is_some() {
-            self.prepare_for(request)?;
+            self.prepare_for(request)
+                .map_err(|reason| self.refuse(reason, request.extras.label.as_deref()))?;
         }
         let back = lock(&self.back);
         let time_left = time_left(request.extras.deadline, request.now);
@@ -67,21 +68,17 @@ impl Shared {
     }
 
     /// Makes sure of what a task needs besides a worker.
-    fn prepare_for(&self, request: &Request) -> Result<(), Refusal> {
+    fn prepare_for(&self, request: &Request) -> Result<(), Reason> {
         let Extras {
-            deadline,
-            state,
-            label,
-            ..
+            deadline, state, ..
         } = &request.extras;
-        let ready = if state.is_some() && *state != self.hooks.state.as_ref().map(|state| state.0) {
+        if state.is_some() && *state != self.hooks.state.as_ref().map(|state| state.0) {
             Err(Reason::NoState)
         } else if *deadline != NEVER {
             self.need_timer()
         } else {
             Ok(())
-        };
-        ready.map_err(|reason| self.refuse(reason, label.as_deref()))
+        }
     }
 
     fn admit_with_care<'a>(
@@ -168,11 +165,8 @@ impl Shared {
         permit: Permit,
         request: &Request,
     ) -> Result<Way<'_>, Refusal> {
-        self.prepare_for(request)?;
-        match self.redeem(permit, request.now) {
-            Ok(back) => Ok(Way(self, Route::Queue(back))),
-            Err(reason) => Err(self.refuse(reason, request.extras.label.as_deref())),
-        }
+        self.way_for(permit, request)
+            .map_err(|reason| self.refuse(reason, request.extras.label.as_deref()))
     }
 
     /// As [`Shared::admit_reserved`], but on a closed pool the task resolves as `ShutDown` (P14).
@@ -181,10 +175,16 @@ impl Shared {
         permit: Permit,
         request: &Request,
     ) -> Result<Way<'_>, Refusal> {
-        if lock(&self.back).gate.closed {
-            return Ok(Way(self, Route::Drop(Outcome::ShutDown)));
-        }
-        self.admit_reserved(permit, request)
+        self.way_for(permit, request)
+            .or_else(|reason| match reason {
+                Reason::Closed => Ok(Way(self, Route::Drop(Outcome::ShutDown))),
+                _ => Err(self.refuse(reason, request.extras.label.as_deref())),
+            })
+    }
+
+    fn way_for(&self, permit: Permit, request: &Request) -> Result<Way<'_>, Reason> {
+        self.prepare_for(request)?;
+        Ok(Way(self, Route::Queue(self.redeem(permit, request.now)?)))
     }
 
     /// Refuses, counting it, if a task with this deadline would be refused just now.
