@@ -1,9 +1,13 @@
 //! Faults that can be staged only from inside: a failed thread start, and who is woken.
 
+use crate::decide::pace::Pace;
 use crate::sys::lock;
 use crate::{Pool, Reason};
 use std::sync::mpsc;
 use std::time::Duration;
+
+/// Only a broken pool makes a test wait this long.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 fn fail_next_start(pool: &Pool) {
     lock(&pool.shared.launcher).starts_to_fail = 1;
@@ -68,7 +72,7 @@ fn f9_a_resize_that_cannot_start_its_thread_leaves_that_to_the_next_submit() {
 fn f10_one_task_wakes_one_of_four_sleepers() {
     let pool = Pool::fixed("test", 4).prestart().build().unwrap();
     let asleep = || lock(&pool.shared.back).idle.asleep();
-    let countdown = crate::sys::Countdown::new(Duration::from_secs(30));
+    let countdown = crate::sys::Countdown::new(PATIENCE);
     while asleep() < 4 {
         countdown.left().expect("the workers never fell asleep");
         std::thread::yield_now();
@@ -77,4 +81,35 @@ fn f10_one_task_wakes_one_of_four_sleepers() {
     let _front = lock(&pool.shared.front);
     pool.execute(|| ()).unwrap();
     assert_eq!(asleep(), 3);
+}
+
+/// Makes the workers believe, for the next moments, that a stream of tiny tasks is in full flow.
+fn feign_a_stream(pool: &Pool) {
+    let mut both = pool.shared.lock_both();
+    let until = both.now + 10_000_000;
+    both.front.pace = Pace::UNKNOWN;
+    both.front.pace.record(1);
+    both.front.last_start = until;
+    both.back.gate.ticket(until);
+}
+
+#[test]
+fn f7_a_stream_of_tiny_tasks_that_stalls_leaves_no_task_without_its_worker() {
+    let warm = Pool::fixed("test", 3).prestart();
+    let retiring = Pool::cached("test", 3).keep_alive(Duration::ZERO);
+    for builder in [Pool::fixed("test", 3), warm, retiring] {
+        let pool = builder.build().unwrap();
+        let (start, started) = mpsc::channel();
+        let mut held = Vec::new();
+        for _ in 0..3 {
+            let (start, (release, released)) = (start.clone(), mpsc::channel::<()>());
+            held.push(release);
+            pool.execute(move || _ = (start.send(()), released.recv()))
+                .unwrap();
+            started
+                .recv_timeout(PATIENCE)
+                .expect("the task has no worker");
+            feign_a_stream(&pool);
+        }
+    }
 }

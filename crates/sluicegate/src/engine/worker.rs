@@ -187,8 +187,8 @@ impl Worker {
         self.withdraw(&mut both);
         self.next = if both.back.gate.has_excess() {
             retire(&mut both)
-        } else if another_keeps_up(&both) {
-            self.stand_by(&mut both)
+        } else if let Some(step) = self.stand_by(&mut both) {
+            step
         } else {
             self.take_task(&mut both, slot)
                 .unwrap_or_else(|| self.rest(&mut both, may_spin))
@@ -214,13 +214,21 @@ impl Worker {
         })
     }
 
-    fn stand_by(&mut self, both: &mut Both<'_>) -> Step {
-        self.idle_since = self.idle_since.min(both.now);
-        if self.retire_at(both) > both.now && both.back.idle.try_standby(self.seat) {
-            self.sleep(both, STANDBY)
-        } else {
-            self.rest(both, false)
+    /// Leaves the queue to a worker that keeps up with it. One that is due to retire must look
+    /// first: a task in the queue may have been accepted on its account (P2).
+    #[inline]
+    fn stand_by(&mut self, both: &mut Both<'_>) -> Option<Step> {
+        if !another_keeps_up(both) {
+            return None;
         }
+        self.idle_since = self.idle_since.min(both.now);
+        (self.retire_at(both) > both.now).then(|| {
+            if both.back.idle.try_standby(self.seat) {
+                self.sleep(both, STANDBY)
+            } else {
+                self.rest(both, false)
+            }
+        })
     }
 
     #[inline]
