@@ -12,6 +12,8 @@ pub(crate) mod pace;
 mod share;
 #[cfg(all(test, not(sluicegate_loom)))]
 mod simulation;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 

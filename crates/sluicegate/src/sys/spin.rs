@@ -81,3 +81,52 @@ impl Spinner {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_spin_ends_whether_or_not_it_finds_something() {
+        let mut spinner = Spinner::NEW;
+        assert!(spinner.spin(|| true));
+        assert!(!spinner.spin(|| false));
+    }
+
+    #[test]
+    fn the_budget_follows_success_within_its_bounds() {
+        let mut spinner = Spinner::NEW;
+        (0..20).for_each(|_| spinner.learn(true));
+        assert_eq!(spinner.budget, LONGEST);
+        spinner.learn(false);
+        assert_eq!(spinner.budget, LONGEST / 2);
+        (0..20).for_each(|_| spinner.learn(false));
+        assert_eq!(spinner.budget, SHORTEST);
+    }
+
+    #[test]
+    fn only_a_near_miss_earns_a_trial() {
+        let mut spinner = Spinner::NEW;
+        spinner.woke(NEAR_MISS);
+        assert!(!spinner.on_trial);
+        spinner.woke(NEAR_MISS - 1);
+        spinner.learn(true);
+        assert_eq!(spinner.budget, LONGEST);
+    }
+
+    #[test]
+    fn trials_that_fail_become_rare_but_never_stop() {
+        let mut spinner = Spinner::NEW;
+        let mut trials_in = |misses| {
+            let miss = |_: &u32| {
+                spinner.woke(0);
+                let on_trial = spinner.on_trial;
+                spinner.learn(false);
+                on_trial
+            };
+            (0..misses).filter(miss).count()
+        };
+        trials_in(2 * RAREST_TRIAL);
+        assert_eq!(trials_in(3 * RAREST_TRIAL), 3);
+    }
+}
