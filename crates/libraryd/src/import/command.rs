@@ -15,8 +15,8 @@ use crate::store::Database;
 
 /// The most text in one transaction, which keeps it short and small however long the titles are.
 const BATCH_BYTES: usize = 1 << 20;
-/// The least pause between transactions, in which a running server gets its turn to write.
-const GAP: Duration = Duration::from_millis(10);
+/// A transaction's length over that of the gap after it, in which a running server gets to write.
+const WORK_PER_GAP: u32 = 4;
 const PROGRESS_EVERY: Duration = Duration::from_secs(2);
 
 /// What to import, and where to.
@@ -96,20 +96,23 @@ fn print(books: &mut Books) -> Result<(), Error> {
 fn add(books: &mut Books, rows: u64, database: &Database) -> anyhow::Result<u64> {
     let mut store = database.open().context("cannot open the database")?;
     let mut added = 0;
-    let (mut committed, mut shown) = (Instant::now(), Instant::now());
+    let (mut gap_end, mut shown) = (Instant::now(), Instant::now());
     loop {
         let batch = books.batch(store.best_batch_len()?)?;
         if batch.is_empty() {
             return Ok(added);
         }
-        std::thread::sleep(GAP.saturating_sub(committed.elapsed()));
+        std::thread::sleep(gap_end.saturating_duration_since(Instant::now()));
+        let began = Instant::now();
         added += store.add_books(&batch).with_context(|| {
             format!("stopped after adding {added} books; it is safe to import the file again")
         })? as u64;
-        committed = Instant::now();
+        if database.writers() == 1 {
+            gap_end = Instant::now() + began.elapsed() / WORK_PER_GAP;
+        }
         if shown.elapsed() >= PROGRESS_EVERY {
             report(format!("{} of {rows} rows", books.read + books.skipped));
-            shown = committed;
+            shown = Instant::now();
         }
     }
 }
