@@ -177,6 +177,8 @@ impl<F> std::error::Error for Refused<F> {}
 /// Only `Panicked` and `TimedOut` mean that it started; after any other, a retry is safe.
 #[derive(Debug, PartialEq, Eq)]
 #[non_exhaustive]
+// With a narrow tag, every result would be copied in odd pieces, which stalls the CPU.
+#[repr(usize)]
 pub enum TaskError {
     /// It panicked.
     Panicked(Panic),

@@ -1,6 +1,7 @@
 //! The submitters' side of the pool: the tail of the queue, the gate, and who sleeps or waits.
 
 use super::Shared;
+use super::husks::Husks;
 use super::life::Life;
 use super::timer::Alarm;
 use super::wait::Waiter;
@@ -22,6 +23,7 @@ pub(super) struct Back {
     /// What `Shared::stocked` holds, so that it is written only when it changes.
     stocked: bool,
     pub(super) idle: Idle<Thread>,
+    pub(super) husks: Husks,
     pub(super) gate: Gate,
     pub(super) line: Line<Waiter>,
     pub(super) alarm: Alarm,
@@ -36,6 +38,7 @@ impl Back {
             lane: Lane::default(),
             gate,
             idle: Idle::default(),
+            husks: Husks::default(),
             line: Line::default(),
             alarm: Alarm::default(),
             life: Life::default(),
@@ -54,6 +57,7 @@ impl Back {
     #[inline(always)]
     pub(super) fn push(&mut self, parcel: impl FnOnce() -> Parcel, now: Nanos) -> Ticket {
         let ticket = self.gate.accept(now);
+        self.husks.free_one();
         let deadline = self.lane.push(ticket, parcel).deadline;
         if deadline != NEVER {
             self.alarm.ring_by(deadline);

@@ -1,6 +1,7 @@
 //! The workers' side of the pool: the head of the queue, the running tasks and the outcomes.
 
 use super::Hooks;
+use super::husks::Husks;
 use crate::Outcome;
 use crate::decide::lane::Lane;
 use crate::decide::pace::Pace;
@@ -24,6 +25,7 @@ pub(super) struct Front {
     pub(super) pace: Pace,
     pub(super) last_start: Nanos,
     pub(super) seats: Vec<Seat>,
+    pub(super) husks: Husks,
     pub(super) tally: Tally,
     pub(super) tally_by_label: Vec<Tally>,
     pub(super) caller_runs: u64,
@@ -106,6 +108,7 @@ impl Front {
             pace: Pace::UNKNOWN,
             last_start: 0,
             seats: Vec::new(),
+            husks: Husks::default(),
             tally: Tally::default(),
             tally_by_label: Vec::new(),
             caller_runs: 0,

@@ -19,6 +19,7 @@ mod front;
 mod headroom;
 pub(crate) mod home;
 mod hooks;
+mod husks;
 mod life;
 mod reaper;
 mod snapshot;
@@ -217,6 +218,7 @@ impl Both<'_> {
     fn pop_into<'s>(&mut self, slot: &'s mut Option<Parcel>) -> Option<(Ticket, &'s mut Parcel)> {
         if self.front.lane.is_empty() && !self.back.lane.is_empty() {
             self.front.lane.refill_from(&mut self.back.lane);
+            self.front.husks.pass_to(&mut self.back.husks);
         }
         self.front.lane.pop_into(slot)
     }

@@ -90,7 +90,8 @@ pub(super) fn work_in(shared: &Shared, seat: usize) {
 
 impl Worker {
     fn work(&mut self, shared: &Shared) {
-        // A task runs where it lies, while the next is moved into the other slot.
+        // A task runs where it lies, while the next is moved into the other slot. Until then, that
+        // one may hold the husk of the task before.
         let (mut slot, mut spare) = (&mut None, &mut None);
         loop {
             match std::mem::replace(&mut self.next, Step::Look) {
@@ -98,7 +99,9 @@ impl Worker {
                 Step::Run => {
                     let parcel = slot.as_mut().expect("a task was seated");
                     Turn::take(shared, self.seat, Runner::Worker(self, spare), parcel);
-                    *slot = None;
+                    if !(parcel.job.is_heap() && parcel.job.is_husk()) {
+                        *slot = None;
+                    }
                     std::mem::swap(&mut slot, &mut spare);
                 }
                 Step::Look => self.look(shared.lock_both(), slot, true),
@@ -141,6 +144,9 @@ impl Worker {
         slot: &mut Option<Parcel>,
         now: Nanos,
     ) {
+        if slot.is_some() {
+            keep_husk(&mut front, slot);
+        }
         if front.finished < shared.progress.settle_at.load(Ordering::Relaxed)
             && front
                 .lane
@@ -257,6 +263,10 @@ impl Worker {
         }
         both.front.lane.release_memory();
         both.back.lane.release_memory();
+        if both.front.running == 0 {
+            both.front.husks.free_all();
+            both.back.husks.free_all();
+        }
         let limit = time_left(retire_at, both.now);
         self.sleep(both, limit)
     }
@@ -297,6 +307,13 @@ fn another_keeps_up(both: &Both<'_>) -> bool {
 fn is_hopeless(parcel: &Parcel, front: &Front, now: Nanos) -> bool {
     let deadline = parcel.deadline;
     deadline != NEVER && front.pace.is_hopeless(deadline.saturating_sub(now))
+}
+
+#[inline(never)]
+fn keep_husk(front: &mut Front, slot: &mut Option<Parcel>) {
+    if let Some(parcel) = slot.take() {
+        front.husks.keep(parcel.job);
+    }
 }
 
 fn retire(both: &mut Both<'_>) -> Step {

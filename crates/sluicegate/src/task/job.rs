@@ -118,6 +118,11 @@ pub(crate) trait Job: Any + Send {
 
     /// Leaves the promise, if there is one, in the task's seat. `run` gets it back from the turn.
     fn leave_promise(&mut self, seat: &mut Option<BoxedPromise>);
+
+    /// Whether dropping it would do no more than free its memory.
+    fn is_husk(&self) -> bool {
+        false
+    }
 }
 
 /// A closure of up to two words, or three for `execute`, never needs an allocation.
@@ -183,6 +188,10 @@ impl<W: Work, R: Reply<W::Output>> Job for Call<W, R> {
 
     fn run_bare(&mut self, state: State<'_>) {
         self.take_work().call(state);
+    }
+
+    fn is_husk(&self) -> bool {
+        self.work.is_none()
     }
 
     fn fail(&mut self, why: TaskError) -> bool {
