@@ -3,6 +3,7 @@
 use super::submit::{Options, send, send_for_answer};
 use crate::decide::{NEVER, NO_TICKET};
 use crate::engine::{Permit, Shared};
+use crate::task::Address;
 use crate::task::answer::Answer;
 use crate::task::job::Plain;
 use crate::{Refusal, Refused, Task, TaskError};
@@ -50,7 +51,7 @@ impl Reservation {
         });
         let (answer, ticket) = sent
             .unwrap_or_else(|refusal| (Answer::Here(Err(TaskError::Refused(refusal))), NO_TICKET));
-        Task::new(answer, shared, ticket)
+        Task::new(answer, Address::Held(shared), ticket)
     }
 
     /// Puts a task with no handle in the place. It is refused only if the pool has closed since,

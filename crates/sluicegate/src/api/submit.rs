@@ -4,6 +4,7 @@ use super::Reservation;
 use crate::decide::{self, NEVER, Nanos, Ticket};
 use crate::engine::{Request, Shared, Submitter, Way};
 use crate::sys::clock;
+use crate::task::Address;
 use crate::task::answer::{self, Answer};
 use crate::task::context::Context;
 use crate::task::job::{self, Extras, Label, Plain, Reply, Stateful, Work};
@@ -227,7 +228,7 @@ impl TaskBuilder<'_> {
             Ok(way) => send_for_answer(way, &mut request, work)?,
             Err(refusal) => return Err(Refused::new(refusal, work)),
         };
-        Ok(Task::new(answer, shared.clone(), ticket))
+        Ok(Task::new(answer, shared.listing.address(), ticket))
     }
 
     #[inline]
@@ -267,5 +268,7 @@ async fn run<W: Work>(shared: Arc<Shared>, options: Options, work: W) -> Result<
         request.now = clock::now();
         send_for_answer(shared.admit_reserved(permit, &request)?, &mut request, work)?
     };
-    Ok(Task::new(answer, shared, ticket).cancel_on_drop().await?)
+    Ok(Task::new(answer, Address::Held(shared), ticket)
+        .cancel_on_drop()
+        .await?)
 }

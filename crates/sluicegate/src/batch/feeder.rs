@@ -233,7 +233,10 @@ impl<I: Iterator, T> Feeder<I, T> {
             }
             self.maybe_queued.push_back(ticket);
         }
-        members.push(Task::new(answer, self.shared.clone(), ticket), ticket);
+        members.push(
+            Task::new(answer, self.shared.listing.address(), ticket),
+            ticket,
+        );
     }
 
     /// On a worker of the pool, sees that one more member is not left queued; false if none can be.

@@ -42,6 +42,11 @@ pub(crate) fn settle_in(pool: &Hooks, kind: Kind) {
     HOME.with(|home| home.set(Some((address(pool), kind))));
 }
 
+#[inline]
+pub(crate) fn is_pool_thread() -> bool {
+    HOME.with(Cell::get).is_some()
+}
+
 /// What this thread is to `pool`, if it is one of its own.
 #[inline]
 pub(crate) fn kind_in(pool: &Hooks) -> Option<Kind> {

@@ -50,6 +50,7 @@ use crate::stats::labels::Labels;
 use crate::sys::atomic::{AtomicBool, AtomicU64, Ordering};
 use crate::sys::census::Census;
 use crate::sys::{Condvar, Mutex, MutexGuard, clock, lock};
+use crate::task::Listing;
 use crate::task::job::Parcel;
 use crate::{Outcome, TaskError, WhenFull};
 use back::Back;
@@ -77,6 +78,7 @@ pub(crate) struct Shared {
     stocked: CachePadded<AtomicBool>,
     pub(crate) settings: Settings,
     pub(crate) hooks: Arc<Hooks>,
+    pub(crate) listing: Listing,
     labels: Labels,
     has_timer: AtomicBool,
     #[cfg(feature = "tracing")]
@@ -106,13 +108,14 @@ impl Shared {
             settle_at: AtomicU64::new(0),
             pace: AtomicU64::new(Pace::UNKNOWN.0),
         };
-        Arc::new_cyclic(|me| Self {
+        Arc::new_cyclic(|me: &Weak<Self>| Self {
             back: Mutex::new(Back::new(gate)).into(),
             front: Mutex::new(Front::new()).into(),
             progress: progress.into(),
             stocked: AtomicBool::new(false).into(),
             settings,
             hooks: Arc::new(hooks),
+            listing: Listing::new(me.clone()),
             labels: Labels::new(),
             has_timer: AtomicBool::new(false),
             #[cfg(feature = "tracing")]

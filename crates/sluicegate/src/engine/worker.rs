@@ -20,8 +20,11 @@ const BATCH: usize = 32;
 const LINGER: Nanos = 2_000;
 /// How many chances to linger it passes up after lingering in vain.
 const LINGER_BACKOFF: u32 = 64;
-/// How long a standby sleeps, and how long a task may wait before the standby takes it.
-const STANDBY: Nanos = 200_000;
+/// A stream is over once no task has started for this long, and too much for one worker once a task
+/// has waited this long. It is also a standby's first sleep.
+const LAPSE: Nanos = 200_000;
+/// Each look costs the stream a context switch, so the sleeps double, up to this.
+const LONGEST_STANDBY: Nanos = 1_000_000;
 
 /// What a worker does next. It is decided under the locks and done outside them.
 #[derive(Clone, Copy)]
@@ -45,6 +48,7 @@ pub(super) struct Worker {
     thread: thread::Thread,
     spinner: Spinner,
     lingers_to_skip: u32,
+    standby_since: Nanos,
     /// When it began to find nothing, or `NEVER` if its last look found something.
     idle_since: Nanos,
 }
@@ -80,6 +84,7 @@ pub(super) fn work_in(shared: &Shared, seat: usize) {
         thread: thread::current(),
         spinner: Spinner::NEW,
         lingers_to_skip: 0,
+        standby_since: NEVER,
         idle_since: NEVER,
     };
     home::in_seat(shared.arc(), seat, || worker.work(shared));
@@ -191,9 +196,10 @@ impl Worker {
 
     fn look(&mut self, mut both: Both<'_>, slot: &mut Option<Parcel>, may_spin: bool) {
         self.withdraw(&mut both);
+        let standby_since = std::mem::replace(&mut self.standby_since, NEVER);
         self.next = if both.back.gate.has_excess() {
             retire(&mut both)
-        } else if let Some(step) = self.stand_by(&mut both) {
+        } else if let Some(step) = self.stand_by(&mut both, standby_since) {
             step
         } else {
             self.take_task(&mut both, slot)
@@ -223,14 +229,16 @@ impl Worker {
     /// Leaves the queue to a worker that keeps up with it. One that is due to retire must look
     /// first: a task in the queue may have been accepted on its account (P2).
     #[inline]
-    fn stand_by(&mut self, both: &mut Both<'_>) -> Option<Step> {
+    fn stand_by(&mut self, both: &mut Both<'_>, since: Nanos) -> Option<Step> {
         if !another_keeps_up(both) {
             return None;
         }
         self.idle_since = self.idle_since.min(both.now);
         (self.retire_at(both) > both.now).then(|| {
             if both.back.idle.try_standby(self.seat) {
-                self.sleep(both, STANDBY)
+                self.standby_since = since.min(both.now);
+                let so_far = both.now - self.standby_since;
+                self.sleep(both, so_far.clamp(LAPSE, LONGEST_STANDBY))
             } else {
                 self.rest(both, false)
             }
@@ -295,7 +303,7 @@ fn is_stream(both: &Both<'_>) -> bool {
 
 /// Whether another worker is taking a stream of tasks, and none has waited long.
 fn another_keeps_up(both: &Both<'_>) -> bool {
-    let is_recent = |moment: Nanos| both.now.saturating_sub(moment) < STANDBY;
+    let is_recent = |moment: Nanos| both.now.saturating_sub(moment) < LAPSE;
     let oldest = || both.front.lane.first().or(both.back.lane.first());
     (both.front.running > 0 || both.back.idle.is_spinning())
         && is_stream(both)

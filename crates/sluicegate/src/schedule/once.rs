@@ -3,6 +3,7 @@
 use super::Scheduler;
 use super::timer::{Terms, Timer};
 use crate::api::Options;
+use crate::task::Address;
 use crate::task::answer;
 use crate::task::context::Context;
 use crate::task::job::{self, Plain, Stateful, Work};
@@ -82,6 +83,6 @@ impl Once<'_> {
             }),
             Err(refusal) => return Err(Refused::new(refusal, work)),
         };
-        Ok(Task::new(answer, desk.clone(), key))
+        Ok(Task::new(answer, Address::Held(desk.clone()), key))
     }
 }

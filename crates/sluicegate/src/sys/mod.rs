@@ -24,7 +24,26 @@ use std::time::{Duration, Instant};
 /// Locks `mutex`. No user code runs under our locks, so poison means nothing.
 #[inline]
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    if !cfg!(sluicegate_loom)
+        && let Ok(guard) = mutex.try_lock()
+    {
+        return guard;
+    }
+    lock_contended(mutex)
+}
+
+/// std's mutex sleeps as soon as it loses one race for the lock, which against a thread that takes
+/// it in a tight loop is nearly always. Both then pay a system call, so this tries for longer.
+#[cold]
+fn lock_contended<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    const ATTEMPTS: u32 = if cfg!(sluicegate_loom) { 0 } else { 48 };
+    let attempt = |_| {
+        std::hint::spin_loop();
+        mutex.try_lock().ok()
+    };
+    (0..ATTEMPTS)
+        .find_map(attempt)
+        .unwrap_or_else(|| mutex.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
 /// Waits on `condvar` until `done` holds or `limit` has passed.

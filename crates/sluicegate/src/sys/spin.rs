@@ -6,7 +6,7 @@ use super::clock;
 use crate::decide::Nanos;
 
 /// The longest spin. It outlasts the wake-up of a sleeping thread on the other side.
-const LONGEST: Nanos = 24_000;
+const LONGEST: Nanos = 32_000;
 /// The shortest. It lets the other side's trial of a long spin find this one awake.
 const SHORTEST: Nanos = 500;
 /// A wait that ends this soon might have needed no sleep.

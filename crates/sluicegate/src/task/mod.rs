@@ -4,19 +4,22 @@ pub(crate) mod answer;
 pub(crate) mod context;
 mod current;
 pub(crate) mod job;
+mod keeper;
 pub(crate) mod panic;
 pub(crate) mod signal;
 
 pub use current::{CancelGuard, Current, Interrupted, current};
+pub(crate) use keeper::{Address, Keeper, Listing};
 pub use panic::Panic;
 
 use crate::TaskError;
 use crate::decide::Ticket;
-use crate::engine::Hooks;
+use crate::engine::home;
 use answer::Answer;
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
@@ -29,16 +32,6 @@ pub enum Cancel {
     Signalled,
     /// The task has an outcome already, or has [committed](Current::commit).
     TooLate,
-}
-
-/// Whoever keeps a task on behalf of its handle.
-pub(crate) trait Keeper: Send + Sync {
-    fn cancel(&self, ticket: Ticket) -> Cancel;
-
-    /// Runs the task here, if it is queued and this thread is one of its pool's workers (P10).
-    fn help(&self, ticket: Ticket);
-
-    fn hooks(&self) -> &Hooks;
 }
 
 /// The handle on a task: join it, await it or cancel it. It always resolves.
@@ -54,7 +47,7 @@ pub(crate) trait Keeper: Send + Sync {
 pub struct Task<T> {
     /// The lock makes the handle `Sync`. Taking the result needs `&mut`, and so does not lock.
     answer: Mutex<Answer<Result<T, TaskError>>>,
-    keeper: Arc<dyn Keeper>,
+    keeper: Address,
     ticket: Ticket,
     cancel_on_drop: bool,
 }
@@ -63,7 +56,7 @@ impl<T> Task<T> {
     #[inline]
     pub(crate) fn new(
         answer: Answer<Result<T, TaskError>>,
-        keeper: Arc<dyn Keeper>,
+        keeper: Address,
         ticket: Ticket,
     ) -> Self {
         Self {
@@ -83,8 +76,8 @@ impl<T> Task<T> {
     /// If the result has been taken already. So do the other ways to take it.
     #[inline]
     pub fn join(mut self) -> Result<T, TaskError> {
-        if !self.answer().is_ready() {
-            self.keeper.help(self.ticket);
+        if !self.answer().is_ready() && home::is_pool_thread() {
+            self.keeper.visit(|keeper| keeper.help(self.ticket));
         }
         deliver(self.answer().recv())
     }
@@ -124,10 +117,10 @@ impl<T> Task<T> {
     /// Removes the task from the queue or, if it is running, asks it to stop. It never waits.
     pub fn cancel(&self) -> Cancel {
         if self.is_finished() {
-            Cancel::TooLate
-        } else {
-            self.keeper.cancel(self.ticket)
+            return Cancel::TooLate;
         }
+        let outcome = self.keeper.visit(|keeper| keeper.cancel(self.ticket));
+        outcome.unwrap_or(Cancel::TooLate)
     }
 
     /// Makes dropping this handle cancel the task.
@@ -155,7 +148,10 @@ impl<T> Task<T> {
             self.cancel();
         }
         let answer = std::mem::replace(self.answer(), Answer::Taken);
-        self.keeper.hooks().drop_safely(answer);
+        if let Err(payload) = catch_unwind(AssertUnwindSafe(|| drop(answer))) {
+            let panic = Panic::new(payload, None);
+            self.keeper.visit(|keeper| keeper.hooks().report(&panic));
+        }
     }
 }
 
