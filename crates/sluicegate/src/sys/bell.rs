@@ -64,7 +64,8 @@ impl Wake for Bell {
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        self.rung.store(true, Ordering::Release);
+        // Not a store, which loom would let the sleeper's swap overwrite unseen.
+        self.rung.swap(true, Ordering::Release);
         self.thread.unpark();
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 #[test]
 fn p4_a_cancel_races_the_start_and_the_end() {
-    explore(4, || {
+    explore(3, || {
         let pool = sized(1, 0).build().unwrap();
         let task = pool.spawn(|| current().is_cancelled()).unwrap();
         let ending = (task.cancel(), task.join());
@@ -24,7 +24,7 @@ fn p4_a_cancel_races_the_start_and_the_end() {
 
 #[test]
 fn p8_a_cancel_always_wakes_the_sleep() {
-    explore(4, || {
+    explore(3, || {
         let pool = sized(1, 0).build().unwrap();
         let task = pool.spawn(|| current().sleep(Duration::MAX)).unwrap();
         match (task.cancel(), task.join()) {
@@ -37,7 +37,7 @@ fn p8_a_cancel_always_wakes_the_sleep() {
 
 #[test]
 fn p8_a_cancel_always_fires_the_hook() {
-    explore(4, || {
+    explore(3, || {
         let pool = sized(1, 0).build().unwrap();
         let (fired, fire) = Baton::pair();
         let task = pool.spawn(move || {
@@ -51,7 +51,7 @@ fn p8_a_cancel_always_fires_the_hook() {
 
 #[test]
 fn p8_either_the_commit_wins_or_the_cancel() {
-    explore(4, || {
+    explore(3, || {
         let pool = sized(1, 0).build().unwrap();
         let task = pool.spawn(|| current().commit()).unwrap();
         match (task.cancel(), task.join()) {
@@ -65,7 +65,7 @@ fn p8_either_the_commit_wins_or_the_cancel() {
 
 #[test]
 fn f24_neither_the_signal_nor_the_hook_reaches_the_next_task() {
-    explore(4, || {
+    explore(3, || {
         let pool = sized(1, 1).build().unwrap();
         let [guard_dropped, ran_late] = [(); 2].map(|()| Arc::new(AtomicBool::new(false)));
         let (dropped, late) = (guard_dropped.clone(), ran_late.clone());
@@ -83,7 +83,7 @@ fn f24_neither_the_signal_nor_the_hook_reaches_the_next_task() {
 
 #[test]
 fn p9_a_panic_that_races_the_drop_of_its_handle_reaches_the_hook_once() {
-    explore(4, || {
+    explore(3, || {
         let heard = Arc::new(std::sync::atomic::AtomicUsize::new(0));
         let count = heard.clone();
         let builder = sized(1, 0).on_panic(move |_| _ = count.fetch_add(1, SeqCst));

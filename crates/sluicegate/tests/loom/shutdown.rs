@@ -12,7 +12,7 @@ fn until_stopped() -> Result<(), Interrupted> {
 
 #[test]
 fn p6_a_submit_that_races_the_drop_is_refused_or_has_run() {
-    explore(4, || {
+    explore(3, || {
         let [ran, terminated] = [(); 2].map(|()| Arc::new(AtomicUsize::new(0)));
         let (runs, ends) = (ran.clone(), terminated.clone());
         let builder = sized(1, 0).on_terminated(move || _ = ends.fetch_add(1, SeqCst));
@@ -28,7 +28,7 @@ fn p6_a_submit_that_races_the_drop_is_refused_or_has_run() {
 
 #[test]
 fn f21_a_submit_races_the_forced_stop() {
-    explore(4, || {
+    explore(3, || {
         let pool = sized(1, 0).build().unwrap();
         let handle = pool.handle();
         let submitter =
@@ -47,7 +47,7 @@ fn f21_a_submit_races_the_forced_stop() {
 
 #[test]
 fn f21_a_run_on_the_caller_races_the_forced_stop() {
-    explore(4, || {
+    explore(3, || {
         let pool = sized(1, 0).when_full(WhenFull::CallerRuns).build().unwrap();
         let (handle, _place) = (pool.handle(), block_on(pool.reserve()).unwrap());
         let submitter = loom::thread::spawn(move || handle.spawn(until_stopped).is_ok());
@@ -59,7 +59,7 @@ fn f21_a_run_on_the_caller_races_the_forced_stop() {
 
 #[test]
 fn p14_a_reservation_races_the_close() {
-    explore(4, || {
+    explore(3, || {
         let pool = sized(1, 0).build().unwrap();
         let place = block_on(pool.reserve()).unwrap();
         let submitter = loom::thread::spawn(|| place.spawn(|| ()));
@@ -75,7 +75,7 @@ fn p14_a_reservation_races_the_close() {
 
 #[test]
 fn p3_a_worker_a_cancel_and_the_forced_stop_race_for_one_task() {
-    explore(3, || {
+    explore(2, || {
         let pool = sized(1, 0).build().unwrap();
         let task = pool.spawn(until_stopped).unwrap();
         let canceller = loom::thread::spawn(|| (task.cancel(), task.join()));

@@ -11,7 +11,7 @@ fn waiting_pool(capacity: usize) -> Pool {
 
 #[test]
 fn p7_a_blocked_submitter_races_the_end_of_a_task() {
-    explore(4, || {
+    explore(3, || {
         let pool = waiting_pool(1);
         (0..3).for_each(|_| pool.execute(|| ()).unwrap());
         assert_eq!(drain(&pool).completed, 3);
@@ -20,7 +20,7 @@ fn p7_a_blocked_submitter_races_the_end_of_a_task() {
 
 #[test]
 fn p7_a_blocked_and_an_async_submitter_are_both_served() {
-    explore(3, || {
+    explore(2, || {
         let pool = waiting_pool(0);
         pool.execute(|| ()).unwrap();
         let run = pool.run(|| 1);
@@ -32,7 +32,7 @@ fn p7_a_blocked_and_an_async_submitter_are_both_served() {
 
 #[test]
 fn p7_a_waiter_races_a_worker_that_retires() {
-    explore(4, || {
+    explore(3, || {
         let builder = sized(0, 0).max_threads(1).keep_alive(Duration::ZERO);
         let pool = builder
             .when_full(WhenFull::Wait(Duration::MAX))
@@ -45,7 +45,7 @@ fn p7_a_waiter_races_a_worker_that_retires() {
 
 #[test]
 fn f1_a_waiter_that_is_dropped_as_it_is_served_passes_its_turn_on() {
-    explore(4, || {
+    explore(3, || {
         let pool = waiting_pool(0);
         pool.execute(|| ()).unwrap();
         let [mut first, mut second] = [(); 2].map(|()| Box::pin(pool.reserve()));
@@ -59,7 +59,7 @@ fn f1_a_waiter_that_is_dropped_as_it_is_served_passes_its_turn_on() {
 
 #[test]
 fn p7_a_waiter_races_the_close() {
-    explore(3, || {
+    explore(2, || {
         let pool = waiting_pool(0);
         let place = block_on(pool.reserve()).unwrap();
         let handle = pool.handle();

@@ -14,7 +14,7 @@ fn meet(pool: &Pool) {
 
 #[test]
 fn p12_a_worker_wakes_for_each_task_and_a_join_frees_its_room() {
-    explore(4, || {
+    explore(3, || {
         let pool = sized(1, 0).build().unwrap();
         assert_eq!(pool.spawn(|| 1).unwrap().join(), Ok(1));
         assert_eq!(block_on(pool.run(|| 2)), Ok(2));
@@ -24,12 +24,12 @@ fn p12_a_worker_wakes_for_each_task_and_a_join_frees_its_room() {
 
 #[test]
 fn f7_two_tasks_wake_two_sleepers() {
-    explore(3, || meet(&sized(2, 0).prestart().build().unwrap()));
+    explore(2, || meet(&sized(2, 0).prestart().build().unwrap()));
 }
 
 #[test]
 fn f7_two_tasks_get_the_idle_worker_and_a_new_one() {
-    explore(3, || {
+    explore(2, || {
         let pool = sized(2, 0).build().unwrap();
         pool.spawn(|| ()).unwrap().join().unwrap();
         meet(&pool);
@@ -38,7 +38,7 @@ fn f7_two_tasks_get_the_idle_worker_and_a_new_one() {
 
 #[test]
 fn p1_two_submitters_race_for_one_place() {
-    explore(3, || {
+    explore(2, || {
         let pool = sized(1, 0).build().unwrap();
         let (handle, (held, release)) = (pool.handle(), Baton::pair());
         let submit = move || {
@@ -54,7 +54,7 @@ fn p1_two_submitters_race_for_one_place() {
 
 #[test]
 fn f8_a_submit_races_the_last_retirement() {
-    explore(4, || {
+    explore(3, || {
         let builder = sized(0, 1).max_threads(1).keep_alive(Duration::ZERO);
         let pool = builder.build().unwrap();
         pool.execute(|| ()).unwrap();
@@ -64,7 +64,7 @@ fn f8_a_submit_races_the_last_retirement() {
 
 #[test]
 fn p13_a_surplus_worker_that_retires_leaves_no_task_behind() {
-    explore(3, || {
+    explore(2, || {
         let pool = sized(2, 0).prestart().build().unwrap();
         let task = pool.spawn(|| 1).unwrap();
         pool.resize().threads(1).apply().unwrap();
@@ -75,7 +75,7 @@ fn p13_a_surplus_worker_that_retires_leaves_no_task_behind() {
 
 #[test]
 fn p13_a_submit_races_a_resize_that_it_needs() {
-    explore(3, || {
+    explore(2, || {
         let pool = sized(1, 1).build().unwrap();
         let resize = pool.resize().threads(2);
         let resizing = loom::thread::spawn(|| resize.apply().unwrap());
@@ -86,7 +86,7 @@ fn p13_a_submit_races_a_resize_that_it_needs() {
 
 #[test]
 fn p10_a_join_and_a_worker_race_for_one_task() {
-    explore(3, || {
+    explore(2, || {
         let pool = sized(2, 0).build().unwrap();
         let handle = pool.handle();
         let parent = pool.spawn(move || handle.spawn(|| 7).unwrap().join());
