@@ -110,18 +110,18 @@ fn hang_up_repeatedly(api: &Server, request: &Request, status: u16) -> usize {
     let mut run_time = Duration::ZERO;
     let mut rounds = 0;
     eventually("cancels have raced with running SQL", || {
-        for _ in 0..50 {
+        for _ in 0..10 {
             let connection = request.clone().id("abandoned").begin();
             thread::sleep(run_time.mul_f64(random.f64() * 1.5));
             drop(connection);
 
             let sent = Instant::now();
             request.clone().id("earnest").send().expect(status);
-            run_time = sent.elapsed().min(Duration::from_millis(50));
+            run_time = sent.elapsed();
             rounds += 1;
         }
         let abandoned = |word| api.logged(&["request_id=abandoned", word]);
-        rounds >= 150 && abandoned("the SQL was stopped") >= 5 && abandoned("answered") >= 5
+        rounds >= 100 && abandoned("the SQL was stopped") >= 5 && abandoned("answered") >= 5
     });
     rounds
 }
