@@ -84,6 +84,10 @@ impl Gate {
         self.pace
     }
 
+    pub(crate) fn finished(&self) -> u64 {
+        self.finished
+    }
+
     pub(crate) fn accepted(&self) -> u64 {
         self.accepted
     }

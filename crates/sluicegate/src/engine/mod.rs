@@ -262,15 +262,6 @@ impl Both<'_> {
         } else {
             self.serve_line()
         };
-        self.unlock();
-        for (promise, served) in served {
-            promise.keep(served);
-        }
-    }
-
-    /// As [`Both::settle`], but the line waits for its time.
-    #[inline]
-    fn unlock(mut self) {
         self.shared.set_settle_at(&self.back);
         if self.front.running == 0 {
             self.back.idle.none_is_running();
@@ -280,6 +271,9 @@ impl Both<'_> {
         drop(self);
         if let Some(sleeper) = sleeper {
             sleeper.unpark();
+        }
+        for (promise, served) in served {
+            promise.keep(served);
         }
     }
 }

@@ -89,20 +89,22 @@ impl Both<'_> {
         served
     }
 
-    /// How many tasks may end before a blocked submitter must be served.
-    fn patience(&self) -> u64 {
-        let gate = &self.back.gate;
-        let in_time = self
-            .front
-            .pace
-            .horizon(gate.limits().max_threads, PATIENCE / 2);
-        let part = (gate.waiting() / DRAINED_PART).min(in_time);
-        let is_known = self.front.pace.typical().is_some() && !cfg!(sluicegate_loom);
-        if is_known && part > 1 && !gate.closed {
-            part as u64
-        } else {
-            0
-        }
+    /// Serves the line now, and whenever a task ends.
+    fn serve_promptly(mut self) {
+        self.back.line.serve_by(0);
+        self.settle();
+    }
+}
+
+/// How many tasks may end before a blocked submitter must be served.
+fn patience(gate: &Gate) -> u64 {
+    let in_time = gate.pace().horizon(gate.limits().max_threads, PATIENCE / 2);
+    let part = (gate.waiting() / DRAINED_PART).min(in_time);
+    let is_known = gate.pace().typical().is_some() && !cfg!(sluicegate_loom);
+    if is_known && part > 1 && !gate.closed {
+        part as u64
+    } else {
+        0
     }
 }
 
@@ -139,23 +141,26 @@ impl Shared {
             parcel: Some(parcel),
             promise,
         };
-        let mut both = self.lock_both();
-        let (now, patience) = (both.now, both.patience());
-        let place = both.back.line.join(waiter, NEVER);
-        let serve_at = both.front.finished + patience;
-        both.back.line.serve_by(serve_at);
-
+        // The front's lock is left alone: the worker that makes room takes it for every task.
+        let (now, mut back) = (clock::now(), lock(&self.back));
+        self.refresh(&mut back, now);
         let is_full =
-            matches!(both.back.gate.decide(NEVER), Verdict::Refuse(_)) || both.back.line.len() > 1;
-        if patience > 0 && is_full {
-            both.unlock();
-            if !answer.wait(decide::between(now, end.min(now + PATIENCE))) {
-                self.lock_both().serve_promptly();
-                answer.sleep(decide::between(clock::now(), end));
-            }
-        } else {
-            both.serve_promptly();
+            !back.line.is_empty() || matches!(back.gate.decide(NEVER), Verdict::Refuse(_));
+        let patience = if is_full { patience(&back.gate) } else { 0 };
+        let (place, serve_at) = (
+            back.line.join(waiter, NEVER),
+            back.gate.finished() + patience,
+        );
+        back.line.serve_by(serve_at);
+        self.set_settle_at(&back);
+        drop(back);
+
+        if patience == 0 {
+            self.lock_both().serve_promptly();
             answer.wait(decide::between(now, end));
+        } else if !answer.wait(decide::between(now, end.min(now + PATIENCE))) {
+            self.lock_both().serve_promptly();
+            answer.sleep(decide::between(clock::now(), end));
         }
         if !answer.is_ready() {
             self.leave_line(place);
@@ -236,14 +241,6 @@ impl Shared {
         if let Some((promise, served)) = notice {
             promise.keep(served);
         }
-    }
-}
-
-impl Both<'_> {
-    /// Serves the line now, and whenever a task ends.
-    fn serve_promptly(mut self) {
-        self.back.line.serve_by(0);
-        self.settle();
     }
 }
 

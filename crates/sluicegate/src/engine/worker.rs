@@ -17,7 +17,7 @@ const TINY: Nanos = 1_000;
 /// A batch worth the cache misses of fetching it.
 const BATCH: usize = 32;
 /// How long a worker lets a smaller batch grow.
-const LINGER: Nanos = 2_000;
+const LINGER: Nanos = 3_000;
 /// How many chances to linger it passes up after lingering in vain.
 const LINGER_BACKOFF: u32 = 64;
 /// A stream is over once no task has started for this long, and too much for one worker once a task

@@ -36,9 +36,10 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// it in a tight loop is nearly always. Both then pay a system call, so this tries for longer.
 #[cold]
 fn lock_contended<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    const ATTEMPTS: u32 = if cfg!(sluicegate_loom) { 0 } else { 48 };
+    const ATTEMPTS: u32 = if cfg!(sluicegate_loom) { 0 } else { 16 };
     let attempt = |_| {
-        std::hint::spin_loop();
+        // Each attempt takes the cache line from the holder, so they are spaced out.
+        (0..4).for_each(|_| std::hint::spin_loop());
         mutex.try_lock().ok()
     };
     (0..ATTEMPTS)
