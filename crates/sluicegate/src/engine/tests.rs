@@ -88,7 +88,7 @@ fn feign_a_stream(pool: &Pool) {
     let mut both = pool.shared.lock_both();
     let until = both.now + 10_000_000;
     both.front.pace = Pace::UNKNOWN;
-    both.front.pace.record(1);
+    both.front.pace.record(1, false);
     both.front.last_start = until;
     both.back.gate.ticket(until);
 }

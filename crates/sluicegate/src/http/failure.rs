@@ -35,14 +35,14 @@ pub struct Failure {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FailureKind {
-    /// 503. The task was refused or dropped for load, or its time ran out in the queue. It did
+    /// Status 503: the task was refused or dropped for load, or its time ran out in the queue. It did
     /// not run.
     Overloaded,
-    /// 503. The pool is shutting down or has no thread, or the task was cancelled. It did not run.
+    /// Status 503: the pool is shutting down or has no thread, or the task was cancelled. It did not run.
     Unavailable,
-    /// 504. The task was running at its deadline, and may have had an effect.
+    /// Status 504: the task was running at its deadline, and may have had an effect.
     TimedOut,
-    /// 500. The task panicked, or the pool is misused.
+    /// Status 500: the task panicked, or the pool is misused.
     Internal,
 }
 

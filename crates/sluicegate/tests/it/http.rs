@@ -101,7 +101,7 @@ async fn a_pool_that_fills_after_the_layer_looked_counts_one_refusal() {
         pool.run(|| ()).await
     };
     let app = Router::new()
-        .route("/", get(move |pool| handler(pool)))
+        .route("/", get(handler))
         .route_layer(ShedLayer::new(pool.handle()))
         .with_state(pool.handle());
 
