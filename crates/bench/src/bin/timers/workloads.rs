@@ -36,8 +36,20 @@ fn far(rng: &mut Rng) -> Duration {
     FAR + Duration::from_micros(rng.u64(..600_000_000))
 }
 
+/// The peer's threads outlive its handle while they free its timers, and would spoil the next sample.
+fn await_stillness() {
+    loop {
+        let before = process_cpu();
+        rest();
+        if process_cpu() - before < Duration::from_millis(1) {
+            return;
+        }
+    }
+}
+
 /// A scheduler that holds `pending` timers, and their handles.
 fn loaded<T: Timers>(pending: usize, mut delay: impl FnMut() -> Duration) -> (T, Vec<T::Handle>) {
+    await_stillness();
     let timers = T::start();
     let handles = (0..pending).map(|_| set(&timers, delay())).collect();
     rest();
