@@ -50,7 +50,7 @@ impl Rig {
         let (desk, began) = (&self.scheduler.desk, Instant::now());
         loop {
             let due = lock(&desk.book).agenda.first().map_or(0, |first| first.0);
-            if due > desk.now() {
+            if due > desk.now() + decide::nanos(HOUR / 10) {
                 return (due as f64 / decide::nanos(HOUR / 10) as f64).round() / 10.0;
             }
             assert!(began.elapsed() < PATIENCE, "the job was never armed");
