@@ -26,7 +26,8 @@ use std::time::Duration;
 /// # Ok::<(), sluicegate::Error>(())
 /// ```
 ///
-/// A panic in any hook goes to [`on_panic`](Self::on_panic), and the pool carries on.
+/// A panic in a hook goes to [`on_panic`](Self::on_panic), and the pool carries on. One in a
+/// [`context`](Self::context)'s `capture` reaches the submitter, before anything is submitted.
 #[must_use = "there is no pool until `build`"]
 pub struct Builder {
     limits: Change,

@@ -12,8 +12,9 @@ use crate::decide::lane::Lane;
 use crate::decide::line::Line;
 use crate::decide::{NEVER, Nanos, Ticket};
 use crate::sys::atomic::Ordering;
-use crate::sys::thread::Thread;
+use crate::sys::bell::Bell;
 use crate::task::job::Parcel;
+use std::sync::Arc;
 
 // In this order, so that what every submission touches shares cache lines with the lock.
 #[repr(C)]
@@ -22,7 +23,7 @@ pub(super) struct Back {
     pub(super) lane: Lane<Parcel>,
     /// What `Shared::stocked` holds, so that it is written only when it changes.
     stocked: bool,
-    pub(super) idle: Idle<Thread>,
+    pub(super) idle: Idle<Arc<Bell>>,
     pub(super) husks: Husks,
     pub(super) gate: Gate,
     pub(super) line: Line<Waiter>,
@@ -65,10 +66,10 @@ impl Back {
         ticket
     }
 
-    /// Applies the wake-up rule, and returns the worker to unpark after unlocking.
+    /// Applies the wake-up rule, and returns the worker to ring after unlocking.
     #[inline]
     #[must_use]
-    pub(super) fn advertise(&mut self, shared: &Shared, stocked: bool) -> Option<Thread> {
+    pub(super) fn advertise(&mut self, shared: &Shared, stocked: bool) -> Option<Arc<Bell>> {
         if self.stocked != stocked {
             self.stocked = stocked;
             shared.stocked.store(stocked, Ordering::Relaxed);

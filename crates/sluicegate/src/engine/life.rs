@@ -263,7 +263,7 @@ impl Shared {
         // Each sleeper must think again about retiring.
         let sleepers: Vec<_> = both.back.idle.wake_all().collect();
         both.settle();
-        sleepers.iter().for_each(thread::Thread::unpark);
+        sleepers.iter().for_each(|sleeper| sleeper.ring());
         while self.start_worker_if(&Gate::backlog_wants_thread).1 {}
         Ok(())
     }

@@ -270,7 +270,7 @@ impl Both<'_> {
         let sleeper = self.back.advertise(self.shared, stocked);
         drop(self);
         if let Some(sleeper) = sleeper {
-            sleeper.unpark();
+            sleeper.ring();
         }
         for (promise, served) in served {
             promise.keep(served);

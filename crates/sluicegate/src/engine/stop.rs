@@ -17,7 +17,7 @@ impl Shared {
         let sleepers: Vec<_> = both.back.idle.wake_all().collect();
         let guests = std::mem::take(&mut both.back.life.guests);
         both.settle();
-        sleepers.iter().for_each(thread::Thread::unpark);
+        sleepers.iter().for_each(|sleeper| sleeper.ring());
         for guest in guests.iter().filter_map(std::sync::Weak::upgrade) {
             guest.pool_closed();
         }

@@ -255,7 +255,7 @@ impl Shared {
         let sleeper = back.advertise(self, true);
         drop(back);
         if let Some(sleeper) = sleeper {
-            sleeper.unpark();
+            sleeper.ring();
         }
         ticket
     }

@@ -7,10 +7,12 @@ use super::{Both, Shared, Turn, home};
 use crate::decide::idle::Role;
 use crate::decide::{self, NEVER, Nanos};
 use crate::sys::atomic::Ordering;
+use crate::sys::bell::Bell;
 use crate::sys::spin::{self, Spinner};
-use crate::sys::{self, MutexGuard, lock, thread};
+use crate::sys::{Countdown, MutexGuard, lock, thread};
 use crate::task::job::Parcel;
 use crate::{Outcome, TaskError};
+use std::sync::Arc;
 
 /// Tasks shorter than this are a stream, which is cheapest to take in batches and on one worker.
 const TINY: Nanos = 1_000;
@@ -45,7 +47,7 @@ pub(super) struct Worker {
     seat: usize,
     role: Role,
     next: Step,
-    thread: thread::Thread,
+    bell: Arc<Bell>,
     spinner: Spinner,
     lingers_to_skip: u32,
     standby_since: Nanos,
@@ -81,7 +83,7 @@ pub(super) fn work_in(shared: &Shared, seat: usize) {
         seat,
         role: Role::Busy,
         next: Step::Look,
-        thread: thread::current(),
+        bell: Bell::new(),
         spinner: Spinner::NEW,
         lingers_to_skip: 0,
         standby_since: NEVER,
@@ -127,7 +129,7 @@ impl Worker {
                     self.look(both, slot, true);
                 }
                 Step::Sleep(limit) => {
-                    sys::park(decide::between(0, limit));
+                    self.bell.sleep(&Countdown::new(decide::between(0, limit)));
                     let both = shared.lock_both();
                     self.spinner.woke(both.now);
                     self.look(both, slot, false);
@@ -290,7 +292,7 @@ impl Worker {
     }
 
     fn sleep(&mut self, both: &mut Both<'_>, limit: Nanos) -> Step {
-        both.back.idle.sleep(self.seat, self.thread.clone());
+        both.back.idle.sleep(self.seat, Arc::clone(&self.bell));
         self.role = Role::Asleep;
         Step::Sleep(limit)
     }

@@ -25,7 +25,7 @@ pub(crate) fn spin_or(ready: impl Fn() -> bool, sleep: impl FnOnce() -> bool) ->
     ready
 }
 
-/// A waker for the thread that made it.
+/// Wakes the thread that made it. Unlike a bare `unpark`, a ring is not lost if foreign code parks.
 pub(crate) struct Bell {
     rung: AtomicBool,
     thread: thread::Thread,
@@ -37,6 +37,12 @@ impl Bell {
             rung: AtomicBool::new(false),
             thread: thread::current(),
         })
+    }
+
+    pub(crate) fn ring(&self) {
+        // Not a store, which loom would let the sleeper's swap overwrite unseen.
+        self.rung.swap(true, Ordering::Release);
+        self.thread.unpark();
     }
 
     /// As [`Bell::sleep`], after spinning.
@@ -64,8 +70,6 @@ impl Wake for Bell {
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        // Not a store, which loom would let the sleeper's swap overwrite unseen.
-        self.rung.swap(true, Ordering::Release);
-        self.thread.unpark();
+        self.ring();
     }
 }
