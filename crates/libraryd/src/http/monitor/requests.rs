@@ -34,11 +34,14 @@ struct Route {
     route: String,
 }
 
+/// One label's name and value.
+type Label<T> = [(&'static str, T); 1];
+
 pub(super) struct Requests {
     in_flight: Gauge,
-    ended: Family<(Route, [(&'static str, u16); 1]), Counter>,
+    ended: Family<(Route, Label<u16>), Counter>,
     durations: Family<Route, Histogram>,
-    errors: Family<[(&'static str, &'static str); 1], Counter>,
+    errors: Family<Label<&'static str>, Counter>,
 }
 
 impl Requests {
