@@ -113,6 +113,7 @@ mod tests {
                 max_renewals: 0,
             },
         };
+        config.database.open().unwrap();
         let pools = Pools::start(&config).unwrap();
         let service = Service {
             write_limit: Duration::from_millis(50),

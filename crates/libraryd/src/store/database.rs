@@ -23,6 +23,9 @@ enum Location {
 impl Database {
     /// Connects, and brings the schema up to date. It blocks, so keep it out of async code.
     pub fn open(&self) -> Result<Store, Error> {
+        if let Location::Sqlite(path) = &self.0 {
+            sqlite::Sqlite::create(path)?;
+        }
         let mut store = Store::new(self.clone());
         store.write(Transaction::migrate)?;
         Ok(store)

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, ErrorCode, ffi};
+use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
 
 use super::Error;
 use super::driver::{Access, Dialect, Driver};
@@ -25,8 +25,15 @@ const BUSY_PATIENCE: Duration = Duration::from_secs(60);
 pub(super) struct Sqlite(Connection);
 
 impl Sqlite {
+    /// Makes an empty file, unless there is one.
+    pub(super) fn create(path: &Path) -> Result<(), Error> {
+        Connection::open(path).map(drop).map_err(classify)
+    }
+
+    /// A file that has gone is an outage. An empty one in its place would pass for the library.
     pub(super) fn connect(path: &Path) -> Result<Self, Error> {
-        let connection = Connection::open(path).map_err(classify)?;
+        let flags = OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE;
+        let connection = Connection::open_with_flags(path, flags).map_err(classify)?;
         connection.busy_timeout(Duration::ZERO).map_err(classify)?;
         connection.set_prepared_statement_cache_capacity(64);
         while_busy(|| connection.execute_batch(SETTINGS))?;

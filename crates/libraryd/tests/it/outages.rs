@@ -1,5 +1,6 @@
 //! A database that is locked, stopped or frozen.
 
+use std::fs;
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
@@ -225,4 +226,18 @@ fn postgres_commit_that_is_lost_is_settled_by_a_retry() {
     drop(gate);
     request.send().id();
     assert_eq!(db.sql().count("members"), 1);
+}
+
+#[test]
+fn a_sqlite_file_that_has_gone_is_an_outage_and_is_not_made_again() {
+    let db = TestDatabase::sqlite();
+    let api = Server::start(&db, &[]);
+    let (path, elsewhere) = (db.url(), db.url() + ".moved");
+    fs::rename(&path, &elsewhere).unwrap();
+    api.get("/api/books").problem(503, "E_DB_UNAVAILABLE");
+    add_member(&api).send().problem(503, "E_DB_UNAVAILABLE");
+    assert!(!fs::exists(&path).unwrap());
+
+    fs::rename(&elsewhere, &path).unwrap();
+    add_member(&api).send().expect(201);
 }
