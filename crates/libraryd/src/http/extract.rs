@@ -67,18 +67,42 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Object<T> {
                 detail,
             ));
         }
-        let body = Bytes::from_request(request, state)
-            .await
-            .map_err(|error| Invalid::new("body", error))?;
+        let body = bytes(request, state).await?;
         // serde would also fill a struct from an array, by position.
         if !body.trim_ascii_start().starts_with(b"{") {
             return Err(Invalid::new("body", "must be a JSON object").into());
         }
-        let mut parser = serde_json::Deserializer::from_slice(&body);
-        let object = named(&mut parser, "body")?;
-        parser.end().map_err(|error| Invalid::new("body", error))?;
-        Ok(Self(object))
+        Ok(Self(json(&body)?))
     }
+}
+
+/// The body of a request that takes no input: nothing, `{}` or `null`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NoFields {}
+
+impl<S: Send + Sync> FromRequest<S> for NoFields {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+        let body = bytes(request, state).await?;
+        if !body.trim_ascii().is_empty() {
+            json::<Option<Self>>(&body)?;
+        }
+        Ok(Self {})
+    }
+}
+
+async fn bytes(request: Request, state: &(impl Send + Sync)) -> Result<Bytes, Invalid> {
+    let body = Bytes::from_request(request, state).await;
+    body.map_err(|error| Invalid::new("body", error))
+}
+
+fn json<T: DeserializeOwned>(body: &[u8]) -> Result<T, Invalid> {
+    let mut parser = serde_json::Deserializer::from_slice(body);
+    let value = named(&mut parser, "body")?;
+    parser.end().map_err(|error| Invalid::new("body", error))?;
+    Ok(value)
 }
 
 fn is_json(request: &Request) -> bool {

@@ -33,6 +33,10 @@ impl Service {
             let loan = tx.lock_loan(id)?.ok_or(Denied::LoanNotFound)?;
             let now = Timestamp::now();
             let loan = tx.update_loan(&loan.returned(now)?)?;
+            // The periodic job looks only at open loans, so this is the last chance.
+            if loan.due_at < now && !tx.was_claimed_as_overdue(id)? {
+                tx.audit(Action::Overdue, id, now, None)?;
+            }
             tx.audit(Action::Return, id, now, Some(request_id))?;
             Ok(loan)
         })

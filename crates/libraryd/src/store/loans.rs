@@ -96,6 +96,12 @@ impl Transaction {
         self.get(loan.id)
     }
 
+    /// Whether [`claim_overdue_loans`](Self::claim_overdue_loans) has taken the loan.
+    pub(crate) fn was_claimed_as_overdue(&mut self, id: i64) -> Result<bool, Error> {
+        let sql = "SELECT overdue_audited FROM loans WHERE id = $1";
+        Ok(self.one::<i64>(sql, params![id])? == 1)
+    }
+
     /// Takes up to `limit` overdue loans that no transaction has taken before.
     pub(crate) fn claim_overdue_loans(
         &mut self,

@@ -12,6 +12,8 @@ on_both_stores!(
     no_edit_strands_a_loan,
     loans_are_filtered,
     an_overdue_loan_is_audited_once_by_all_replicas,
+    a_late_return_that_no_job_has_seen_is_audited_as_overdue,
+    a_return_or_renewal_ignores_no_field,
 );
 
 fn time(value: &Value) -> Timestamp {
@@ -209,8 +211,39 @@ fn an_overdue_loan_is_audited_once_by_all_replicas(db: &TestDatabase) {
     }
     let audited = sql.ints("SELECT loan_id FROM audit WHERE action = 'overdue' ORDER BY loan_id");
     assert_eq!(audited, Vec::from_iter(2..=29));
+    api.act("return", 2).send().expect(200);
     assert_eq!(
         api.column("/api/audit?loanId=2", "action"),
-        json!(["borrow", "overdue"])
+        json!(["borrow", "overdue", "return"])
+    );
+}
+
+fn a_late_return_that_no_job_has_seen_is_audited_as_overdue(db: &TestDatabase) {
+    let api = Server::start(db, &[]);
+    let loan = api.borrow(api.add_book(1), api.add_member()).send().id();
+    db.sql().run("UPDATE loans SET due_at = 0");
+    api.act("return", loan).send().expect(200);
+    assert_eq!(
+        api.column("/api/audit", "action"),
+        json!(["borrow", "overdue", "return"])
+    );
+}
+
+fn a_return_or_renewal_ignores_no_field(db: &TestDatabase) {
+    let api = Server::start(db, &[]);
+    let loan = api.borrow(api.add_book(1), api.add_member()).send().id();
+    for (action, nothing) in [("renew", "null"), ("return", "{}")] {
+        let request = api.act(action, loan);
+        request
+            .clone()
+            .json(json!({"days": 3}))
+            .send()
+            .invalid("days");
+        request.clone().json("days=3").send().invalid("body");
+        request.json(nothing).send().expect(200);
+    }
+    assert_eq!(
+        api.column("/api/audit", "action"),
+        json!(["borrow", "renew", "return"])
     );
 }

@@ -9,7 +9,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::{App, Result};
 use crate::domain::loan::{AuditEntry, Loan, LoanFilter, LoanStatus};
 use crate::domain::{Page, Paging};
-use crate::http::extract::{Id, Object, Params};
+use crate::http::extract::{Id, NoFields, Object, Params};
 use crate::service::{Command, Receipt};
 
 #[derive(Deserialize, ToSchema)]
@@ -48,6 +48,7 @@ pub(super) async fn return_loan(
     State(service): App,
     Extension(command): Extension<Command>,
     Id(id): Id,
+    _: NoFields,
 ) -> Result<Receipt> {
     service.return_loan(command, id).await
 }
@@ -61,6 +62,7 @@ pub(super) async fn renew(
     State(service): App,
     Extension(command): Extension<Command>,
     Id(id): Id,
+    _: NoFields,
 ) -> Result<Receipt> {
     service.renew(command, id).await
 }
