@@ -1,5 +1,7 @@
 //! The `libraryd` command.
 
+use std::process::ExitCode;
+
 use clap::Parser;
 use libraryd::settings::Settings;
 use libraryd::{import, serve};
@@ -14,9 +16,15 @@ enum Command {
     Import(import::Args),
 }
 
-fn main() -> anyhow::Result<()> {
-    match Command::parse() {
+fn main() -> ExitCode {
+    let result = match Command::parse() {
         Command::Serve(settings) => serve::run(&settings),
         Command::Import(args) => import::run(args),
+    };
+    // These are faults of the input, which a backtrace would only bury.
+    if let Err(error) = result {
+        eprintln!("error: {error:#}");
+        return ExitCode::FAILURE;
     }
+    ExitCode::SUCCESS
 }

@@ -15,7 +15,7 @@ use crate::domain::loan::LoanRules;
 use crate::http::{self, Token};
 use crate::service;
 use crate::store::Database;
-use parse::{Setting, admission, duration, number, switch};
+use parse::{Setting, address, admission, duration, level, number, switch};
 
 const MILLISECOND: Duration = Duration::from_millis(1);
 const HOUR: Duration = Duration::from_hours(1);
@@ -33,14 +33,19 @@ pub struct DatabaseArg {
 
 /// The settings of `libraryd serve`.
 #[derive(Debug, Clone, clap::Args)]
+// Otherwise `-1` is an unknown flag, and the error does not say which setting is wrong.
+#[command(mut_args = |arg| {
+    let takes_value = arg.get_action().takes_values();
+    arg.allow_negative_numbers(takes_value)
+})]
 pub struct Settings {
     /// Load a few dozen classics into an empty catalogue
     #[arg(long, env = "LIBRARYD_SAMPLE", value_parser = Setting(switch))]
     pub(crate) sample: bool,
 
-    /// The IP address and port to serve on
+    /// The IP address, or localhost, and the port to serve on
     #[arg(long, env = "LIBRARYD_LISTEN", value_name = "ADDRESS")]
-    #[arg(default_value = "127.0.0.1:8080", value_parser = Setting(str::parse::<SocketAddr>))]
+    #[arg(default_value = "127.0.0.1:8080", value_parser = Setting(address))]
     pub(crate) listen: SocketAddr,
 
     #[command(flatten)]
@@ -188,7 +193,7 @@ pub struct Settings {
         value_name = "LEVEL",
         help_heading = "Logging"
     )]
-    #[arg(default_value = "info", value_parser = Setting(str::parse::<LevelFilter>))]
+    #[arg(default_value = "info", value_parser = Setting(level))]
     pub(crate) log_level: LevelFilter,
 
     /// text or json

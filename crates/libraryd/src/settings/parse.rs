@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fmt::Display;
+use std::net::SocketAddr;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::time::Duration;
@@ -10,6 +11,7 @@ use clap::builder::TypedValueParser;
 use clap::error::ErrorKind;
 use humantime::format_duration;
 use sluicegate::Admission;
+use tracing::level_filters::LevelFilter;
 
 /// Parses a setting. Unlike clap's own errors, these name the variable as well as the flag, and do
 /// not repeat the value, which may be a secret.
@@ -73,6 +75,17 @@ pub(super) fn duration(range: RangeInclusive<Duration>) -> impl TypedValueParser
             format!("must be a time with a unit, such as 500ms, 2s or 21d, from {least} to {most}")
         })
     })
+}
+
+pub(super) fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let address = text.replace("localhost:", "127.0.0.1:").parse();
+    address.map_err(|_| "must be an IP address and a port, such as 127.0.0.1:8080 or [::]:8080")
+}
+
+pub(super) fn level(text: &str) -> Result<LevelFilter, &'static str> {
+    // `tracing` reads an empty text as `error`, which would hide every warning.
+    let level = text.parse().ok().filter(|_| !text.is_empty());
+    level.ok_or("must be off, error, warn, info, debug or trace")
 }
 
 pub(super) fn admission(text: &str) -> Result<Admission, &'static str> {

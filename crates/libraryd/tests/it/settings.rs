@@ -30,6 +30,7 @@ fn a_bad_value_stops_the_start_by_name() {
         ("LOAN_PERIOD", "9999y"),
         ("MAX_LOANS", "0"),
         ("LOG_LEVEL", "loud"),
+        ("LOG_LEVEL", ""),
         ("LOG_FORMAT", "xml"),
     ] {
         let said = complaint(&mut libraryd(&db.url(), &[(name, value)]));
@@ -38,6 +39,24 @@ fn a_bad_value_stops_the_start_by_name() {
             "{name}={value}: {said}"
         );
     }
+}
+
+#[test]
+fn a_bad_flag_is_named_in_one_line() {
+    let db = TestDatabase::sqlite();
+    for [flag, value] in [["--worker-queue", "-1"], ["--worker-threads", "9"]] {
+        let mut command = libraryd(&db.url(), &[]);
+        let said = complaint(command.args([flag, value]).env("RUST_BACKTRACE", "1"));
+        assert!(said.contains(flag) && said.lines().count() == 1, "{said}");
+    }
+}
+
+#[test]
+fn localhost_is_an_address() {
+    let db = TestDatabase::sqlite();
+    let api = Server::start(&db, &[("LISTEN", "localhost:0")]);
+    assert!(api.0.ip().is_loopback());
+    api.get("/readyz").expect(200);
 }
 
 #[test]
