@@ -2,6 +2,7 @@
 
 use memchr::memchr2;
 
+use super::Error;
 use super::rows::{self, Shape};
 use crate::domain::fold;
 
@@ -89,6 +90,8 @@ pub(super) struct Header {
     pub(super) columns: Vec<Column>,
     /// Counted from 1.
     pub(super) line: usize,
+    /// How many of the columns have a name that can mean nothing else.
+    certain: usize,
     /// Where the header ends in the text that it was found in.
     pub(super) end: usize,
 }
@@ -96,7 +99,7 @@ pub(super) struct Header {
 impl Header {
     /// Picks the line that names a title and the most other fields. The first line to say "Title"
     /// will not do: it may be the caption of the list.
-    pub(super) fn find(text: &[u8]) -> Option<Self> {
+    pub(super) fn find(text: &[u8]) -> Result<Option<Self>, Error> {
         let mut best: Option<Self> = None;
         let mut start = 0;
         for line in 1..=MAX_HEADER_LINE {
@@ -104,6 +107,9 @@ impl Header {
                 if let Some(header) = Self::read(text, line, start, separator)
                     && best.as_ref().is_none_or(|best| header.beats(best))
                 {
+                    if let Some(first) = best.filter(|best| best.has_rows_before(start, text)) {
+                        return Err(Error::TwoHeaders(first.line, line));
+                    }
                     best = Some(header);
                 }
             }
@@ -112,7 +118,7 @@ impl Header {
             };
             start += len + 1 + usize::from(text[start + len..].starts_with(b"\r\n"));
         }
-        best
+        Ok(best)
     }
 
     fn read(text: &[u8], line: usize, start: usize, separator: u8) -> Option<Self> {
@@ -130,6 +136,7 @@ impl Header {
         if matches!(&found[..], [(known, ..)] if known.vague) && row.cells.len() > 1 {
             return None;
         }
+        let certain = found.iter().filter(|(known, ..)| !known.vague).count();
         let mut columns: Vec<Column> = Vec::new();
         for (Known { field, vague, .. }, index, name) in found {
             let better = columns
@@ -147,8 +154,16 @@ impl Header {
             },
             columns,
             line,
+            certain,
             end: start + row.len,
         })
+    }
+
+    /// Whether this is more than a caption, and its books would be lost to a header at `start`.
+    fn has_rows_before(&self, start: usize, text: &[u8]) -> bool {
+        let is_text = |byte: &u8| !byte.is_ascii_whitespace() && !SEPARATORS.contains(byte);
+        let between = text.get(self.end..start).unwrap_or_default();
+        self.certain > 1 && between.iter().any(is_text)
     }
 
     fn beats(&self, other: &Self) -> bool {

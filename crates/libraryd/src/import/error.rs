@@ -20,6 +20,9 @@ pub enum Error {
          commas, semicolons, tabs or bars between the names (if one does, check --encoding)"
     )]
     NoHeader,
+    /// Two lists with different columns follow each other. These are the lines of their headers.
+    #[error("lines {0} and {1} are different headers: save each list in a file of its own")]
+    TwoHeaders(usize, usize),
     /// The header, or a cell that is used, does not decode.
     #[error(
         "line {line} is not {} text: name the file's encoding, as in --encoding gbk or \

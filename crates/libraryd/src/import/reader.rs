@@ -1,5 +1,6 @@
 //! Turns a file's bytes into books and remarks.
 
+use std::borrow::Cow;
 use std::io::{BufRead, BufReader, Read};
 
 use encoding_rs::{Encoding, UTF_8};
@@ -42,7 +43,7 @@ impl<R: Read> Reader<R> {
             .build(input);
         let mut rows = Rows::new(decoder);
         let text = rows.peek()?;
-        let Some(header) = Header::find(text) else {
+        let Some(header) = Header::find(text)? else {
             return Err(why_no_header(text, encoding));
         };
         rows.skip(header.end);
@@ -72,7 +73,7 @@ impl<R: Read> Reader<R> {
         Ok(count)
     }
 
-    /// Applies `read` to the next row that is neither empty nor the header over again.
+    /// Applies `read` to the next row that is not empty, a rule or the header over again.
     fn next_with<T>(&mut self, read: impl FnOnce(Values) -> T) -> Result<Option<T>, Error> {
         let Header { shape, columns, .. } = &self.header;
         while let Some((line, row)) = self.rows.next(*shape)? {
@@ -80,6 +81,9 @@ impl<R: Read> Reader<R> {
             let Some(last) = row.cells.iter().rposition(|cell| filled(cell)) else {
                 continue;
             };
+            if is_rule(&row.cells[..=last]) {
+                continue;
+            }
             let mut used = Vec::with_capacity(columns.len());
             for column in columns {
                 let bytes = row.cells.get(column.index).map_or(&[][..], |cell| cell);
@@ -109,6 +113,12 @@ impl<R: Read> Iterator for Reader<R> {
     fn next(&mut self) -> Option<Self::Item> {
         self.next_with(|values| values.entry()).transpose()
     }
+}
+
+/// Whether a row is the line that Markdown or a terminal draws under a header.
+fn is_rule(cells: &[Cow<'_, [u8]>]) -> bool {
+    let mut bytes = cells.iter().flat_map(|cell| cell.iter());
+    bytes.clone().all(|byte| b"-+: ".contains(byte)) && bytes.nth(2).is_some()
 }
 
 /// The cell as text, unless its bytes were not valid in the file's encoding.

@@ -91,6 +91,27 @@ fn layout_does_not_change_the_result() {
 }
 
 #[test]
+fn a_later_header_never_hides_the_books_above_it() {
+    let two_lists = "Title,Author\nKim,Kipling\n\nTitle,Author,Year\nEmma,Austen,1815";
+    assert!(matches!(
+        entries(two_lists, None),
+        Err(Error::TwoHeaders(1, 4))
+    ));
+    for above in ["书名,作者\n,,\n", "Title,Shelf,Date,May\nOwner,Ann\n"] {
+        let file = format!("{above}Title,Author,Year\nEmma,Austen,1815");
+        assert_eq!(read(file), ["Emma|Austen||1815|1"]);
+    }
+}
+
+#[test]
+fn the_rule_under_a_header_is_not_a_book() {
+    for rule in ["|---|:-:|", "------+-------"] {
+        let file = format!("| Title | Author |\n{rule}\n| Kim | Kipling |");
+        assert_eq!(read(file), ["Kim|Kipling|||1"]);
+    }
+}
+
+#[test]
 fn what_is_skipped_or_dropped_is_named_by_line() {
     let file = "Shelf\n\ntitle,isbn,copies,note\nKim,9.78014E+12,2,\"a\nb\"\n\n,,1\n\
         I, Robot,,1,x\n\"Ivanhoe,,1\nEmma,0141439580,some\nTotal,,5\n";
