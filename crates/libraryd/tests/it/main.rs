@@ -15,6 +15,7 @@ mod outages;
 mod overload;
 mod protocol;
 mod races;
+mod releases;
 mod search;
 mod settings;
 mod shutdown;
