@@ -1,28 +1,29 @@
 //! One value on its way to a reader who can block on it or await it.
 
+use super::receiver::{self, Receiver};
 use crate::sys::Countdown;
 use crate::sys::bell::{self, Bell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
+use std::task::{Poll, Waker};
 use std::time::Duration;
 
 #[inline]
-pub(crate) fn channel<V>() -> (Promise<V>, Answer<V>) {
+pub(crate) fn channel<V: Send + 'static>() -> (Promise<V>, Answer<V>) {
     let (sender, receiver) = oneshot::async_channel();
-    (Promise(sender), Answer::Awaited(receiver))
+    (Promise(sender), Answer::Awaited(Receiver::new(receiver)))
 }
 
 /// The writing end. It must be kept, unless the reader has gone.
 pub(crate) struct Promise<V>(oneshot::Sender<V>);
 
-impl<V> Promise<V> {
+impl<V: 'static> Promise<V> {
     /// Sends the value and wakes the reader, or hands the value back if the reader has gone.
     #[inline]
     pub(crate) fn keep(self, value: V) -> Option<V> {
         match catch_unwind(AssertUnwindSafe(|| self.0.send(value))) {
-            Ok(sent) => sent.err().map(oneshot::SendError::into_inner),
+            Ok(Ok(())) => receiver::unclaimed(),
+            Ok(Err(unsent)) => Some(unsent.into_inner()),
             // A waker is foreign code. std's hook has printed its panic, and nobody else can act.
             Err(payload) => {
                 super::panic::drop_payload(payload);
@@ -31,6 +32,7 @@ impl<V> Promise<V> {
         }
     }
 
+    /// False only if the reader has gone. If it had left a waker, only `keep` finds that out.
     #[inline]
     pub(crate) fn is_wanted(&self) -> bool {
         !self.0.is_closed()
@@ -39,7 +41,7 @@ impl<V> Promise<V> {
 
 /// The reading end. Dropping it drops a value that has arrived.
 pub(crate) enum Answer<V> {
-    Awaited(oneshot::AsyncReceiver<V>),
+    Awaited(Receiver<V>),
     Here(V),
     Taken,
 }
@@ -60,10 +62,9 @@ impl<V> Answer<V> {
     #[inline]
     pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<V> {
         if let Self::Awaited(receiver) = self {
-            let received =
-                std::task::ready!(Pin::new(receiver).poll(&mut Context::from_waker(waker)));
+            let value = std::task::ready!(receiver.poll(waker));
             *self = Self::Taken;
-            return Poll::Ready(received.expect("a promise is kept"));
+            return Poll::Ready(value);
         }
         match std::mem::replace(self, Self::Taken) {
             Self::Here(value) => Poll::Ready(value),

@@ -6,6 +6,7 @@ mod current;
 pub(crate) mod job;
 mod keeper;
 pub(crate) mod panic;
+mod receiver;
 pub(crate) mod signal;
 
 pub use current::{CancelGuard, Current, Interrupted, current};

@@ -97,6 +97,24 @@ fn p5_a_worker_that_is_dropping_an_unwanted_result_is_not_room() {
     assert!(pool.execute(forbidden).is_err());
 }
 
+#[test]
+fn p9_the_result_of_an_abandoned_run_is_dropped_and_its_panics_reach_the_hook() {
+    let (pool, panics) = with_panic_log(sized(1, 1));
+    for panics_itself in [true, false] {
+        let gate = Gate::default();
+        let hold = gate.hold();
+        let run = Polled::pending(pool.run(move || {
+            hold();
+            assert!(!panics_itself, "task");
+            OnDrop::new(|| panic!("result"))
+        }));
+        gate.await_arrivals(1);
+        drop(run);
+    }
+    drain(&pool);
+    assert_eq!(panics.take(), ["task", "result"]);
+}
+
 /// A pool whose one task has armed `hook` and keeps its guard until the gate opens.
 fn armed(hook: impl FnOnce() + Send + 'static) -> (Pool, Gate, sluicegate::Task<()>) {
     let (pool, gate) = (sized(1, 1).build().unwrap(), Gate::default());

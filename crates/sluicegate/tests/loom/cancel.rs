@@ -95,3 +95,16 @@ fn p9_a_panic_that_races_the_drop_of_its_handle_reaches_the_hook_once() {
         assert_eq!((drain(&pool).panicked, heard.load(SeqCst)), (1, 1));
     });
 }
+
+#[test]
+fn p6_a_result_that_races_the_drop_of_its_polled_handle_is_dropped() {
+    explore(3, || {
+        let (pool, result) = (sized(1, 0).build().unwrap(), Arc::new(()));
+        let copy = Arc::clone(&result);
+        let mut task = pool.spawn(move || copy).unwrap();
+        drop(poll_once(std::pin::Pin::new(&mut task)));
+        drop(task);
+        drain(&pool);
+        assert_eq!(Arc::strong_count(&result), 1);
+    });
+}
