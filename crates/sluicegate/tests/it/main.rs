@@ -2,6 +2,7 @@
 #![cfg(not(sluicegate_loom))]
 
 mod admission;
+mod api;
 mod batch;
 mod bound;
 mod cancel;
