@@ -256,7 +256,7 @@ impl fmt::Display for ConfigError {
 
 impl std::error::Error for ConfigError {}
 
-/// Any error of this crate; `?` converts the others into it.
+/// Any error from building a pool, submitting a task or taking its result; `?` converts those.
 #[derive(Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Error {
