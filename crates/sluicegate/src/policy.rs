@@ -33,7 +33,7 @@ pub enum WhenFull {
     /// [`Full`](crate::Reason::Full). A worker of the same pool is refused without waiting.
     Wait(Duration),
     /// Run it on the submitting thread. A task from [`run`](crate::Handle::run), or one that needs
-    /// the worker's state or its fork/join helpers, is refused instead.
+    /// the worker's state, or fork/join helpers that the caller lacks, is refused instead.
     CallerRuns,
     /// Drop it; its handle resolves as [`Discarded`](crate::TaskError::Discarded).
     Discard,

@@ -102,8 +102,8 @@ impl Builder {
     ///
     /// Tasks run one at a time, unless [`threads`](Self::threads) gives the pool more workers, each
     /// with helpers of its own. So no task ever runs inside another, and [`current`](crate::current)
-    /// means the same task on every thread that works on it. [`WhenFull::CallerRuns`] refuses, as the
-    /// caller has no helpers.
+    /// means the same task on every thread that works on it. [`WhenFull::CallerRuns`] refuses a
+    /// caller outside the pool, which has no helpers.
     ///
     /// ```
     /// use rayon::prelude::*;

@@ -49,7 +49,8 @@ use std::time::Duration;
 /// # Inside a task
 ///
 /// On a worker of the same pool it never waits for room, and runs its tasks on the spot when no
-/// other worker is free. The time limit can only signal a task that runs that way.
+/// other worker is free. The time limit can only signal a task that runs that way. Tasks that need
+/// [worker state](BatchBuilder::map_with) must be queued first, so a full pool cuts that batch short.
 #[must_use = "a batch is lazy, and cancels its tasks when dropped"]
 pub struct Batch<I: Iterator, T> {
     /// Dropped first, so that the places which the members free go to others.

@@ -95,13 +95,7 @@ impl Shared {
             WhenFull::Wait(limit) if limit.is_zero() || home::kind_in(&self.hooks).is_some() => {
                 WhenFull::Refuse
             }
-            WhenFull::CallerRuns
-                if submitter == Submitter::Async
-                    || extras.state.is_some()
-                    || self.settings.crew.is_some() =>
-            {
-                WhenFull::Refuse
-            }
+            WhenFull::CallerRuns if !self.may_run_on(submitter, extras) => WhenFull::Refuse,
             policy => policy,
         };
         let time_left = time_left(extras.deadline, now);
@@ -157,6 +151,14 @@ impl Shared {
                 }
             });
         }
+    }
+
+    /// Whether the submitting thread may be held up, and has all that the task needs.
+    fn may_run_on(&self, submitter: Submitter, extras: &Extras) -> bool {
+        let has_helpers = || home::kind_in(&self.hooks) == Some(home::Kind::Worker);
+        submitter == Submitter::Sync
+            && extras.state.is_none()
+            && (self.settings.crew.is_none() || has_helpers())
     }
 
     /// Turns a reserved place into the right to queue.

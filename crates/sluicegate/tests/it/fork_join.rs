@@ -121,6 +121,18 @@ fn p10_a_piece_on_any_thread_may_join_a_task_of_its_own_pool() {
 }
 
 #[test]
+fn p10_a_batch_inside_a_task_completes_though_the_pool_is_full() {
+    let pool = Pool::builder("cpu").fork_join(2).queue_capacity(0);
+    let pool = pool.build().unwrap();
+    let handle = pool.handle();
+    let sizes = pool.spawn(move || {
+        let sizes = handle.batch().map(0..3, |_| rayon::current_num_threads());
+        sizes.collect::<Result<Vec<_>, _>>()
+    });
+    assert_eq!(sizes.unwrap().join(), Ok(Ok(vec![2; 3])));
+}
+
+#[test]
 fn p14_shutdown_stops_the_pieces_and_ends_the_helpers() {
     let stopped = Arc::new(AtomicUsize::new(0));
     let count = Arc::clone(&stopped);
