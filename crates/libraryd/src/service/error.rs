@@ -1,7 +1,13 @@
 //! How an operation fails.
 
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
 use crate::domain::{Denied, Invalid};
 use crate::store;
+
+/// In an outage every request fails alike, and a warning for each would flood the log.
+const OUTAGE_WARNING_GAP: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
@@ -19,12 +25,25 @@ pub(crate) enum Error {
 impl Error {
     /// Called on the worker, since the caller may have gone by now.
     pub(super) fn log(&self) {
+        use store::Error::{Interrupted, Unavailable};
         match self {
-            Self::Store(error @ store::Error::Unavailable(_)) => tracing::warn!("{error}"),
-            Self::Store(error) if !matches!(error, store::Error::Interrupted) => {
+            Self::Store(error @ Unavailable(_)) if outage_warning_is_due() => {
+                tracing::warn!("{error}")
+            }
+            Self::Store(error) if !matches!(error, Unavailable(_) | Interrupted) => {
                 tracing::error!("{error}")
             }
             expected => tracing::debug!("{expected}"),
         }
     }
+}
+
+fn outage_warning_is_due() -> bool {
+    static LAST: Mutex<Option<Instant>> = Mutex::new(None);
+    let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
+    let due = last.is_none_or(|last| last.elapsed() >= OUTAGE_WARNING_GAP);
+    if due {
+        *last = Some(Instant::now());
+    }
+    due
 }

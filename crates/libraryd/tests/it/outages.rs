@@ -241,3 +241,19 @@ fn a_sqlite_file_that_has_gone_is_an_outage_and_is_not_made_again() {
     fs::rename(&elsewhere, &path).unwrap();
     add_member(&api).send().expect(201);
 }
+
+#[test]
+fn an_outage_is_logged_at_most_once_a_second() {
+    let db = TestDatabase::sqlite();
+    let api = Server::start(&db, &[("LOG_LEVEL", "warn")]);
+    fs::remove_file(db.url()).unwrap();
+    let started = Instant::now();
+    for _ in 0..50 {
+        api.get("/api/books").problem(503, "E_DB_UNAVAILABLE");
+    }
+    let lines = api.logged(&["the database is unavailable"]) as u64;
+    assert!(
+        (1..=1 + started.elapsed().as_secs()).contains(&lines),
+        "{lines} lines"
+    );
+}
