@@ -82,6 +82,26 @@ fn the_document_has_no_dangling_reference_or_false_default() {
 }
 
 #[test]
+fn each_list_keeps_the_paging_bounds_that_the_document_states() {
+    let (api, _db) = start(&[]);
+    let document = api.get("/openapi.json").expect(200);
+    for list in ["/api/books", "/api/members", "/api/loans", "/api/audit"] {
+        let parameters = document["paths"][list]["get"]["parameters"]
+            .as_array()
+            .unwrap();
+        for name in ["page", "size"] {
+            let schema = &parameters.iter().find(|p| p["name"] == name).unwrap()["schema"];
+            for (bound, step) in [("minimum", -1), ("maximum", 1)] {
+                let last = schema[bound].as_i64().unwrap();
+                api.get(&format!("{list}?{name}={last}")).expect(200);
+                api.get(&format!("{list}?{name}={}", last + step))
+                    .invalid(name);
+            }
+        }
+    }
+}
+
+#[test]
 fn the_docs_page_needs_no_other_host() {
     let (api, _db) = start(&[]);
     let get = |path: &str| api.request("GET", path).without("authorization").send();

@@ -19,7 +19,7 @@ pub(super) struct Search {
     /// Terms that must all occur in the title or author, or an ISBN. Without it, every book is listed.
     #[param(max_length = 1000)]
     q: Option<String>,
-    #[param(minimum = 0, default = 0)]
+    #[param(minimum = 0, maximum = 4294967295_u32, default = 0)]
     page: Option<i64>,
     #[param(minimum = 1, maximum = 100, default = 20)]
     size: Option<i64>,

@@ -83,7 +83,7 @@ pub(super) struct LoanList {
     member_id: Option<i64>,
     book_id: Option<i64>,
     status: Option<LoanStatus>,
-    #[param(minimum = 0, default = 0)]
+    #[param(minimum = 0, maximum = 4294967295_u32, default = 0)]
     page: Option<i64>,
     #[param(minimum = 1, maximum = 100, default = 20)]
     size: Option<i64>,
@@ -115,7 +115,7 @@ pub(super) async fn list_loans(
 #[into_params(parameter_in = Query)]
 pub(super) struct AuditList {
     loan_id: Option<i64>,
-    #[param(minimum = 0, default = 0)]
+    #[param(minimum = 0, maximum = 4294967295_u32, default = 0)]
     page: Option<i64>,
     #[param(minimum = 1, maximum = 100, default = 20)]
     size: Option<i64>,

@@ -16,7 +16,7 @@ use crate::service::{Command, Receipt};
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub(super) struct MemberList {
-    #[param(minimum = 0, default = 0)]
+    #[param(minimum = 0, maximum = 4294967295_u32, default = 0)]
     page: Option<i64>,
     #[param(minimum = 1, maximum = 100, default = 20)]
     size: Option<i64>,
@@ -50,7 +50,11 @@ pub(super) async fn get_member(State(service): App, Id(id): Id) -> Result<Json<M
 pub(super) struct MemberInput {
     #[schema(min_length = 1, max_length = 200, example = "A. Reader")]
     name: String,
-    #[schema(max_length = 254, example = "reader@example.org")]
+    #[schema(
+        pattern = r"^\s*([^@\s]+@[^@\s]+)?\s*$",
+        max_length = 254,
+        example = "reader@example.org"
+    )]
     email: Option<String>,
     #[schema(default = true)]
     active: Option<bool>,
@@ -85,7 +89,7 @@ pub(super) struct MemberPatch {
     #[schema(nullable = false, min_length = 1, max_length = 200)]
     name: Option<String>,
     #[serde(default, deserialize_with = "present")]
-    #[schema(value_type = Option<String>, max_length = 254)]
+    #[schema(value_type = Option<String>, pattern = r"^\s*([^@\s]+@[^@\s]+)?\s*$", max_length = 254)]
     email: Option<Option<String>>,
     #[serde(default, deserialize_with = "present")]
     #[schema(nullable = false)]
