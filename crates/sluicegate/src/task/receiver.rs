@@ -106,3 +106,23 @@ impl<V: Send + 'static> Wake for Orphan<V> {
     /// Only a poll wakes this way, to ask for another.
     fn wake_by_ref(self: &Arc<Self>) {}
 }
+
+#[cfg(all(test, not(sluicegate_loom)))]
+mod tests {
+    use crate::task::answer;
+    use std::task::Waker;
+
+    /// loom cannot show the race itself: the faulty code spins first, and loom then runs the sender.
+    #[test]
+    fn only_a_polled_channel_outlives_its_reader_and_either_hands_the_value_back() {
+        for is_polled in [false, true] {
+            let (promise, mut answer) = answer::channel();
+            if is_polled {
+                assert!(answer.poll(Waker::noop()).is_pending());
+            }
+            drop(answer);
+            assert_eq!(promise.is_wanted(), is_polled);
+            assert_eq!(promise.keep(7), Some(7));
+        }
+    }
+}
