@@ -6,6 +6,7 @@
 
 use super::back::Back;
 use super::submit::time_left;
+use super::worker::TINY;
 use super::{Both, Shared, home};
 use crate::Reason;
 use crate::decide::gate::{Gate, Verdict};
@@ -22,6 +23,9 @@ use std::sync::Arc;
 const DRAINED_PART: usize = 2;
 /// ...or after this long, when it looks for itself.
 const PATIENCE: Nanos = 1_000_000;
+/// One submitter can keep a stream of tiny tasks going. Those behind it in line sleep this long
+/// before they ask to be woken; their tasks are queued in turn all the same.
+const NAP: Nanos = 400_000;
 
 pub(super) struct Waiter {
     parcel: Option<Parcel>,
@@ -144,6 +148,7 @@ impl Shared {
         // The front's lock is left alone: the worker that makes room takes it for every task.
         let (now, mut back) = (clock::now(), lock(&self.back));
         self.refresh(&mut back, now);
+        let may_nap = !back.line.is_empty() && back.gate.pace().is_under(TINY);
         let is_full =
             !back.line.is_empty() || matches!(back.gate.decide(NEVER), Verdict::Refuse(_));
         let patience = if is_full { patience(&back.gate) } else { 0 };
@@ -155,10 +160,13 @@ impl Shared {
         self.set_settle_at(&back);
         drop(back);
 
+        if patience > 0 && may_nap {
+            std::thread::sleep(decide::between(now, end.min(now + NAP)));
+        }
         if patience == 0 {
             self.lock_both().serve_promptly();
             answer.wait(decide::between(now, end));
-        } else if !answer.wait(decide::between(now, end.min(now + PATIENCE))) {
+        } else if !answer.wait(decide::between(clock::now(), end.min(now + PATIENCE))) {
             self.lock_both().serve_promptly();
             answer.sleep(decide::between(clock::now(), end));
         }

@@ -15,7 +15,7 @@ use crate::{Outcome, TaskError};
 use std::sync::Arc;
 
 /// Tasks shorter than this are a stream, which is cheapest to take in batches and on one worker.
-const TINY: Nanos = 1_000;
+pub(super) const TINY: Nanos = 1_000;
 /// A batch worth the cache misses of fetching it.
 const BATCH: usize = 32;
 /// How long a worker lets a smaller batch grow.
