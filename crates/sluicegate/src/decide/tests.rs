@@ -45,7 +45,7 @@ fn a_lane_is_an_ordered_set_of_tickets() {
                 "seed {seed}"
             );
             assert_eq!(front.len() + back.len(), model.len());
-            assert_eq!(front.is_empty(), front.len() == 0);
+            assert_eq!(front.is_empty(), front.after(0).next().is_none());
             assert_eq!(Rc::strong_count(&alive), 1 + model.len());
         }
     }

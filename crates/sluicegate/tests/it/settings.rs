@@ -145,6 +145,7 @@ fn every_duration_is_a_valid_time_out_and_sleep() {
 }
 
 #[test]
+#[expect(clippy::needless_question_mark, reason = "`?` is what is tested")]
 fn the_question_mark_takes_every_error_anywhere() {
     type Boxed = Box<dyn std::error::Error + Send + Sync>;
     macro_rules! messages {
