@@ -67,7 +67,7 @@ pub(super) fn docs_page<S: Clone + Send + Sync + 'static>(mut document: OpenApi)
         .schema(Some(
             ObjectBuilder::new()
                 .schema_type(Type::String)
-                .pattern(Some("^[ -~]{1,255}$")),
+                .pattern(Some(r#"^([\t -~]{1,255}|"[\t -~]{1,255}")$"#)),
         ))
         .build();
     for post in document
