@@ -9,9 +9,10 @@ use super::Shared;
 use crate::decide::Ticket;
 use crate::decide::episode::{Episodes, News, Phase, Sight};
 use crate::sys::atomic::{AtomicBool, Ordering};
-use crate::sys::{self, Mutex, clock, lock, thread};
+use crate::sys::bell::Bell;
+use crate::sys::{Countdown, Mutex, clock, lock};
 use crate::{RunningTask, Stats};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use tracing::{Dispatch, Level, dispatcher};
 
@@ -32,7 +33,7 @@ pub(super) struct Watch {
     overloaded: AtomicBool,
     // Nothing is locked under either of these.
     episodes: Mutex<Episodes>,
-    thread: Mutex<Option<thread::Thread>>,
+    bell: Mutex<Option<Arc<Bell>>>,
 }
 
 impl Watch {
@@ -43,7 +44,7 @@ impl Watch {
             dozing: AtomicBool::new(true),
             overloaded: AtomicBool::new(false),
             episodes: Mutex::new(Episodes::default()),
-            thread: Mutex::new(None),
+            bell: Mutex::new(None),
         };
         watch.is_heard();
         watch
@@ -51,8 +52,8 @@ impl Watch {
 
     /// Has the thread, if there is one, look at the pool now.
     pub(super) fn wake(&self) {
-        if let Some(thread) = &*lock(&self.thread) {
-            thread.unpark();
+        if let Some(bell) = &*lock(&self.bell) {
+            bell.ring();
         }
     }
 
@@ -132,8 +133,8 @@ impl Shared {
 
 /// The body of the watch thread.
 fn keep_watch(shared: &Shared) {
-    let watch = &shared.watch;
-    *lock(&watch.thread) = Some(thread::current());
+    let (watch, bell) = (&shared.watch, Bell::new());
+    *lock(&watch.bell) = Some(Arc::clone(&bell));
     let tick = shared
         .settings
         .stuck_after
@@ -169,11 +170,11 @@ fn keep_watch(shared: &Shared) {
         known_stuck = stuck.iter().map(|task| task.ticket).collect();
 
         let awaits_recovery = watch.overloaded.load(Ordering::Relaxed);
-        sys::park(if dozes && !awaits_recovery {
+        bell.sleep(&Countdown::new(if dozes && !awaits_recovery {
             Duration::MAX
         } else {
             tick
-        });
+        }));
     }
 }
 

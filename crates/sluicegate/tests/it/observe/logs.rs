@@ -1,6 +1,6 @@
 //! The lines that a pool logs. When each is due is tested on injected time, beside that code.
 
-use crate::support::{Gate, PATIENCE};
+use crate::support::{Gate, PATIENCE, block_on, eventually};
 use sluicegate::{Pool, WhenFull};
 use std::io;
 use std::sync::{Arc, Condvar, Mutex};
@@ -209,4 +209,35 @@ mod thread {
         assert!(sleeps_of("unheard-1").is_some());
         assert_eq!(sleeps_of("watch:unheard"), None);
     }
+}
+
+#[test]
+fn p14_a_subscriber_that_parks_does_not_keep_the_pool_from_ending() {
+    let (running, writing) = (Gate::default(), Gate::default());
+    let hold = writing.hold();
+    let writer = move || {
+        hold();
+        // As a wait on a channel would, this uses up an `unpark`.
+        std::thread::park_timeout(Duration::ZERO);
+        io::sink()
+    };
+    let log = Log {
+        subscriber: tracing_subscriber::fmt().with_writer(writer).into(),
+        ..Log::new()
+    };
+    let builder = Pool::cached("db", 1).keep_alive(Duration::ZERO);
+    let pool = log.pool(builder.stuck_after(Duration::from_millis(100)));
+    pool.spawn(|| ()).unwrap().join().unwrap();
+    let _only_place = block_on(pool.reserve()).unwrap();
+
+    std::thread::scope(|scope| {
+        let task = pool.task().when_full(WhenFull::CallerRuns);
+        scope.spawn(|| task.execute(running.hold()).unwrap());
+        eventually("it is stuck", || pool.running().iter().any(|t| t.stuck));
+        pool.close();
+        writing.await_arrivals(1);
+        running.open();
+    });
+    writing.open();
+    assert!(pool.shutdown(PATIENCE, Duration::ZERO).is_clean());
 }
