@@ -25,7 +25,7 @@ pub(crate) struct Options {
 
 impl Options {
     /// The deadline of a task submitted `now`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn deadline(&self, shared: &Shared, now: Nanos) -> Nanos {
         let to_deadline = self
             .deadline
@@ -128,7 +128,7 @@ impl TaskBuilder<'_> {
     }
 
     /// See [`Handle::spawn`].
-    #[inline]
+    #[inline(always)]
     pub fn spawn<F, T>(self, task: F) -> Result<Task<T>, Refused<F>>
     where
         F: FnOnce() -> T + Send + 'static,
@@ -139,7 +139,7 @@ impl TaskBuilder<'_> {
     }
 
     /// See [`Handle::execute`].
-    #[inline]
+    #[inline(always)]
     pub fn execute<F>(self, task: F) -> Result<(), Refused<F>>
     where
         F: FnOnce() + Send + 'static,
@@ -220,7 +220,7 @@ impl TaskBuilder<'_> {
         )
     }
 
-    #[inline]
+    #[inline(always)]
     fn spawn_work<W: Work>(self, work: W) -> Result<Task<W::Output>, Refused<W>> {
         let shared = &self.pool.shared;
         let mut request = self.options.into_request::<W>(shared);
@@ -231,7 +231,7 @@ impl TaskBuilder<'_> {
         Ok(Task::new(answer, shared.listing.address(), ticket))
     }
 
-    #[inline]
+    #[inline(always)]
     fn execute_work<W: Work>(self, work: W) -> Result<(), Refused<W>> {
         let shared = &self.pool.shared;
         let mut request = self.options.into_request::<W>(shared);

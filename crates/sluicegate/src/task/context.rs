@@ -49,7 +49,7 @@ impl Drop for Values {
 }
 
 impl Context {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn capture(pool: &Arc<Hooks>) -> Self {
         Self {
             #[cfg(feature = "tracing")]
