@@ -149,7 +149,7 @@ impl Pool {
         let report = match waiter {
             Ok(_) => report,
             // With no thread to wait on, the caller must not be made to.
-            Err(_) => Answer::Here(Unread::new(
+            Err(_) => Answer::ready(Unread::new(
                 Arc::clone(&self.shared),
                 Duration::ZERO,
                 Duration::ZERO,

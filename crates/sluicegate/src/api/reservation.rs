@@ -50,7 +50,7 @@ impl Reservation {
             send_for_answer(way, &mut request, Plain(task)).map_err(|refused| refused.refusal())
         });
         let (answer, ticket) = sent
-            .unwrap_or_else(|refusal| (Answer::Here(Err(TaskError::Refused(refusal))), NO_TICKET));
+            .unwrap_or_else(|refusal| (Answer::ready(Err(TaskError::Refused(refusal))), NO_TICKET));
         Task::new(answer, Address::Held(shared), ticket)
     }
 

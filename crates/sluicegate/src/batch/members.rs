@@ -113,7 +113,7 @@ impl<T> Race<T> {
         }
     }
 
-    fn enter(&mut self, mut member: Member<T>) {
+    fn enter(&mut self, member: Member<T>) {
         let number = self.vacant.pop().unwrap_or_else(|| {
             let (slot, finish) = (self.slots.len(), Arc::clone(&self.finish));
             self.slots.push(Slot {

@@ -1,118 +1,180 @@
 //! One value on its way to a reader who can block on it or await it.
 
-use super::receiver::{self, Receiver};
-use crate::sys::Countdown;
+use super::spares;
+use crate::sys::atomic::{AtomicBool, Ordering};
 use crate::sys::bell::{self, Bell};
+use crate::sys::{Countdown, Mutex, lock};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
 #[inline]
 pub(crate) fn channel<V: Send + 'static>() -> (Promise<V>, Answer<V>) {
-    let (sender, receiver) = oneshot::async_channel();
-    (Promise(sender), Answer::Awaited(Receiver::new(receiver)))
+    let cell = spares::take().unwrap_or_else(|| {
+        let contents = Contents {
+            value: None,
+            waker: None,
+            reader_left: false,
+        };
+        Arc::new(Cell {
+            is_full: AtomicBool::new(false),
+            contents: Mutex::new(contents),
+            recycle: spares::keep,
+        })
+    });
+    (Promise(Arc::clone(&cell)), Answer(Some(cell)))
+}
+
+struct Cell<V> {
+    /// Set with the value, for those who would not lock.
+    is_full: AtomicBool,
+    contents: Mutex<Contents<V>>,
+    /// [`spares::keep`], whose bounds would otherwise spread to every use of a `Task`.
+    recycle: fn(Arc<Self>),
+}
+
+struct Contents<V> {
+    value: Option<V>,
+    waker: Option<Waker>,
+    reader_left: bool,
 }
 
 /// The writing end. It must be kept, unless the reader has gone.
-pub(crate) struct Promise<V>(oneshot::Sender<V>);
+pub(crate) struct Promise<V>(Arc<Cell<V>>);
 
-impl<V: 'static> Promise<V> {
+impl<V> Promise<V> {
     /// Sends the value and wakes the reader, or hands the value back if the reader has gone.
     #[inline]
     pub(crate) fn keep(self, value: V) -> Option<V> {
-        match catch_unwind(AssertUnwindSafe(|| self.0.send(value))) {
-            Ok(Ok(())) => receiver::unclaimed(),
-            Ok(Err(unsent)) => Some(unsent.into_inner()),
-            // A waker is foreign code. std's hook has printed its panic, and nobody else can act.
-            Err(payload) => {
-                super::panic::drop_payload(payload);
-                None
-            }
+        let mut contents = lock(&self.0.contents);
+        if contents.reader_left {
+            return Some(value);
         }
+        contents.value = Some(value);
+        let waker = contents.waker.take();
+        self.0.is_full.store(true, Ordering::Release);
+        drop(contents);
+        drop(self);
+        // A waker is foreign code. std's hook has printed its panic, and nobody else can act.
+        if let Some(Err(payload)) =
+            waker.map(|waker| catch_unwind(AssertUnwindSafe(|| waker.wake())))
+        {
+            super::panic::drop_payload(payload);
+        }
+        None
     }
 
-    /// False only if the reader has gone. If it had left a waker, only `keep` finds that out.
     #[inline]
     pub(crate) fn is_wanted(&self) -> bool {
-        !self.0.is_closed()
+        Arc::strong_count(&self.0) > 1
     }
 }
 
-/// The reading end. Dropping it drops a value that has arrived.
-pub(crate) enum Answer<V> {
-    Awaited(Receiver<V>),
-    Here(V),
-    Taken,
-}
+/// The reading end, empty once the value has been taken. Dropping it drops a value that has arrived.
+pub(crate) struct Answer<V>(Option<Arc<Cell<V>>>);
 
-// The value is never pinned.
-impl<V> Unpin for Answer<V> {}
+impl<V: Send + 'static> Answer<V> {
+    pub(crate) fn ready(value: V) -> Self {
+        let (promise, answer) = channel();
+        promise.keep(value);
+        answer
+    }
+}
 
 impl<V> Answer<V> {
+    pub(crate) const TAKEN: Self = Self(None);
+
+    #[inline]
+    pub(crate) fn is_taken(&self) -> bool {
+        self.0.is_none()
+    }
+
     #[inline]
     pub(crate) fn is_ready(&self) -> bool {
-        match self {
-            Self::Awaited(receiver) => receiver.has_message(),
-            Self::Here(_) | Self::Taken => true,
-        }
+        self.0
+            .as_ref()
+            .is_none_or(|cell| cell.is_full.load(Ordering::Acquire))
     }
 
-    /// Takes the value, or else has `waker` told of it.
+    /// Says whether the value has arrived, or else has `waker` told of it.
+    #[inline]
+    pub(crate) fn watch(&self, waker: &Waker) -> Poll<()> {
+        let Some(cell) = self.0.as_ref().filter(|_| !self.is_ready()) else {
+            return Poll::Ready(());
+        };
+        let mut waker = Some(waker.clone());
+        let mut contents = lock(&cell.contents);
+        if contents.value.is_some() {
+            return Poll::Ready(());
+        }
+        // Whichever waker is left over is dropped after the guard.
+        std::mem::swap(&mut contents.waker, &mut waker);
+        Poll::Pending
+    }
+
+    /// As [`Answer::watch`], and takes the value.
     #[inline]
     pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<V> {
-        if let Self::Awaited(receiver) = self {
-            let value = std::task::ready!(receiver.poll(waker));
-            *self = Self::Taken;
-            return Poll::Ready(value);
-        }
-        match std::mem::replace(self, Self::Taken) {
-            Self::Here(value) => Poll::Ready(value),
-            _ => panic!("the result has been taken already"),
-        }
+        self.watch(waker).map(|()| self.take())
     }
 
-    /// As [`Answer::poll`], but the value stays here.
-    pub(crate) fn watch(&mut self, waker: &Waker) -> Poll<()> {
-        self.poll(waker).map(|value| *self = Self::Here(value))
-    }
-
-    /// The value, if it has arrived.
-    #[inline]
-    pub(crate) fn take(&mut self) -> Option<V> {
-        match self.is_ready().then(|| self.poll(Waker::noop())) {
-            Some(Poll::Ready(value)) => Some(value),
-            _ => None,
-        }
-    }
-
-    /// Blocks until the value arrives.
+    /// Blocks until the value arrives, and takes it.
     #[inline]
     pub(crate) fn recv(&mut self) -> V {
         self.wait(Duration::MAX);
         self.take()
-            .expect("a wait without limit ends with the value")
+    }
+
+    /// Takes the value, which must have arrived.
+    #[inline]
+    pub(crate) fn take(&mut self) -> V {
+        let mut cell = self.0.take().expect("the result has been taken already");
+        // Usually the writer has let go by now, and no lock is needed. loom cannot follow that.
+        let value = match Arc::get_mut(&mut cell).filter(|_| !cfg!(sluicegate_loom)) {
+            Some(own) => {
+                let contents = own
+                    .contents
+                    .get_mut()
+                    .unwrap_or_else(PoisonError::into_inner);
+                let value = contents.value.take();
+                own.is_full.store(false, Ordering::Relaxed);
+                (own.recycle)(cell);
+                value
+            }
+            None => lock(&cell.contents).value.take(),
+        };
+        value.expect("the value has arrived")
     }
 
     /// Blocks until the value has arrived or `limit` has passed, and says which.
     #[inline]
-    pub(crate) fn wait(&mut self, limit: Duration) -> bool {
+    pub(crate) fn wait(&self, limit: Duration) -> bool {
         self.is_ready() || (!limit.is_zero() && self.spin_then_sleep(limit))
     }
 
-    fn spin_then_sleep(&mut self, limit: Duration) -> bool {
-        let this = std::cell::RefCell::new(self);
-        bell::spin_or(
-            || this.borrow().is_ready(),
-            || this.borrow_mut().sleep(limit),
-        )
+    fn spin_then_sleep(&self, limit: Duration) -> bool {
+        bell::spin_or(|| self.is_ready(), || self.sleep(limit))
     }
 
     /// As [`Answer::wait`], without spinning first.
-    pub(crate) fn sleep(&mut self, limit: Duration) -> bool {
-        let (countdown, bell) = (Countdown::new(limit), Bell::new());
-        let waker = Waker::from(Arc::clone(&bell));
-        while self.watch(&waker).is_pending() && bell.sleep(&countdown) {}
+    pub(crate) fn sleep(&self, limit: Duration) -> bool {
+        let bell = Bell::new();
+        if self.watch(&Waker::from(Arc::clone(&bell))).is_pending() {
+            bell.sleep(&Countdown::new(limit));
+        }
         self.is_ready()
+    }
+}
+
+impl<V> Drop for Answer<V> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(cell) = &self.0 {
+            let mut contents = lock(&cell.contents);
+            contents.reader_left = true;
+            let _left_behind = (contents.value.take(), contents.waker.take());
+            drop(contents);
+        }
     }
 }

@@ -6,8 +6,8 @@ mod current;
 pub(crate) mod job;
 mod keeper;
 pub(crate) mod panic;
-mod receiver;
 pub(crate) mod signal;
+mod spares;
 
 pub use current::{CancelGuard, Current, Interrupted, current};
 pub(crate) use keeper::{Address, Keeper, Listing};
@@ -20,7 +20,6 @@ use answer::Answer;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
-use std::sync::{Mutex, PoisonError};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
@@ -46,8 +45,7 @@ pub enum Cancel {
 /// # Ok::<(), sluicegate::Error>(())
 /// ```
 pub struct Task<T> {
-    /// The lock makes the handle `Sync`. Taking the result needs `&mut`, and so does not lock.
-    answer: Mutex<Answer<Result<T, TaskError>>>,
+    answer: Answer<Result<T, TaskError>>,
     keeper: Address,
     ticket: Ticket,
     cancel_on_drop: bool,
@@ -61,7 +59,7 @@ impl<T> Task<T> {
         ticket: Ticket,
     ) -> Self {
         Self {
-            answer: Mutex::new(answer),
+            answer,
             keeper,
             ticket,
             cancel_on_drop: false,
@@ -77,10 +75,10 @@ impl<T> Task<T> {
     /// If the result has been taken already. So do the other ways to take it.
     #[inline]
     pub fn join(mut self) -> Result<T, TaskError> {
-        if !self.answer().is_ready() && home::is_pool_thread() {
+        if !self.answer.is_ready() && home::is_pool_thread() {
             self.keeper.visit(|keeper| keeper.help(self.ticket));
         }
-        deliver(self.answer().recv())
+        deliver(self.answer.recv())
     }
 
     /// Waits at most `limit` for the outcome. After `None` the task goes on, and can be joined
@@ -98,8 +96,7 @@ impl<T> Task<T> {
     /// # Ok::<(), sluicegate::Error>(())
     /// ```
     pub fn join_timeout(&mut self, limit: Duration) -> Option<Result<T, TaskError>> {
-        self.answer().wait(limit);
-        self.answer().take().map(deliver)
+        self.answer.wait(limit).then(|| deliver(self.answer.take()))
     }
 
     /// The outcome, if there is one yet.
@@ -109,10 +106,7 @@ impl<T> Task<T> {
 
     /// Whether the task has an outcome, so that joining will not block.
     pub fn is_finished(&self) -> bool {
-        self.answer
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .is_ready()
+        self.answer.is_ready()
     }
 
     /// Removes the task from the queue or, if it is running, asks it to stop. It never waits.
@@ -132,15 +126,8 @@ impl<T> Task<T> {
     }
 
     /// Has `waker` told when there is an outcome, and leaves the outcome where it is.
-    pub(crate) fn watch(&mut self, waker: &Waker) -> Poll<()> {
-        self.answer().watch(waker)
-    }
-
-    #[inline]
-    fn answer(&mut self) -> &mut Answer<Result<T, TaskError>> {
-        self.answer
-            .get_mut()
-            .unwrap_or_else(PoisonError::into_inner)
+    pub(crate) fn watch(&self, waker: &Waker) -> Poll<()> {
+        self.answer.watch(waker)
     }
 
     /// Gives up on the result. A panic in it reports itself (P9).
@@ -148,7 +135,7 @@ impl<T> Task<T> {
         if self.cancel_on_drop {
             self.cancel();
         }
-        let answer = std::mem::replace(self.answer(), Answer::Taken);
+        let answer = std::mem::replace(&mut self.answer, Answer::TAKEN);
         if let Err(payload) = catch_unwind(AssertUnwindSafe(|| drop(answer))) {
             let panic = Panic::new(payload, None);
             self.keeper.visit(|keeper| keeper.hooks().report(&panic));
@@ -169,14 +156,14 @@ impl<T> Future for Task<T> {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        self.answer().poll(cx.waker()).map(deliver)
+        self.answer.poll(cx.waker()).map(deliver)
     }
 }
 
 impl<T> Drop for Task<T> {
     #[inline]
     fn drop(&mut self) {
-        if !matches!(self.answer(), Answer::Taken) {
+        if !self.answer.is_taken() {
             self.leave();
         }
     }
