@@ -4,6 +4,8 @@ use std::sync::OnceLock;
 
 /// How many labels a pool counts separately.
 const MOST: usize = 64;
+/// The name under which it counts the rest.
+const OTHER: &str = "(other)";
 
 /// A position in [`Labels`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +37,9 @@ impl Labels {
     /// Finds or adds `label`.
     #[inline]
     pub(crate) fn id(&self, label: &str) -> LabelId {
+        if label == OTHER {
+            return LabelId::OTHER;
+        }
         let position = self
             .0
             .iter()
@@ -46,11 +51,41 @@ impl Labels {
         self.0
             .get(usize::from(id.0))
             .and_then(OnceLock::get)
-            .map_or("(other)", |label| label)
+            .map_or(OTHER, |label| label)
     }
 
-    /// The first `count` ids.
-    pub(crate) fn ids(count: usize) -> impl Iterator<Item = LabelId> {
-        (0..count as u8).map(LabelId)
+    /// The ids in use among the first `count`.
+    pub(crate) fn ids(&self, count: usize) -> impl Iterator<Item = LabelId> {
+        let is_used = |&position: &usize| {
+            self.0
+                .get(position)
+                .is_none_or(|label| label.get().is_some())
+        };
+        (0..count)
+            .filter(is_used)
+            .map(|position| LabelId(position as u8))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_ids_share_a_name() {
+        let labels = Labels::new();
+        let names = |labels: &Labels| -> Vec<_> {
+            labels
+                .ids(MOST + 1)
+                .map(|id| labels.text(id).to_owned())
+                .collect()
+        };
+        assert_eq!(labels.id("(other)"), LabelId::OTHER);
+        assert_eq!(labels.id("search"), labels.id("search"));
+        assert_eq!(names(&labels), ["search", "(other)"]);
+
+        (0..2 * MOST).for_each(|n| _ = labels.id(&n.to_string()));
+        let distinct: std::collections::HashSet<_> = names(&labels).into_iter().collect();
+        assert_eq!(distinct.len(), MOST + 1);
     }
 }

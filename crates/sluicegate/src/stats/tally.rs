@@ -29,7 +29,7 @@ pub(crate) fn by_label(
     mut refusals: Vec<Refusals>,
     mut tallies: Vec<Tally>,
 ) -> Vec<LabelStats> {
-    let stats = Labels::ids(refusals.len().max(tallies.len())).map(|id| {
+    let stats = labels.ids(refusals.len().max(tallies.len())).map(|id| {
         let Tally {
             outcomes,
             wait_time,
