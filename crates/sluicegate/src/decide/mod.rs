@@ -12,6 +12,7 @@ pub(crate) mod pace;
 mod share;
 #[cfg(all(test, not(sluicegate_loom)))]
 mod simulation;
+pub(crate) mod stream;
 #[cfg(test)]
 mod tests;
 

@@ -6,11 +6,11 @@
 
 use super::back::Back;
 use super::submit::time_left;
-use super::worker::TINY;
 use super::{Both, Shared, home};
 use crate::Reason;
 use crate::decide::gate::{Gate, Verdict};
 use crate::decide::line::Place;
+use crate::decide::stream::TINY;
 use crate::decide::{self, NEVER, Nanos, Ticket};
 use crate::sys::{MutexGuard, clock, lock};
 use crate::task::answer::{self, Answer, Promise};

@@ -5,6 +5,7 @@ use super::submit::time_left;
 use super::turn::Runner;
 use super::{Both, Shared, Turn, home};
 use crate::decide::idle::Role;
+use crate::decide::stream::{LAPSE, Stream, TINY};
 use crate::decide::{self, NEVER, Nanos};
 use crate::sys::atomic::Ordering;
 use crate::sys::bell::Bell;
@@ -14,18 +15,14 @@ use crate::task::job::Parcel;
 use crate::{Outcome, TaskError};
 use std::sync::Arc;
 
-/// Tasks shorter than this are a stream, which is cheapest to take in batches and on one worker.
-pub(super) const TINY: Nanos = 1_000;
 /// A batch worth the cache misses of fetching it.
 const BATCH: usize = 32;
 /// How long a worker lets a smaller batch grow.
 const LINGER: Nanos = 3_000;
 /// How many chances to linger it passes up after lingering in vain.
 const LINGER_BACKOFF: u32 = 64;
-/// A stream is over once no task has started for this long, and too much for one worker once a task
-/// has waited this long. It is also a standby's first sleep.
-const LAPSE: Nanos = 200_000;
-/// Each look costs the stream a context switch, so the sleeps double, up to this.
+/// A standby first sleeps for a [`LAPSE`]. Each look costs the stream a context switch, so the sleeps
+/// double, up to this.
 const LONGEST_STANDBY: Nanos = 1_000_000;
 
 /// What a worker does next. It is decided under the locks and done outside them.
@@ -303,14 +300,21 @@ fn is_stream(both: &Both<'_>) -> bool {
     both.front.pace.is_under(TINY) && !both.back.gate.closed && !cfg!(sluicegate_loom)
 }
 
-/// Whether another worker is taking a stream of tasks, and none has waited long.
+/// Whether another worker is awake, and is enough for the tasks that are coming.
 fn another_keeps_up(both: &Both<'_>) -> bool {
-    let is_recent = |moment: Nanos| both.now.saturating_sub(moment) < LAPSE;
-    let oldest = || both.front.lane.first().or(both.back.lane.first());
-    (both.front.running > 0 || both.back.idle.is_spinning())
-        && is_stream(both)
-        && is_recent(both.front.last_start)
-        && oldest().is_none_or(|(ticket, _)| is_recent(ticket))
+    let (front, back) = (&*both.front, &*both.back);
+    if !((front.running > 0 || back.idle.is_spinning()) && is_stream(both)) {
+        return false;
+    }
+    let oldest = front.lane.first().or(back.lane.first());
+    let stream = Stream {
+        pace: front.pace,
+        since_last_start: both.now.saturating_sub(front.last_start),
+        longest_wait: oldest.map_or(0, |(ticket, _)| both.now.saturating_sub(ticket)),
+        waiting: back.gate.waiting(),
+        queue_limit: back.gate.queue_limit(NEVER),
+    };
+    stream.one_worker_keeps_up()
 }
 
 #[inline]
