@@ -40,6 +40,29 @@ struct Contents<V> {
     reader_left: bool,
 }
 
+impl<V> Cell<V> {
+    /// Ends the reader's hold, and returns the value if it has arrived.
+    #[inline]
+    fn leave(mut self: Arc<Self>) -> Option<V> {
+        // Usually the writer has let go by now, and no lock is needed. loom cannot follow that.
+        if let Some(own) = Arc::get_mut(&mut self).filter(|_| !cfg!(sluicegate_loom)) {
+            let contents = own
+                .contents
+                .get_mut()
+                .unwrap_or_else(PoisonError::into_inner);
+            let (value, _waker) = (contents.value.take(), contents.waker.take());
+            own.is_full.store(false, Ordering::Relaxed);
+            (own.recycle)(self);
+            return value;
+        }
+        let mut contents = lock(&self.contents);
+        contents.reader_left = true;
+        let (value, _waker) = (contents.value.take(), contents.waker.take());
+        drop(contents);
+        value
+    }
+}
+
 /// The writing end. It must be kept, unless the reader has gone.
 pub(crate) struct Promise<V>(Arc<Cell<V>>);
 
@@ -129,22 +152,8 @@ impl<V> Answer<V> {
     /// Takes the value, which must have arrived.
     #[inline]
     pub(crate) fn take(&mut self) -> V {
-        let mut cell = self.0.take().expect("the result has been taken already");
-        // Usually the writer has let go by now, and no lock is needed. loom cannot follow that.
-        let value = match Arc::get_mut(&mut cell).filter(|_| !cfg!(sluicegate_loom)) {
-            Some(own) => {
-                let contents = own
-                    .contents
-                    .get_mut()
-                    .unwrap_or_else(PoisonError::into_inner);
-                let value = contents.value.take();
-                own.is_full.store(false, Ordering::Relaxed);
-                (own.recycle)(cell);
-                value
-            }
-            None => lock(&cell.contents).value.take(),
-        };
-        value.expect("the value has arrived")
+        let cell = self.0.take().expect("the result has been taken already");
+        cell.leave().expect("the value has arrived")
     }
 
     /// Blocks until the value has arrived or `limit` has passed, and says which.
@@ -170,11 +179,6 @@ impl<V> Answer<V> {
 impl<V> Drop for Answer<V> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(cell) = &self.0 {
-            let mut contents = lock(&cell.contents);
-            contents.reader_left = true;
-            let _left_behind = (contents.value.take(), contents.waker.take());
-            drop(contents);
-        }
+        drop(self.0.take().and_then(Cell::leave));
     }
 }
