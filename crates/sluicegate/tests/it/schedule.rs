@@ -301,11 +301,15 @@ fn p3_timers_that_race_cancels_and_the_close_have_one_true_outcome() {
 fn cancelled_timers_give_their_memory_back() {
     let (_pool, scheduler) = scheduled(Pool::single("jobs"));
     scheduler.every(FAR).start(|| ()).unwrap();
-    let allocations = allocation_counter::measure(|| {
+    let set_and_cancel = |scheduler: &Scheduler| {
         let set = |_| scheduler.after(FAR * 2, holding([0_u8; 100])).unwrap();
         let tasks: Vec<_> = (0..20_000).map(set).collect();
         tasks.into_iter().for_each(|task| _ = task.cancel());
-    });
+    };
+    // A thread keeps a fixed stock of result cells, which another scheduler fills beforehand.
+    let (_other_pool, other) = scheduled(Pool::single("other"));
+    set_and_cancel(&other);
+    let allocations = allocation_counter::measure(|| set_and_cancel(&scheduler));
     // What stays is the list of pages and one page to fill.
     assert!(allocations.bytes_current < 2 * 20_000, "{allocations:?}");
     assert!(allocations.bytes_max > 100 * 20_000, "{allocations:?}");
