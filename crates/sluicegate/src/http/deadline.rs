@@ -16,7 +16,22 @@ thread_local! {
 /// has one. Use it to limit anything else that the handler waits for.
 ///
 /// ```
-/// assert_eq!(sluicegate::http::time_left(), None, "no request is being handled");
+/// # tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+/// use sluicegate::http::{ShedLayer, time_left};
+/// use std::time::Duration;
+/// use tower::{ServiceBuilder, ServiceExt};
+///
+/// let pool = sluicegate::Pool::builder("db").build()?;
+/// let limit = Duration::from_secs(2);
+/// let layer = ShedLayer::new(pool.handle()).timeout(limit);
+/// let service = ServiceBuilder::new().layer(layer).service_fn(async |()| {
+///     assert!(time_left().is_some_and(|left| left <= limit));
+///     Ok::<_, sluicegate::Error>(http::Response::new(String::new()))
+/// });
+///
+/// assert_eq!(service.oneshot(()).await?.status(), 200);
+/// assert_eq!(time_left(), None, "no request is being handled");
+/// # Ok::<(), sluicegate::Error>(()) }).unwrap();
 /// ```
 pub fn time_left() -> Option<Duration> {
     let deadline = current();
@@ -28,16 +43,23 @@ pub(crate) fn current() -> Nanos {
     DEADLINE.get()
 }
 
-/// Calls `body` under `deadline`, or under that of an outer layer if it is earlier.
-pub(super) fn within<T>(deadline: Nanos, body: impl FnOnce() -> T) -> T {
-    struct Restore(Nanos);
+/// While it lives, this thread is under a request's deadline.
+pub(super) struct Scope {
+    outer: Nanos,
+}
 
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            DEADLINE.set(self.0);
-        }
+impl Scope {
+    /// An outer layer's deadline stays in force if it is earlier.
+    #[inline]
+    pub(super) fn enter(deadline: Nanos) -> Self {
+        let outer = DEADLINE.replace(deadline.min(current()));
+        Self { outer }
     }
+}
 
-    let _outer = Restore(DEADLINE.replace(deadline.min(current())));
-    body()
+impl Drop for Scope {
+    #[inline]
+    fn drop(&mut self) {
+        DEADLINE.set(self.outer);
+    }
 }

@@ -3,6 +3,7 @@
 use crate::{Error, Reason, TaskError};
 use http::header::{CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderValue, Response, StatusCode};
+use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 
 /// The most that `Retry-After` asks for, in seconds.
@@ -127,17 +128,9 @@ impl Failure {
     }
 
     /// The standard response, an RFC 9457 problem document.
-    pub fn problem<B: From<String>>(&self) -> Response<B> {
-        let status = self.status();
-        // Every part is a constant of ours that needs no escaping.
-        let document = format!(
-            r#"{{"type":"about:blank","title":"{}","status":{},"code":"{}","detail":"{}"}}"#,
-            status.canonical_reason().unwrap_or_default(),
-            status.as_u16(),
-            self.kind.as_str(),
-            self.detail(),
-        );
-        self.response("application/problem+json", document)
+    pub fn problem<B: From<&'static str>>(&self) -> Response<B> {
+        let content_type = const { HeaderValue::from_static("application/problem+json") };
+        self.respond(content_type, self.document().into())
     }
 
     /// A response with the right status and `Retry-After`, and a body of your own.
@@ -146,36 +139,66 @@ impl Failure {
     ///
     /// If `content_type` is not a valid header value.
     pub fn response<B>(&self, content_type: &'static str, body: impl Into<B>) -> Response<B> {
-        let mut response = Response::new(body.into());
-        *response.status_mut() = self.status();
-        let content_type = HeaderValue::from_static(content_type);
-        response.headers_mut().insert(CONTENT_TYPE, content_type);
-        self.mark(&mut response);
-        response
+        self.respond(HeaderValue::from_static(content_type), body.into())
     }
 
-    /// This failure, with the hint that `backlog` gives if it has none of its own.
-    pub(super) fn or_backlog(mut self, backlog: impl FnOnce() -> Duration) -> Self {
-        if self.kind == FailureKind::Overloaded && !self.knows_backlog {
-            (self.retry_after_secs, self.knows_backlog) = (spread(backlog()), true);
-        }
-        self
+    /// This failure with the hint that `backlog` gives, if it is an overload with none of its own.
+    pub(super) fn with_backlog(self, backlog: impl FnOnce() -> Duration) -> Option<Self> {
+        (self.kind == FailureKind::Overloaded && !self.knows_backlog).then(|| Self {
+            retry_after_secs: spread(backlog()),
+            knows_backlog: true,
+            ..self
+        })
     }
 
     /// Sets `Retry-After` and the extension.
     pub(super) fn mark<B>(self, response: &mut Response<B>) {
         if let Some(wait) = self.retry_after() {
-            let seconds = wait.as_secs().into();
+            let seconds = HeaderValue::from_static(decimal(wait.as_secs()));
             response.headers_mut().insert(RETRY_AFTER, seconds);
         }
         response.extensions_mut().insert(self);
+    }
+
+    fn respond<B>(&self, content_type: HeaderValue, body: B) -> Response<B> {
+        let mut response = Response::new(body);
+        *response.status_mut() = self.status();
+        response.headers_mut().insert(CONTENT_TYPE, content_type);
+        self.mark(&mut response);
+        response
+    }
+
+    /// Written once for each kind, since an overloaded service sends little else.
+    fn document(&self) -> &'static str {
+        const KINDS: usize = FailureKind::Internal as usize + 1;
+        static DOCUMENTS: [OnceLock<String>; KINDS] = [const { OnceLock::new() }; KINDS];
+        let status = self.status();
+        // Every part is a constant of ours that needs no escaping.
+        DOCUMENTS[self.kind as usize].get_or_init(|| {
+            format!(
+                r#"{{"type":"about:blank","title":"{}","status":{},"code":"{}","detail":"{}"}}"#,
+                status.canonical_reason().unwrap_or_default(),
+                status.as_u16(),
+                self.kind.as_str(),
+                self.detail(),
+            )
+        })
     }
 }
 
 /// Clients that were refused together must not all come back together, even at the cap.
 fn spread(backlog: Duration) -> u64 {
-    let least = (backlog.as_secs_f64().ceil() as u64).clamp(1, LONGEST_RETRY / 2);
+    let begun = u64::from(backlog.subsec_nanos() > 0);
+    let seconds = backlog.as_secs().saturating_add(begun);
+    let least = seconds.clamp(1, LONGEST_RETRY / 2);
     fastrand::u64(least..=2 * least)
+}
+
+/// A value of `Retry-After` as text that a header can hold without allocating.
+fn decimal(seconds: u64) -> &'static str {
+    static DECIMALS: LazyLock<Vec<String>> =
+        LazyLock::new(|| (0..=LONGEST_RETRY).map(|n| n.to_string()).collect());
+    &DECIMALS[seconds as usize]
 }
 
 #[cfg(test)]
@@ -194,5 +217,6 @@ mod tests {
             let drawn: BTreeSet<_> = (0..1_000).map(|_| spread(backlog)).collect();
             assert_eq!(drawn, range.collect());
         }
+        assert_eq!((decimal(1), decimal(LONGEST_RETRY)), ("1", "60"));
     }
 }

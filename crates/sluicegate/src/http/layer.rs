@@ -1,7 +1,8 @@
 //! The tower middleware. It keeps no count of its own: axum makes a copy for every route, and a
 //! count of requests would drop when a client leaves although its blocking work goes on.
 
-use super::{Failure, deadline};
+use super::Failure;
+use super::deadline::Scope;
 use crate::decide::{self, NEVER, Nanos};
 use crate::sys::clock;
 use crate::{Error, Handle};
@@ -14,8 +15,6 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 use tower_layer::Layer;
 use tower_service::Service;
-
-type WriteBody = Arc<dyn Fn(&Failure) -> String + Send + Sync>;
 
 /// Answers 503 at once, without calling the inner service, when the pool would refuse the
 /// request's task. The [module](super) has an example.
@@ -32,7 +31,13 @@ struct Settings {
     pool: Handle,
     timeout: Nanos,
     label: Option<&'static str>,
-    error_body: Option<(HeaderValue, WriteBody)>,
+    error_body: Option<ErrorBody>,
+}
+
+#[derive(Clone)]
+struct ErrorBody {
+    content_type: HeaderValue,
+    write: Arc<dyn Fn(&Failure) -> String + Send + Sync>,
 }
 
 impl ShedLayer {
@@ -92,8 +97,10 @@ impl ShedLayer {
         content_type: &'static str,
         write: impl Fn(&Failure) -> String + Send + Sync + 'static,
     ) -> Self {
-        let content_type = HeaderValue::from_static(content_type);
-        Arc::make_mut(&mut self.0).error_body = Some((content_type, Arc::new(write)));
+        Arc::make_mut(&mut self.0).error_body = Some(ErrorBody {
+            content_type: HeaderValue::from_static(content_type),
+            write: Arc::new(write),
+        });
         self
     }
 }
@@ -129,20 +136,27 @@ impl Settings {
     }
 
     /// Adds what only the layer knows to a response that was made from a [`Failure`].
-    fn complete<B: From<String>>(&self, mut response: Response<B>) -> Response<B> {
-        let Some(failure) = response.extensions().get::<Failure>() else {
-            return response;
+    fn complete<B: From<String>>(&self, response: &mut Response<B>) {
+        let Some(mut failure) = response.extensions().get::<Failure>().copied() else {
+            return;
         };
-        let failure = failure.or_backlog(|| self.pool.retry_after());
-        failure.mark(&mut response);
-        if let Some((content_type, write)) = &self.error_body {
-            let headers = response.headers_mut();
-            headers.insert(CONTENT_TYPE, content_type.clone());
-            headers.remove(CONTENT_LENGTH);
-            headers.remove(CONTENT_ENCODING);
-            *response.body_mut() = write(&failure).into();
+        if let Some(informed) = failure.with_backlog(|| self.pool.retry_after()) {
+            failure = informed;
+            failure.mark(response);
         }
-        response
+        if let Some(body) = &self.error_body {
+            body.put(&failure, response);
+        }
+    }
+}
+
+impl ErrorBody {
+    fn put<B: From<String>>(&self, failure: &Failure, response: &mut Response<B>) {
+        let headers = response.headers_mut();
+        headers.insert(CONTENT_TYPE, self.content_type.clone());
+        headers.remove(CONTENT_LENGTH);
+        headers.remove(CONTENT_ENCODING);
+        *response.body_mut() = (self.write)(failure).into();
     }
 }
 
@@ -159,7 +173,7 @@ pub struct Shed<S> {
 impl<S, Request, B> Service<Request> for Shed<S>
 where
     S: Service<Request, Response = Response<B>>,
-    B: From<String>,
+    B: From<String> + From<&'static str>,
 {
     type Response = Response<B>;
     type Error = S::Error;
@@ -170,16 +184,24 @@ where
     }
 
     fn call(&mut self, request: Request) -> Self::Future {
-        let settings = Arc::clone(&self.layer.0);
+        let settings = &self.layer.0;
         let deadline = clock::now().saturating_add(settings.timeout);
-        let state = deadline::within(deadline, || match settings.check() {
-            Ok(()) => State::Admitted {
-                future: self.inner.call(request),
-                deadline,
+        let _scope = Scope::enter(deadline);
+        match settings.check() {
+            Ok(()) => ResponseFuture {
+                state: State::Admitted {
+                    settings: Arc::clone(settings),
+                    future: self.inner.call(request),
+                    deadline,
+                },
             },
-            Err(failure) => State::Refused { failure },
-        });
-        ResponseFuture { state, settings }
+            Err(failure) => ResponseFuture {
+                state: State::Refused {
+                    body: settings.error_body.clone(),
+                    failure,
+                },
+            },
+        }
     }
 }
 
@@ -188,34 +210,44 @@ pin_project_lite::pin_project! {
     pub struct ResponseFuture<F> {
         #[pin]
         state: State<F>,
-        settings: Arc<Settings>,
     }
 }
 
 pin_project_lite::pin_project! {
     #[project = Projected]
     enum State<F> {
-        Admitted { #[pin] future: F, deadline: Nanos },
-        Refused { failure: Failure },
+        Admitted { #[pin] future: F, deadline: Nanos, settings: Arc<Settings> },
+        Refused { failure: Failure, body: Option<ErrorBody> },
     }
 }
 
 impl<F, B, E> Future for ResponseFuture<F>
 where
     F: Future<Output = Result<Response<B>, E>>,
-    B: From<String>,
+    B: From<String> + From<&'static str>,
 {
     type Output = F::Output;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
-        let this = self.project();
-        let response = match this.state.project() {
-            Projected::Admitted { future, deadline } => {
-                ready!(deadline::within(*deadline, || future.poll(cx)))?
+        match self.project().state.project() {
+            Projected::Admitted {
+                future,
+                deadline,
+                settings,
+            } => {
+                let _scope = Scope::enter(*deadline);
+                let mut response = ready!(future.poll(cx))?;
+                settings.complete(&mut response);
+                Poll::Ready(Ok(response))
             }
-            Projected::Refused { failure } => failure.problem(),
-        };
-        Poll::Ready(Ok(this.settings.complete(response)))
+            Projected::Refused { failure, body } => {
+                let mut response = failure.problem();
+                if let Some(body) = body {
+                    body.put(failure, &mut response);
+                }
+                Poll::Ready(Ok(response))
+            }
+        }
     }
 }
 
