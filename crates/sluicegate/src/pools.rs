@@ -1,6 +1,7 @@
-//! Several pools shown together.
+//! What the metrics and the live page share in showing pools.
 
 use crate::Handle;
+use crate::decide::limits::UNBOUNDED;
 
 /// Collects pools that will be told apart by name.
 #[track_caller]
@@ -14,4 +15,9 @@ pub(crate) fn distinct(pools: impl IntoIterator<Item = Handle>) -> Vec<Handle> {
         );
     }
     pools
+}
+
+/// `None` for the capacity or limit of a queue that has none.
+pub(crate) fn bounded(places: usize) -> Option<usize> {
+    (places != UNBOUNDED).then_some(places)
 }

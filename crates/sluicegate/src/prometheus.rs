@@ -1,6 +1,6 @@
 //! Pools as Prometheus metrics, through [`prometheus_client`].
 //!
-//! Every series has the label `pool`. The last four below also have `task`, the task's
+//! Every series has the label `pool`. The last three below also have `task`, the task's
 //! [label](crate::TaskBuilder::label), if it has one; so a sum over `task` is the pool's total.
 //!
 //! | Name, after `sluicegate_` | Meaning |
@@ -11,23 +11,23 @@
 //! | `reserved_places`, `waiting_submitters` | unused reservations, and submitters in line |
 //! | `oldest_queued_seconds`, `oldest_running_seconds` | 0 if there is no such task |
 //! | `accepted_total`, `caller_runs_total` | tasks accepted, and tasks run by their submitter |
+//! | `wait_seconds` | a histogram, from 16 µs to 69 s; all labels wait in one queue |
 //! | `finished_total{outcome}` | accepted tasks, by [`Outcome`] |
 //! | `refused_total{reason}` | refused tasks, by [`Reason`] |
-//! | `wait_seconds`, `run_seconds` | histograms, from 16 µs to 69 s |
+//! | `run_seconds` | a histogram, with the same buckets |
 
-use crate::decide::limits::UNBOUNDED;
-use crate::pools::distinct;
+use crate::pools::{bounded, distinct};
 use crate::{Handle, Histogram, LabelStats, Outcome, Reason, Stats};
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet};
 use prometheus_client::metrics::MetricType;
 use std::fmt;
-use std::ops::RangeInclusive;
 use std::time::Duration;
 
-/// The buckets end at these powers of two of nanoseconds, where the pool's own end too. So the
+/// The buckets' edges are powers of two of nanoseconds, where the pool's own end too. So the
 /// exported counts are exact.
-const BUCKET_EXPONENTS: RangeInclusive<u32> = 14..=36;
+const FIRST_EDGE: u64 = 1 << 14;
+const EDGES: usize = 23;
 
 /// Reads some pools at each scrape. Between scrapes it costs nothing, and it never waits for a task.
 ///
@@ -62,6 +62,35 @@ impl PoolCollector {
     }
 }
 
+/// A metric's name, and its help.
+type About = (&'static str, &'static str);
+/// `None` leaves the pool's series out.
+type Gauge = fn(&Reading<'_>) -> Option<f64>;
+
+#[rustfmt::skip]
+const GAUGES: [(About, Gauge); 12] = [
+    (("threads", "Worker threads, busy or not."), |pool| count(pool.stats.threads)),
+    (("core_threads", "Threads that the pool keeps."), |pool| count(pool.stats.core_threads)),
+    (("max_threads", "Threads that the pool may have."), |pool| count(pool.stats.max_threads)),
+    (("active_tasks", "Tasks that have a worker."), |pool| count(pool.stats.active)),
+    (("queued_tasks", "Tasks that wait for a worker."), |pool| count(pool.stats.queued)),
+    (("stuck_tasks", "Tasks that have run for stuck_after."), |pool| count(pool.stuck)),
+    (("queue_capacity", "Places in the queue."), |pool| count(bounded(pool.stats.capacity)?)),
+    (("queue_limit", "Places that admission now uses."), |pool| count(bounded(pool.stats.limit)?)),
+    (("reserved_places", "Unused reservations."), |pool| count(pool.stats.reserved)),
+    (("waiting_submitters", "Submitters that wait for room."), |pool| count(pool.stats.waiting)),
+    (("oldest_queued_seconds", "The longest present wait."), |pool| age(pool.stats.oldest_queued)),
+    (("oldest_running_seconds", "The longest present run."), |pool| age(pool.stats.oldest_running)),
+];
+
+fn count(count: usize) -> Option<f64> {
+    Some(count as f64)
+}
+
+fn age(age: Option<Duration>) -> Option<f64> {
+    Some(age.unwrap_or_default().as_secs_f64())
+}
+
 impl Collector for PoolCollector {
     fn encode(&self, encoder: DescriptorEncoder<'_>) -> fmt::Result {
         let pools: Vec<_> = self.0.iter().map(Reading::of).collect();
@@ -69,58 +98,12 @@ impl Collector for PoolCollector {
             encoder,
             pools: &pools,
         };
-        let bounded = |count| (count != UNBOUNDED).then_some(count as f64);
-        let age = |age: Option<Duration>| age.unwrap_or_default().as_secs_f64();
-
-        out.gauge("threads", "Worker threads, busy or not.", |pool| {
-            pool.stats.threads as f64
-        })?;
-        out.gauge("core_threads", "Threads that the pool keeps.", |pool| {
-            pool.stats.core_threads as f64
-        })?;
-        out.gauge("max_threads", "Threads that the pool may have.", |pool| {
-            pool.stats.max_threads as f64
-        })?;
-        out.gauge("active_tasks", "Tasks that have a worker.", |pool| {
-            pool.stats.active as f64
-        })?;
-        out.gauge("queued_tasks", "Tasks that wait for a worker.", |pool| {
-            pool.stats.queued as f64
-        })?;
-        out.gauge(
-            "stuck_tasks",
-            "Tasks that have run for stuck_after.",
-            |pool| pool.stuck as f64,
-        )?;
-        out.gauge("queue_capacity", "Places in the queue.", |pool| {
-            bounded(pool.stats.capacity)
-        })?;
-        out.gauge("queue_limit", "Places that admission now uses.", |pool| {
-            bounded(pool.stats.limit)
-        })?;
-        out.gauge("reserved_places", "Unused reservations.", |pool| {
-            pool.stats.reserved as f64
-        })?;
-        out.gauge(
-            "waiting_submitters",
-            "Submitters that wait for room.",
-            |pool| pool.stats.waiting as f64,
-        )?;
-        out.gauge(
-            "oldest_queued_seconds",
-            "The longest present wait.",
-            |pool| age(pool.stats.oldest_queued),
-        )?;
-        out.gauge(
-            "oldest_running_seconds",
-            "The longest present run.",
-            |pool| age(pool.stats.oldest_running),
-        )?;
-
-        out.counter("accepted", "Tasks accepted.", |stats| stats.accepted)?;
-        out.counter("caller_runs", "Tasks run by their submitter.", |stats| {
-            stats.caller_runs
-        })?;
+        for (about, value) in GAUGES {
+            out.gauge(about, value)?;
+        }
+        out.counter(("accepted", "Tasks accepted."), |stats| stats.accepted)?;
+        let about = ("caller_runs", "Tasks run by their submitter.");
+        out.counter(about, |stats| stats.caller_runs)?;
         out.counters(
             ("finished", "Accepted tasks that have ended, by outcome."),
             ("outcome", Outcome::ALL, Outcome::as_str),
@@ -131,11 +114,14 @@ impl Collector for PoolCollector {
             ("reason", Reason::ALL, Reason::as_str),
             |part, reason| part.refusals.count(reason),
         )?;
-        out.histogram("wait_seconds", "Time from acceptance to start.", |part| {
-            &part.wait_time
+        let about = ("wait_seconds", "Time from acceptance to start.");
+        out.metric(about, MetricType::Histogram, |metric, pool| {
+            write_times(metric, &[("pool", pool.name)], &pool.stats.wait_time)
         })?;
-        out.histogram("run_seconds", "Time from start to end.", |part| {
-            &part.run_time
+        let about = ("run_seconds", "Time from start to end.");
+        out.metric(about, MetricType::Histogram, |metric, pool| {
+            let mut parts = pool.stats.labels.iter();
+            parts.try_for_each(|part| write_times(metric, &pool.labels_of(part), &part.run_time))
         })
     }
 }
@@ -162,8 +148,9 @@ impl<'a> Reading<'a> {
     }
 
     fn labels_of<'b>(&'b self, part: &'b LabelStats) -> Vec<(&'static str, &'b str)> {
-        let mut labels = vec![("pool", self.name), ("task", part.label.as_str())];
-        labels.retain(|label| !label.1.is_empty());
+        let mut labels = Vec::with_capacity(3);
+        labels.push(("pool", self.name));
+        labels.extend((!part.label.is_empty()).then_some(("task", part.label.as_str())));
         labels
     }
 }
@@ -177,7 +164,7 @@ impl Exposition<'_, '_> {
     /// Describes a metric, and has `series` write it for each pool.
     fn metric(
         &mut self,
-        (name, help): (&str, &str),
+        (name, help): About,
         kind: MetricType,
         series: impl Fn(&mut MetricEncoder<'_>, &Reading<'_>) -> fmt::Result,
     ) -> fmt::Result {
@@ -188,14 +175,9 @@ impl Exposition<'_, '_> {
             .try_for_each(|pool| series(&mut metric, pool))
     }
 
-    fn gauge<V: Into<Option<f64>>>(
-        &mut self,
-        name: &str,
-        help: &str,
-        value: impl Fn(&Reading<'_>) -> V,
-    ) -> fmt::Result {
-        self.metric((name, help), MetricType::Gauge, |metric, pool| {
-            value(pool).into().map_or(Ok(()), |value| {
+    fn gauge(&mut self, about: About, value: Gauge) -> fmt::Result {
+        self.metric(about, MetricType::Gauge, |metric, pool| {
+            value(pool).map_or(Ok(()), |value| {
                 metric
                     .encode_family(&[("pool", pool.name)])?
                     .encode_gauge(&value)
@@ -203,8 +185,8 @@ impl Exposition<'_, '_> {
         })
     }
 
-    fn counter(&mut self, name: &str, help: &str, value: fn(&Stats) -> u64) -> fmt::Result {
-        self.metric((name, help), MetricType::Counter, |metric, pool| {
+    fn counter(&mut self, about: About, value: fn(&Stats) -> u64) -> fmt::Result {
+        self.metric(about, MetricType::Counter, |metric, pool| {
             write_count(metric, &[("pool", pool.name)], value(&pool.stats))
         })
     }
@@ -213,11 +195,11 @@ impl Exposition<'_, '_> {
     /// miss the first increase.
     fn counters<K: Copy>(
         &mut self,
-        description: (&str, &str),
+        about: About,
         (key, kinds, name_of): (&'static str, &[K], fn(K) -> &'static str),
         count: fn(&LabelStats, K) -> u64,
     ) -> fmt::Result {
-        self.metric(description, MetricType::Counter, |metric, pool| {
+        self.metric(about, MetricType::Counter, |metric, pool| {
             for part in &pool.stats.labels {
                 let mut labels = pool.labels_of(part);
                 for &kind in kinds {
@@ -229,27 +211,6 @@ impl Exposition<'_, '_> {
             Ok(())
         })
     }
-
-    fn histogram(
-        &mut self,
-        name: &str,
-        help: &str,
-        times: fn(&LabelStats) -> &Histogram,
-    ) -> fmt::Result {
-        self.metric((name, help), MetricType::Histogram, |metric, pool| {
-            pool.stats.labels.iter().try_for_each(|part| {
-                let times = times(part);
-                metric
-                    .encode_family(&pool.labels_of(part))?
-                    .encode_histogram::<NoLabelSet>(
-                        times.sum().as_secs_f64(),
-                        times.count(),
-                        &coarse_buckets(times),
-                        None,
-                    )
-            })
-        })
-    }
 }
 
 fn write_count(metric: &mut MetricEncoder<'_>, labels: &[(&str, &str)], count: u64) -> fmt::Result {
@@ -258,17 +219,25 @@ fn write_count(metric: &mut MetricEncoder<'_>, labels: &[(&str, &str)], count: u
         .encode_counter::<NoLabelSet, _, u64>(&count, None)
 }
 
+fn write_times(
+    metric: &mut MetricEncoder<'_>,
+    labels: &[(&str, &str)],
+    times: &Histogram,
+) -> fmt::Result {
+    let (sum, buckets) = (times.sum().as_secs_f64(), coarse_buckets(times));
+    metric
+        .encode_family(&labels)?
+        .encode_histogram::<NoLabelSet>(sum, times.count(), &buckets, None)
+}
+
 /// Each exported bucket's edge in seconds, and its own count.
-fn coarse_buckets(times: &Histogram) -> Vec<(f64, u64)> {
-    let mut fine = times.buckets().peekable();
-    let mut take_up_to = |edge: Duration| -> u64 {
-        std::iter::from_fn(|| Some(fine.next_if(|bucket| bucket.0 <= edge)?.1)).sum()
-    };
-    let edges = BUCKET_EXPONENTS.map(|exponent| 1_u64 << exponent);
-    let mut buckets: Vec<_> = edges
-        .map(|nanos| (nanos as f64 / 1e9, take_up_to(Duration::from_nanos(nanos))))
-        .collect();
-    buckets.push((f64::INFINITY, take_up_to(Duration::MAX)));
+fn coarse_buckets(times: &Histogram) -> [(f64, u64); EDGES + 1] {
+    let mut buckets = std::array::from_fn(|index| ((FIRST_EDGE << index) as f64 / 1e9, 0));
+    buckets[EDGES].0 = f64::INFINITY;
+    for (edge, count) in times.buckets().filter(|bucket| bucket.1 > 0) {
+        let multiple = edge.as_nanos().div_ceil(FIRST_EDGE.into());
+        buckets[EDGES.min(multiple.next_power_of_two().ilog2() as usize)].1 += count;
+    }
     buckets
 }
 
@@ -290,7 +259,7 @@ mod tests {
         ] {
             times.record(nanos);
         }
-        let mut buckets = coarse_buckets(&times);
+        let mut buckets = coarse_buckets(&times).to_vec();
         buckets.retain(|bucket| bucket.1 > 0);
         let expected = [
             (16.384e-6, 2),

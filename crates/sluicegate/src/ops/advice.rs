@@ -1,8 +1,8 @@
 //! Where a pool's settings contradict what is measured.
 
 use super::history::{Recent, offered};
-use super::report::bounded;
 use super::words::{counted, number, time};
+use crate::pools::bounded;
 use crate::{Admission, Stats};
 use std::time::Duration;
 

@@ -1,11 +1,12 @@
 //! The JSON routes.
 
-use super::history::Recorder;
+use super::change::Invalid;
+use super::recorder::Recorder;
 use super::report::{PoolReport, Report, Settings};
 use super::tuning::{Denied, Tuning};
 use super::{Change, Ops};
 use crate::Handle;
-use axum::extract::rejection::{JsonRejection, QueryRejection};
+use axum::extract::rejection::{JsonRejection, PathRejection, QueryRejection};
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
@@ -13,6 +14,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, patch};
 use axum::{Json, Router};
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use std::sync::Arc;
 
 struct Api {
@@ -44,7 +46,7 @@ async fn show(
     State(api): State<Arc<Api>>,
     known: Result<Query<Known>, QueryRejection>,
 ) -> Result<Response, Problem> {
-    let known = known.map_err(|error| Problem::invalid(error.body_text()))?;
+    let known = known.map_err(|_| Invalid::field("after", "must be the `at` of one sample"))?;
     let pools = api.pools.iter().enumerate().map(|(index, pool)| {
         let (recent, samples) = api.recorder.read(index, known.after);
         PoolReport::new(pool, &recent, samples, api.tuning.allows(pool.name()))
@@ -56,25 +58,35 @@ async fn show(
     Ok(([(CACHE_CONTROL, "no-store")], Json(report)).into_response())
 }
 
+/// By name, since the path at which the API is mounted may have parameters too.
+#[derive(Deserialize)]
+struct Named {
+    name: String,
+}
+
 /// Another site cannot make a browser send this: both the method and the media type need CORS.
 async fn tune(
     State(api): State<Arc<Api>>,
-    Path(name): Path<String>,
-    change: Result<Json<Change>, JsonRejection>,
+    named: Result<Path<Named>, PathRejection>,
+    fields: Result<Json<Map<String, Value>>, JsonRejection>,
 ) -> Result<Json<Settings>, Problem> {
+    let Path(Named { name }) =
+        named.map_err(|error| Problem::new(error.status(), error.body_text()))?;
     if !api.pools.iter().any(|pool| pool.name() == name) {
         return Err(Problem::new(
             StatusCode::NOT_FOUND,
             format!("there is no pool named {name:?}"),
         ));
     }
-    let Json(change) = change.map_err(|error| match error {
-        JsonRejection::JsonDataError(_) => Problem::invalid(error.body_text()),
+    let Json(fields) = fields.map_err(|error| match error {
+        JsonRejection::JsonDataError(_) => {
+            Invalid::whole("the body must be an object".into()).into()
+        }
         _ => Problem::new(error.status(), error.body_text()),
     })?;
-    match api.tuning.apply(&name, &change) {
+    match api.tuning.apply(&name, &Change::parse(fields)?) {
         Ok(stats) => Ok(Json(Settings::of(&stats))),
-        Err(Denied::Invalid(why)) => Err(Problem::invalid(why)),
+        Err(Denied::Invalid(why)) => Err(why.into()),
         Err(Denied::Off) => Err(Problem::new(
             StatusCode::FORBIDDEN,
             "tuning is off for this pool".into(),
@@ -90,6 +102,8 @@ struct Problem {
     status: u16,
     title: Option<&'static str>,
     detail: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    field: Option<String>,
 }
 
 impl Problem {
@@ -99,11 +113,17 @@ impl Problem {
             status: code.as_u16(),
             title: code.canonical_reason(),
             detail,
+            field: None,
         }
     }
+}
 
-    fn invalid(detail: String) -> Self {
-        Self::new(StatusCode::BAD_REQUEST, detail)
+impl From<Invalid> for Problem {
+    fn from(Invalid { field, detail }: Invalid) -> Self {
+        Self {
+            field,
+            ..Self::new(StatusCode::BAD_REQUEST, detail)
+        }
     }
 }
 

@@ -1,18 +1,13 @@
-//! The last minutes of each pool, recorded whether or not anybody looks: people open the page
-//! after the trouble has begun.
+//! The last minutes of one pool, made from glances at it. It knows no thread or clock.
 
-use super::report::bounded;
-use crate::sys::{Mutex, lock};
-use crate::{Handle, Histogram, Stats};
+use crate::pools::bounded;
+use crate::{Histogram, Stats};
 use serde::Serialize;
 use std::collections::VecDeque;
-use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Duration;
 
 /// A queue comes and goes within a second, so each sample sums up several glances.
-const GLANCE_EVERY: Duration = Duration::from_millis(200);
+pub(super) const GLANCE_EVERY: Duration = Duration::from_millis(200);
 const GLANCES_A_SAMPLE: usize = 5;
 const SAMPLES_KEPT: usize = 300;
 /// How many samples back [`Recent`] reaches.
@@ -78,7 +73,7 @@ pub(super) fn dropped(stats: &Stats) -> u64 {
 }
 
 /// One pool's past. Times are since the Unix epoch.
-struct History {
+pub(super) struct History {
     samples: VecDeque<Sample>,
     /// The pool at the end of each of the last few samples; never empty.
     marks: VecDeque<(Duration, Stats)>,
@@ -93,7 +88,7 @@ struct Glance {
 }
 
 impl History {
-    fn new(at: Duration, stats: Stats) -> Self {
+    pub(super) fn new(at: Duration, stats: Stats) -> Self {
         Self {
             samples: VecDeque::new(),
             marks: VecDeque::from([(at, stats)]),
@@ -101,7 +96,7 @@ impl History {
         }
     }
 
-    fn glance(&mut self, at: Duration, stats: Stats) {
+    pub(super) fn glance(&mut self, at: Duration, stats: Stats) {
         let Stats {
             active,
             queued,
@@ -117,7 +112,7 @@ impl History {
             return;
         }
         let second = self.since_mark(self.marks.len() - 1, at, stats.clone());
-        let recent = self.since_mark(0, at, stats);
+        let recent = self.recent(at, stats);
         self.samples
             .push_back(sum_up(at, &second, &recent, &self.glances));
         self.marks.push_back((at, second.now));
@@ -128,6 +123,16 @@ impl History {
         if self.marks.len() > RECENT_SAMPLES {
             self.marks.pop_front();
         }
+    }
+
+    /// The last few seconds, up to a reading that is later than every glance.
+    pub(super) fn recent(&self, at: Duration, now: Stats) -> Recent {
+        self.since_mark(0, at, now)
+    }
+
+    pub(super) fn samples_after(&self, at: u64) -> Vec<Sample> {
+        let known = self.samples.partition_point(|sample| sample.at <= at);
+        self.samples.range(known..).cloned().collect()
     }
 
     fn since_mark(&self, mark: usize, at: Duration, now: Stats) -> Recent {
@@ -158,86 +163,6 @@ fn sum_up(at: Duration, second: &Recent, recent: &Recent, glances: &[Glance]) ->
         wait_p99: seconds(&waits, 0.99),
         run_p50: seconds(&runs, 0.5),
         run_p99: seconds(&runs, 0.99),
-    }
-}
-
-/// Unix time that never steps back.
-#[derive(Clone, Copy)]
-struct Clock {
-    origin: Instant,
-    unix_at_origin: Duration,
-}
-
-impl Clock {
-    fn now(self) -> Duration {
-        self.unix_at_origin + self.origin.elapsed()
-    }
-}
-
-/// The histories, and the thread that adds to them until this is dropped.
-pub(super) struct Recorder {
-    clock: Clock,
-    /// A pool is read under its history's lock, so that readings are in order.
-    pools: Arc<[(Handle, Mutex<History>)]>,
-    thread: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
-}
-
-impl Recorder {
-    pub(super) fn start(pools: &[Handle]) -> Self {
-        let clock = Clock {
-            origin: Instant::now(),
-            unix_at_origin: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
-        };
-        let history = |pool: &Handle| Mutex::new(History::new(clock.now(), pool.stats()));
-        let pools: Arc<[_]> = pools
-            .iter()
-            .map(|pool| (pool.clone(), history(pool)))
-            .collect();
-
-        let (stop, stopped) = mpsc::channel();
-        let watched = Arc::clone(&pools);
-        let record = move || {
-            while stopped.recv_timeout(GLANCE_EVERY) == Err(RecvTimeoutError::Timeout) {
-                for (pool, history) in &*watched {
-                    lock(history).glance(clock.now(), pool.stats());
-                }
-            }
-        };
-        let thread = thread::Builder::new()
-            .name("sluicegate-ops".into())
-            .spawn(record);
-        let thread = thread.expect("the operating system would not start the page's thread");
-        Self {
-            clock,
-            pools,
-            thread: Some((stop, thread)),
-        }
-    }
-
-    /// When recording began, in milliseconds of Unix time.
-    pub(super) fn started(&self) -> u64 {
-        self.clock.unix_at_origin.as_millis() as u64
-    }
-
-    /// The pool at `index`: its last few seconds, and its samples later than `after`.
-    pub(super) fn read(&self, index: usize, after: u64) -> (Recent, Vec<Sample>) {
-        let (pool, history) = &self.pools[index];
-        let history = lock(history);
-        let new = history.samples.iter().filter(|sample| sample.at > after);
-        (
-            history.since_mark(0, self.clock.now(), pool.stats()),
-            new.cloned().collect(),
-        )
-    }
-}
-
-impl Drop for Recorder {
-    fn drop(&mut self) {
-        if let Some((stop, thread)) = self.thread.take() {
-            drop(stop);
-            // Its panic, if any, has been printed.
-            drop(thread.join());
-        }
     }
 }
 

@@ -12,18 +12,21 @@
 
 mod advice;
 mod api;
+mod change;
 mod history;
 mod page;
+mod recorder;
 mod report;
 mod state;
 mod tuning;
 mod words;
 
-pub use tuning::Change;
+pub use change::Change;
 
 use crate::pools::distinct;
 use crate::{Handle, Resizer};
 use axum::Router;
+use std::sync::Arc;
 use tuning::Tuning;
 
 /// The live page and its JSON API.
@@ -101,9 +104,12 @@ impl Ops {
         pool: Resizer,
         check: impl Fn(&Change) -> Result<(), String> + Send + Sync + 'static,
     ) -> Self {
-        let name = pool.handle().name().to_owned();
+        let handle = pool.handle();
+        let name = handle.name().to_owned();
         assert!(
-            self.pools.iter().any(|shown| shown.name() == name),
+            self.pools
+                .iter()
+                .any(|shown| Arc::ptr_eq(&shown.shared, &handle.shared)),
             "the pool {name:?} is not on the page; give it to `Ops::new` too"
         );
         self.tuning.allow(name, pool, Box::new(check));
@@ -121,6 +127,30 @@ impl Ops {
     }
 
     /// The API alone. A thread records the pools' history until the router is dropped.
+    ///
+    /// ```
+    /// use axum::http::StatusCode;
+    /// use axum::{extract::Request, middleware::map_request};
+    /// use sluicegate::{Pool, ops::Ops};
+    /// # use axum::body::Body;
+    /// # use tower::Service;
+    /// # fn is_signed_in(_: &Request) -> bool { false }
+    ///
+    /// async fn auth(request: Request) -> Result<Request, StatusCode> {
+    ///     is_signed_in(&request).then_some(request).ok_or(StatusCode::UNAUTHORIZED)
+    /// }
+    ///
+    /// let pool = Pool::builder("db").build()?;
+    /// let api = Ops::new([pool.handle()]).api().route_layer(map_request(auth));
+    /// let mut app: axum::Router = Ops::page().merge(api);
+    ///
+    /// # tokio::runtime::Builder::new_current_thread().build()?.block_on(async {
+    /// for (path, status) in [("/", 200), ("/api/pools", 401)] {
+    ///     assert_eq!(app.call(Request::get(path).body(Body::empty())?).await?.status(), status);
+    /// }
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) })?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Panics
     ///

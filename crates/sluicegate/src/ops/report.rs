@@ -3,7 +3,7 @@
 use super::advice::advise;
 use super::history::{Recent, Sample};
 use super::state::{State, describe};
-use crate::decide::limits::UNBOUNDED;
+use crate::pools::bounded;
 use crate::{Admission, Handle, LabelStats, Outcome, Reason, RunningTask, Stats};
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -145,9 +145,4 @@ impl Running {
             stuck: task.stuck,
         }
     }
-}
-
-/// `None` for the capacity or limit of a queue that has none.
-pub(super) fn bounded(places: usize) -> Option<usize> {
-    (places != UNBOUNDED).then_some(places)
 }

@@ -1,8 +1,8 @@
 //! A pool's state, in a word and a sentence or two.
 
 use super::history::{Recent, dropped, offered};
-use super::report::bounded;
 use super::words::{counted, number, time};
+use crate::pools::bounded;
 use crate::{Reason, RunningTask, Stats};
 use serde::Serialize;
 use std::time::Duration;

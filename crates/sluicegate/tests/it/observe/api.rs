@@ -124,24 +124,81 @@ fn a_bad_change_names_its_cause_and_changes_nothing() {
             .then_some(())
             .ok_or("over budget".into())
     }));
-    for (change, cause) in [
-        (json!({}), "at least one"),
-        (json!({"threads": 0, "queueCapacity": 5}), "`threads`"),
-        (json!({"threads": -1}), "threads"),
-        (json!({"threads": 1.5}), "threads"),
-        (json!({"threads": "3"}), "threads"),
-        (json!({"thread": 3}), "unknown field `thread`"),
-        (json!({"threads": 4, "maxThreads": 3}), "`max_threads`"),
-        (json!({"maxThreads": 9, "queueCapacity": 5}), "over budget"),
-        (json!({"threads": 10_001}), "at most 10000"),
-        (json!({"queueCapacity": u64::MAX}), "`queueCapacity`"),
+    for (change, field, cause) in [
+        (json!({}), None, "at least one"),
+        (json!([3, 3, 3]), None, "an object"),
+        (
+            json!({"maxThreads": 9, "queueCapacity": 5}),
+            None,
+            "over budget",
+        ),
+        (
+            json!({"threads": 0, "queueCapacity": 5}),
+            Some("threads"),
+            "at least 1",
+        ),
+        (json!({"threads": -1}), Some("threads"), "whole number"),
+        (json!({"threads": 1.5}), Some("threads"), "whole number"),
+        (json!({"threads": "3"}), Some("threads"), "whole number"),
+        (json!({"threads": 10_001}), Some("threads"), "to 10000"),
+        (json!({"thread": 3}), Some("thread"), "is not one of"),
+        (
+            json!({"threads": 4, "maxThreads": 3}),
+            Some("maxThreads"),
+            "`maxThreads`: 3 is less",
+        ),
+        (
+            json!({"queueCapacity": u64::MAX}),
+            Some("queueCapacity"),
+            "to 10000000",
+        ),
+        // `null` is how the API shows no bound, which no change can ask for.
+        (
+            json!({"threads": 3, "queueCapacity": null}),
+            Some("queueCapacity"),
+            "whole number",
+        ),
     ] {
         let (status, problem) = tune(&server, "db", change);
-        assert_eq!(status, 400, "{problem}");
+        assert_eq!(
+            (status, problem["field"].as_str()),
+            (400, field),
+            "{problem}"
+        );
         assert!(
             problem["detail"].as_str().unwrap().contains(cause),
             "{problem}"
         );
     }
     assert_eq!(limits(&pool), (2, 2, 200));
+}
+
+#[test]
+fn a_bad_address_gets_a_problem_document_too() {
+    let pool = Pool::single("db").build().unwrap();
+    let server = serve(Ops::new([pool.handle()]));
+    let (status, problem) = call(
+        "GET",
+        &format!("{}/ops/api/pools?after=x", server.url),
+        None,
+    );
+    assert_eq!((status, &problem["field"]), (400, &json!("after")));
+    let (status, problem) = tune(&server, "%FF", json!({"threads": 1}));
+    assert_eq!((status, &problem["status"]), (400, &json!(400)));
+}
+
+#[test]
+#[should_panic = "the pool \"db\" is not on the page"]
+fn a_namesake_of_a_pool_on_the_page_cannot_be_tuned_in_its_place() {
+    let [shown, other] = [(); 2].map(|()| Pool::single("db").build().unwrap());
+    drop(Ops::new([shown.handle()]).tunable(other.resizer(), |_| Ok(())));
+}
+
+#[test]
+fn it_can_be_mounted_under_a_path_with_a_parameter() {
+    let pool = Pool::single("db").build().unwrap();
+    let ops = Ops::new([pool.handle()]).tunable(pool.resizer(), |_| Ok(()));
+    let server = Server::start(Router::new().nest("/{tenant}", ops.router()));
+    assert_eq!(tune(&server, "db", json!({"threads": 3})).0, 200);
+    assert_eq!(limits(&pool), (3, 3, 200));
 }

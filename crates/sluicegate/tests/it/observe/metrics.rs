@@ -81,7 +81,8 @@ fn a_stuck_and_full_pool_is_exported_exactly() {
         ),
         (r#"finished_total{pool="db",outcome="completed"}"#, 2.0),
         (r#"run_seconds_count{pool="db",task="search"}"#, 2.0),
-        (r#"wait_seconds_count{pool="db"}"#, 2.0),
+        (r#"run_seconds_count{pool="db"}"#, 2.0),
+        (r#"wait_seconds_count{pool="db""#, 5.0),
     ] {
         assert_eq!(values(&text, series), [expected], "{series} in\n{text}");
     }

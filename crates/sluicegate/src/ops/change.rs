@@ -1,0 +1,97 @@
+//! What an operator may ask for, and what is wrong with a request.
+
+use crate::{ConfigError, Resize};
+use serde_json::{Map, Value};
+
+// A slip of the finger must not use up the process's threads, or in effect unbound the queue.
+const MOST_THREADS: u64 = 10_000;
+const MOST_PLACES: u64 = 10_000_000;
+
+const FIELDS: &str = "`threads`, `maxThreads` and `queueCapacity`";
+
+/// The limits that an operator asks to change. In JSON the names are in camel case.
+///
+/// More than 10,000 threads or 10,000,000 places are refused before any check sees them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Change {
+    /// See [`Resize::threads`].
+    pub threads: Option<usize>,
+    /// See [`Resize::max_threads`].
+    pub max_threads: Option<usize>,
+    /// See [`Resize::queue_capacity`].
+    pub queue_capacity: Option<usize>,
+}
+
+impl Change {
+    /// The greater of `threads` and `max_threads`: the change cannot raise the pool beyond it.
+    pub fn most_threads(&self) -> Option<usize> {
+        self.threads.max(self.max_threads)
+    }
+
+    pub(super) fn parse(fields: Map<String, Value>) -> Result<Self, Invalid> {
+        let mut change = Self::default();
+        for (field, value) in fields {
+            let (setting, most) = match field.as_str() {
+                "threads" => (&mut change.threads, MOST_THREADS),
+                "maxThreads" => (&mut change.max_threads, MOST_THREADS),
+                "queueCapacity" => (&mut change.queue_capacity, MOST_PLACES),
+                _ => return Err(Invalid::field(&field, &format!("is not one of {FIELDS}"))),
+            };
+            let number = value.as_u64().filter(|number| *number <= most);
+            let rule = || format!("must be a whole number from 0 to {most}");
+            *setting = Some(number.ok_or_else(|| Invalid::field(&field, &rule()))? as usize);
+        }
+        if change == Self::default() {
+            return Err(Invalid::whole(format!("name at least one of {FIELDS}")));
+        }
+        Ok(change)
+    }
+
+    pub(super) fn apply(&self, mut resize: Resize) -> Result<(), ConfigError> {
+        if let Some(threads) = self.threads {
+            resize = resize.threads(threads);
+        }
+        if let Some(max_threads) = self.max_threads {
+            resize = resize.max_threads(max_threads);
+        }
+        if let Some(capacity) = self.queue_capacity {
+            resize = resize.queue_capacity(capacity);
+        }
+        resize.apply()
+    }
+}
+
+/// Why a request is bad.
+pub(super) struct Invalid {
+    /// The one input at fault, as the client spells it.
+    pub(super) field: Option<String>,
+    pub(super) detail: String,
+}
+
+impl Invalid {
+    pub(super) fn field(name: &str, problem: &str) -> Self {
+        Self {
+            field: Some(name.to_owned()),
+            detail: format!("`{name}` {problem}"),
+        }
+    }
+
+    pub(super) fn whole(detail: String) -> Self {
+        Self {
+            field: None,
+            detail,
+        }
+    }
+}
+
+impl From<ConfigError> for Invalid {
+    fn from(error: ConfigError) -> Self {
+        // Of the settings that a change can make invalid, only this one is spelt otherwise here.
+        let respell = |text: &str| text.replace("max_threads", "maxThreads");
+        Self {
+            field: Some(respell(error.setting())),
+            detail: respell(&error.to_string()),
+        }
+    }
+}
