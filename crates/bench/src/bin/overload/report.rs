@@ -30,23 +30,41 @@ pub(crate) fn write(results: &Results) -> String {
             ""
         },
     );
+    text += &format!(
+        "\n### Targets\n\nThe worst cell of each; a miss is bold.\n\n{}",
+        targets(results)
+    );
+    text += &format!("\n### Goodput, % of capacity\n\n{}", goodput(results));
+    text + &format!("\n### Peers\n\n{}", peers(results))
+}
+
+/// One column for the workloads on which the policy was tuned, and one for each that was held out.
+fn targets(results: &Results) -> Table {
     let mut tuned = Targets::new(results);
     tuned.goodput(Workload::TUNED);
     tuned.latency(Exponential);
     tuned.calm(&[Constant, Exponential]);
     tuned.shocks(Exponential);
     tuned.peers();
-    text += &format!("\n### Targets\n\n{}", tuned.table);
+    let mut columns = vec![tuned.rows];
+    let mut header = vec!["Measure", "Target", "Tuned workloads"];
     for &workload in Workload::HELD_OUT {
         let mut held_out = Targets::new(results);
         held_out.goodput(&[workload]);
         held_out.latency(workload);
         held_out.calm(&[workload]);
         held_out.shocks(workload);
-        text += &format!("\n### Held out: {}\n\n{}", workload.name(), held_out.table);
+        columns.push(held_out.rows);
+        header.push(workload.name());
     }
-    text += &format!("\n### Goodput, % of capacity\n\n{}", goodput(results));
-    text + &format!("\n### Peers\n\n{}", peers(results))
+    let mut table = Table::new(header);
+    for (index, row) in columns[0].iter().enumerate() {
+        let cells = columns
+            .iter()
+            .map(|rows| rows.get(index).map_or("-", |row| &row.worst));
+        table.row([&*row.measure, &*row.target].into_iter().chain(cells));
+    }
+    table
 }
 
 fn steady(workload: Workload, load: f64) -> Trial {
@@ -63,18 +81,31 @@ fn most(values: impl Iterator<Item = f64>) -> f64 {
 
 struct Targets<'a> {
     results: &'a Results,
-    table: Table,
+    rows: Vec<Row>,
+}
+
+struct Row {
+    measure: String,
+    target: String,
+    /// The worst cell, in bold if it misses the target.
+    worst: String,
 }
 
 impl<'a> Targets<'a> {
     fn new(results: &'a Results) -> Self {
-        let table = Table::new(["Measure", "Target", "Worst cell", "Verdict"]);
-        Self { results, table }
+        Self {
+            results,
+            rows: Vec::new(),
+        }
     }
 
     fn row(&mut self, measure: &str, target: &str, measured: &str, is_met: bool) {
-        let verdict = if is_met { "met" } else { "MISSED" };
-        self.table.row([measure, target, measured, verdict]);
+        let stress = if is_met { "" } else { "**" };
+        self.rows.push(Row {
+            measure: measure.into(),
+            target: target.into(),
+            worst: format!("{stress}{measured}{stress}"),
+        });
     }
 
     fn goodput(&mut self, workloads: &[Workload]) {
