@@ -175,6 +175,15 @@ impl<F> std::error::Error for Refused<F> {}
 /// Why a task gave no value.
 ///
 /// Only `Panicked` and `TimedOut` mean that it started; after any other, a retry is safe.
+///
+/// ```
+/// use sluicegate::{Pool, TaskError};
+///
+/// let pool = Pool::builder("parse").build()?;
+/// let error = pool.spawn(|| "x".parse::<u8>().unwrap())?.join().unwrap_err();
+/// assert!(matches!(error, TaskError::Panicked(_)) && error.started());
+/// # Ok::<(), sluicegate::Error>(())
+/// ```
 #[derive(Debug, PartialEq, Eq)]
 #[non_exhaustive]
 // With a narrow tag, every result would be copied in odd pieces, which stalls the CPU.
@@ -228,6 +237,11 @@ impl fmt::Display for TaskError {
 impl std::error::Error for TaskError {}
 
 /// A setting that cannot work.
+///
+/// ```
+/// let error = sluicegate::Pool::fixed("db", 4).max_threads(2).build().unwrap_err();
+/// assert_eq!(error.setting(), "max_threads");
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ConfigError {
     setting: &'static str,
@@ -257,6 +271,18 @@ impl fmt::Display for ConfigError {
 impl std::error::Error for ConfigError {}
 
 /// Any error from building a pool, submitting a task or taking its result; `?` converts those.
+///
+/// ```
+/// # tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+/// use sluicegate::{Error, Pool, Reason};
+///
+/// let pool = Pool::single("db").queue_capacity(0).build()?;
+/// let _only_place = pool.reserve().await?;
+/// let Err(Error::Refused(refusal)) = pool.run(|| ()).await else { panic!("it is full") };
+/// assert_eq!(refusal.reason(), Reason::Full);
+/// assert!(!refusal.retry_after().is_zero());
+/// # Ok::<(), sluicegate::Error>(()) }).unwrap();
+/// ```
 #[derive(Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Error {

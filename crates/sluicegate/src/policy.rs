@@ -7,6 +7,14 @@ use std::time::Duration;
 ///
 /// In every mode, a task with a deadline is also refused when the queue ahead of it is too long
 /// for it to finish in time.
+///
+/// ```
+/// use sluicegate::{Admission, Pool};
+///
+/// let pool = Pool::builder("db").queue_capacity(100).admission(Admission::Watermark(0.8)).build()?;
+/// assert_eq!(pool.stats().limit, 80);
+/// # Ok::<(), sluicegate::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Admission {
@@ -23,6 +31,18 @@ pub enum Admission {
 /// What happens to a task for which there is no room.
 ///
 /// A closed pool always refuses, whatever the policy.
+///
+/// ```
+/// use sluicegate::{Pool, TaskError, WhenFull};
+///
+/// let pool = Pool::single("frames").queue_capacity(1).when_full(WhenFull::EvictOldest).build()?;
+/// let (open, gate) = std::sync::mpsc::channel::<()>();
+/// pool.execute(move || _ = gate.recv())?;
+/// let (stale, fresh) = (pool.spawn(|| 1)?, pool.spawn(|| 2)?);
+/// drop(open);
+/// assert_eq!((stale.join(), fresh.join()), (Err(TaskError::Evicted), Ok(2)));
+/// # Ok::<(), sluicegate::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum WhenFull {
@@ -43,6 +63,18 @@ pub enum WhenFull {
 }
 
 /// When a pool starts the threads between `threads` and `max_threads`.
+///
+/// ```
+/// use sluicegate::{Growth, Pool};
+///
+/// let pool = Pool::fixed("io", 1).max_threads(4).growth(Growth::ThreadsFirst).build()?;
+/// let (open, gate) = std::sync::mpsc::channel::<()>();
+/// pool.execute(move || _ = gate.recv())?;
+/// assert_eq!(pool.spawn(|| "not kept waiting")?.join()?, "not kept waiting");
+/// assert_eq!(pool.stats().threads, 2);
+/// # drop(open);
+/// # Ok::<(), sluicegate::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Growth {

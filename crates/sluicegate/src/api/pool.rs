@@ -54,6 +54,17 @@ impl Pool {
     }
 
     /// A builder set to one thread, so that tasks run one at a time in the order accepted.
+    ///
+    /// ```
+    /// let pool = sluicegate::Pool::single("journal").build()?;
+    /// let (write, journal) = std::sync::mpsc::channel();
+    /// for entry in 1..=3 {
+    ///     let write = write.clone();
+    ///     pool.execute(move || write.send(entry).unwrap())?;
+    /// }
+    /// assert!(journal.iter().take(3).eq([1, 2, 3]));
+    /// # Ok::<(), sluicegate::Error>(())
+    /// ```
     pub fn single(name: impl Into<String>) -> Builder {
         Self::fixed(name, 1)
     }
@@ -90,6 +101,17 @@ impl Pool {
     }
 
     /// Refuses all work from now on. What was accepted still runs, and then the threads end.
+    ///
+    /// ```
+    /// use sluicegate::{Pool, Reason};
+    ///
+    /// let pool = Pool::builder("db").build()?;
+    /// let accepted = pool.spawn(|| 6 * 7)?;
+    /// pool.close();
+    /// assert_eq!(pool.spawn(|| 0).unwrap_err().reason(), Reason::Closed);
+    /// assert_eq!(accepted.join()?, 42);
+    /// # Ok::<(), sluicegate::Error>(())
+    /// ```
     pub fn close(&self) {
         self.shared.close();
     }
@@ -116,6 +138,20 @@ impl Pool {
     /// 2. it resolves what is still queued as [`ShutDown`](crate::TaskError::ShutDown), and asks
     ///    running tasks to stop;
     /// 3. it waits `grace` for them, and reports.
+    ///
+    /// ```
+    /// use sluicegate::{Pool, TaskError, current};
+    /// use std::time::Duration;
+    ///
+    /// let pool = Pool::single("mail").build()?;
+    /// pool.execute(|| _ = current().sleep(Duration::MAX))?;
+    /// let queued = pool.spawn(|| "sent")?;
+    ///
+    /// let report = pool.shutdown(Duration::from_millis(1), Duration::from_secs(60));
+    /// assert!(report.terminated && !report.is_clean());
+    /// assert_eq!(queued.join(), Err(TaskError::ShutDown));
+    /// # Ok::<(), sluicegate::Error>(())
+    /// ```
     pub fn shutdown(&self, drain: Duration, grace: Duration) -> ShutdownReport {
         self.begin_shutdown();
         self.shared.shut_down(drain, grace)

@@ -100,6 +100,20 @@ impl Unstarted {
 
     /// Calls the closure on this thread, lending it `state` if it needs worker state.
     ///
+    /// ```
+    /// # use std::time::Duration;
+    /// let pool = sluicegate::Pool::single("log").worker_state(String::new).build()?;
+    /// pool.spawn(|| sluicegate::current().sleep(Duration::MAX))?;
+    /// pool.task().execute_with(|log: &mut String| log.push_str("goodbye"))?;
+    ///
+    /// let mut log = String::new();
+    /// for job in pool.shutdown(Duration::ZERO, Duration::from_secs(60)).unstarted {
+    ///     job.run_with(&mut log);
+    /// }
+    /// assert_eq!(log, "goodbye");
+    /// # Ok::<(), sluicegate::Error>(())
+    /// ```
+    ///
     /// # Panics
     ///
     /// If the closure does, or if it needs state of another type.

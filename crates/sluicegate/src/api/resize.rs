@@ -6,6 +6,14 @@ use std::time::Duration;
 
 /// The right to resize a pool, without the right to shut it down.
 /// From [`Pool::resizer`](crate::Pool::resizer).
+///
+/// ```
+/// let pool = sluicegate::Pool::fixed("db", 2).build()?;
+/// let resizer = pool.resizer();
+/// std::thread::spawn(move || resizer.resize().threads(6).apply()).join().unwrap()?;
+/// assert_eq!(pool.stats().max_threads, 6);
+/// # Ok::<(), sluicegate::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Resizer(pub(crate) Handle);
 

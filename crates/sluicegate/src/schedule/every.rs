@@ -108,6 +108,21 @@ impl<'a> Every<'a> {
     }
 
     /// As [`start`](Self::start), lending each run its [worker's state](crate::Builder::worker_state).
+    ///
+    /// ```
+    /// use sluicegate::{Pool, Scheduler};
+    /// use std::time::Duration;
+    ///
+    /// let pool = Pool::single("chores").worker_state(|| 0_u32).build()?;
+    /// let scheduler = Scheduler::new(pool.handle());
+    /// let (report, reports) = std::sync::mpsc::channel();
+    /// scheduler.every(Duration::from_millis(1)).start_with(move |runs: &mut u32| {
+    ///     *runs += 1;
+    ///     _ = report.send(*runs);
+    /// })?;
+    /// assert!(reports.iter().take(3).eq([1, 2, 3]));
+    /// # Ok::<(), sluicegate::Error>(())
+    /// ```
     pub fn start_with<F, S>(self, mut job: F) -> Result<Periodic, Error>
     where
         F: FnMut(&mut S) + Send + 'static,

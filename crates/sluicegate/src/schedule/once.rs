@@ -58,6 +58,17 @@ impl Once<'_> {
     }
 
     /// As [`spawn`](Self::spawn), lending the task its [worker's state](crate::Builder::worker_state).
+    ///
+    /// ```
+    /// use sluicegate::{Pool, Scheduler};
+    /// use std::time::Duration;
+    ///
+    /// let pool = Pool::single("db").worker_state(|| vec![4, 2]).build()?;
+    /// let scheduler = Scheduler::new(pool.handle());
+    /// let rows = scheduler.once(Duration::from_millis(1)).spawn_with(|db: &mut Vec<i32>| db.len())?;
+    /// assert_eq!(rows.join()?, 2);
+    /// # Ok::<(), sluicegate::Error>(())
+    /// ```
     pub fn spawn_with<F, S, T>(self, task: F) -> Result<Task<T>, Refused<F>>
     where
         F: FnOnce(&mut S) -> T + Send + 'static,
