@@ -1,20 +1,11 @@
 //! Pools as Prometheus metrics, through [`prometheus_client`].
 //!
-//! Every series has the label `pool`. The last three below also have `task`, the task's
-//! [label](crate::TaskBuilder::label), if it has one; so a sum over `task` is the pool's total.
+//! The metrics are named `sluicegate_*`: gauges of threads and queue, counters by [`Outcome`] and by
+//! [`Reason`], and histograms of waiting and running time. Each one's help text says what it means.
 //!
-//! | Name, after `sluicegate_` | Meaning |
-//! |---|---|
-//! | `threads`, `core_threads`, `max_threads` | worker threads, and the two settings |
-//! | `active_tasks`, `queued_tasks`, `stuck_tasks` | tasks that run, wait, or are [stuck](crate::Builder::stuck_after) |
-//! | `queue_capacity`, `queue_limit` | the setting, and the limit in force; absent if there is none |
-//! | `reserved_places`, `waiting_submitters` | unused reservations, and submitters in line |
-//! | `oldest_queued_seconds`, `oldest_running_seconds` | 0 if there is no such task |
-//! | `accepted_total`, `caller_runs_total` | tasks accepted, and tasks run by their submitter |
-//! | `wait_seconds` | a histogram, from 16 µs to 69 s; all labels wait in one queue |
-//! | `finished_total{outcome}` | accepted tasks, by [`Outcome`] |
-//! | `refused_total{reason}` | refused tasks, by [`Reason`] |
-//! | `run_seconds` | a histogram, with the same buckets |
+//! Every series has the label `pool`. Those of `finished_total`, `refused_total` and `run_seconds`
+//! also have `task`, the task's [label](crate::TaskBuilder::label), if it has one; so a sum over
+//! `task` is the pool's total. `wait_seconds` has not, as all tasks wait in one queue.
 
 use crate::pools::{bounded, distinct};
 use crate::{Handle, Histogram, LabelStats, Outcome, Reason, Stats};
