@@ -84,6 +84,11 @@ impl FromStr for Isbn {
 }
 
 impl Isbn {
+    /// The 13 digits as one number.
+    pub(crate) fn number(self) -> i64 {
+        self.0 as i64
+    }
+
     /// Appends the 13-digit form's check digit to a prefix and nine digits.
     fn complete(prefix: [u8; 3], body: &[u8]) -> Self {
         let digits = || prefix.iter().chain(body);

@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, SyncSender};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
@@ -11,12 +13,16 @@ use encoding_rs::Encoding;
 use super::{Error, Reader};
 use crate::domain::NewBook;
 use crate::settings::DatabaseArg;
-use crate::store::Database;
+use crate::store::{Arrival, Database, Intake};
 
-/// The most text in one transaction, which keeps it short and small however long the titles are.
-const BATCH_BYTES: usize = 1 << 20;
-/// A transaction's length over that of the gap after it, in which a running server gets to write.
-const WORK_PER_GAP: u32 = 4;
+/// How long a transaction goes on taking books. Each rewrites much of two indexes, so fewer are
+/// quicker, but a running server's writes wait for it.
+const TURN: Duration = Duration::from_millis(250);
+/// The longest gap that is left for those writes.
+const GAP: Duration = Duration::from_millis(100);
+/// The file is read ahead of the database by up to `PARCELS` of `PARCEL_LEN` books.
+const PARCELS: usize = 32;
+const PARCEL_LEN: usize = 256;
 const PROGRESS_EVERY: Duration = Duration::from_secs(2);
 
 /// What to import, and where to.
@@ -95,20 +101,35 @@ fn print(books: &mut Books) -> Result<(), Error> {
 /// Returns how many books were new.
 fn add(books: &mut Books, rows: u64, database: &Database) -> anyhow::Result<u64> {
     let mut store = database.open().context("cannot open the database")?;
-    let mut added = 0;
-    let (mut gap_end, mut shown) = (Instant::now(), Instant::now());
-    loop {
-        let batch = books.batch(store.best_batch_len()?)?;
-        if batch.is_empty() {
-            return Ok(added);
-        }
-        std::thread::sleep(gap_end.saturating_duration_since(Instant::now()));
-        let began = Instant::now();
-        added += store.add_books(&batch).with_context(|| {
+    let (sender, parcels) = mpsc::sync_channel(PARCELS);
+    thread::scope(|scope| {
+        let reader = scope.spawn(move || send(books, rows, &sender));
+        let mut intake = Intake::new(parcels.into_iter().flatten());
+        let mut added = 0;
+        let add_all = || -> anyhow::Result<()> {
+            while intake.refill() {
+                added += store.add_for(TURN, &mut intake)? as u64;
+                if intake.refill() {
+                    store.give_way(GAP)?;
+                }
+            }
+            Ok(reader.join().expect("reading ends")?)
+        };
+        add_all().with_context(|| {
             format!("stopped after adding {added} books; it is safe to import the file again")
-        })? as u64;
-        if database.writers() == 1 {
-            gap_end = Instant::now() + began.elapsed() / WORK_PER_GAP;
+        })?;
+        Ok(added)
+    })
+}
+
+/// Reads and prepares books until the file ends, or nobody takes them.
+fn send(books: &mut Books, rows: u64, parcels: &SyncSender<Vec<Arrival>>) -> Result<(), Error> {
+    let mut shown = Instant::now();
+    loop {
+        let parcel = books.take(PARCEL_LEN).map(|book| book.map(Arrival::from));
+        let parcel = parcel.collect::<Result<Vec<_>, _>>()?;
+        if parcel.is_empty() || parcels.send(parcel).is_err() {
+            return Ok(());
         }
         if shown.elapsed() >= PROGRESS_EVERY {
             report(format!("{} of {rows} rows", books.read + books.skipped));
@@ -126,18 +147,6 @@ struct Books {
 }
 
 impl Books {
-    fn batch(&mut self, len: usize) -> Result<Vec<NewBook>, Error> {
-        let (mut batch, mut bytes) = (Vec::new(), 0);
-        while batch.len() < len
-            && bytes < BATCH_BYTES
-            && let Some(book) = self.next().transpose()?
-        {
-            bytes += book.title.len() + book.author.as_ref().map_or(0, String::len);
-            batch.push(book);
-        }
-        Ok(batch)
-    }
-
     fn losses(&self) -> String {
         format!(
             "rows skipped {}, values dropped {}",

@@ -31,7 +31,7 @@ impl Service {
 
     pub(crate) async fn add_book(&self, command: Command, book: NewBook) -> Result<Receipt, Error> {
         self.write_once("add_book", command, move |tx, _| {
-            Ok(tx.insert_book(&book)?.ok_or(Denied::DuplicateIsbn)?)
+            Ok(tx.insert_book(book)?.ok_or(Denied::DuplicateIsbn)?)
         })
         .await
     }

@@ -1,115 +1,216 @@
 //! Adding books, many at a time.
 
-use std::collections::HashSet;
+use std::thread;
+use std::time::{Duration, Instant};
 
+use foldhash::HashSet;
+
+use super::blocks::{BLOCK_LEN, locate};
 use super::driver::Dialect;
-use super::search::{BLOCK_LEN, Text, locate};
+use super::intake::{Arrival, Intake};
+use super::search::{Lists, Text};
 use super::transaction::Exclusive;
 use super::value::params;
 use super::{Error, Store, Transaction};
 use crate::domain::{Book, Isbn, NewBook};
 
+/// From this many books, a thread that works out their index is worth starting.
+const WORTH_A_THREAD: usize = 256;
+/// Ten times the pause of a writer that is waiting for SQLite's lock.
+const LULL: Duration = Duration::from_millis(10);
+
 impl Store {
     /// Adds the books that are not yet known, in one transaction, and says how many those were. A
     /// book is known by its ISBN or, if it has none, by its folded title and author.
     pub fn add_books(&mut self, books: &[NewBook]) -> Result<usize, Error> {
-        self.write(|tx| tx.add_books(books))
-    }
-
-    /// How many books are best added next: enough to finish a block of the search index, whose
-    /// rows are then written once.
-    pub(crate) fn best_batch_len(&mut self) -> Result<usize, Error> {
-        let (_, next_slot) = locate(self.read(Transaction::last_book_id)? + 1);
-        let room = BLOCK_LEN - next_slot;
-        Ok(if room < BLOCK_LEN / 2 {
-            room + BLOCK_LEN
-        } else {
-            room
-        })
+        self.write(|tx| tx.add_all(books))
     }
 
     /// Like [`add_books`](Self::add_books), but leaves alone a catalogue that has any book.
     pub(crate) fn seed(&mut self, books: &[NewBook]) -> Result<usize, Error> {
-        self.write(
-            |tx| match tx.optional::<i64>("SELECT id FROM books LIMIT 1", &[])? {
-                Some(_) => Ok(0),
-                None => tx.add_books(books),
-            },
-        )
+        self.write(|tx| match tx.blocks()?[..] {
+            [] => tx.add_all(books),
+            _ => Ok(0),
+        })
+    }
+
+    /// Like [`add_books`](Self::add_books), but starts on no more of them once `turn` is over.
+    pub(crate) fn add_for(
+        &mut self,
+        turn: Duration,
+        intake: &mut Intake<impl Iterator<Item = Arrival>>,
+    ) -> Result<usize, Error> {
+        self.write(|tx| tx.add_for(turn, intake))
+    }
+
+    /// Stands back while others keep writing, for up to `limit`. SQLite has no queue for its lock,
+    /// so one transaction straight after another would starve them.
+    pub(crate) fn give_way(&mut self, limit: Duration) -> Result<(), Error> {
+        let version = |tx: &mut Transaction| match tx.dialect() {
+            Dialect::Sqlite => tx.optional::<i64>("PRAGMA data_version", &[]),
+            Dialect::Postgres => Ok(None),
+        };
+        let (began, mut seen) = (Instant::now(), None);
+        while let now @ Some(_) = self.read(version)?
+            && now != seen
+            && began.elapsed() < limit
+        {
+            seen = now;
+            thread::sleep(LULL);
+        }
+        Ok(())
     }
 }
 
 impl Transaction {
     /// Adds one book, unless another has its ISBN.
-    pub(crate) fn insert_book(&mut self, book: &NewBook) -> Result<Option<Book>, Error> {
+    pub(crate) fn insert_book(&mut self, book: NewBook) -> Result<Option<Book>, Error> {
         self.exclusively(Exclusive::Catalogue)?;
-        if !self.known_isbns(std::slice::from_ref(book))?.is_empty() {
+        let new = [book.into()];
+        if !self.known_isbns(&new)?.is_empty() {
             return Ok(None);
         }
-        let ids = self.insert_books(&[(book, &text(book))])?;
-        self.get(ids[0]).map(Some)
+        let id = self.next_book_id()?;
+        self.insert_books(id, &new)?;
+        self.get(id).map(Some)
     }
 
-    fn add_books(&mut self, books: &[NewBook]) -> Result<usize, Error> {
+    fn add_all(&mut self, books: &[NewBook]) -> Result<usize, Error> {
+        let books = books.iter().cloned().map(Arrival::from);
+        self.add_for(Duration::MAX, &mut Intake::new(books))
+    }
+
+    fn add_for(
+        &mut self,
+        turn: Duration,
+        intake: &mut Intake<impl Iterator<Item = Arrival>>,
+    ) -> Result<usize, Error> {
         self.exclusively(Exclusive::Catalogue)?;
         if self.dialect() == Dialect::Sqlite {
             // A batch changes pages all over two indexes. In the default 2 MB they would be written
             // out and read back several times.
             self.script("PRAGMA cache_size = -65536")?;
         }
-        let texts: Vec<_> = books.iter().map(text).collect();
-        let mut entries: Vec<_> = books.iter().zip(&texts).collect();
-        let mut isbns = self.known_isbns(books)?;
-        let stored_names = self.known_names(&entries)?;
-        let mut names: HashSet<_> = stored_names.iter().collect();
-        entries.retain(|&(book, text)| match book.isbn {
-            Some(isbn) if !isbns.insert(isbn) => false,
-            isbn => names.insert(text) || isbn.is_some(),
-        });
-        Ok(self.insert_books(&entries)?.len())
+        let (began, mut added) = (Instant::now(), 0);
+        while intake.refill() {
+            let window = &mut intake.window;
+            self.drop_known(window)?;
+            if !window.is_empty() {
+                // Stopping at the end of a block lets the next one's index be written only once.
+                let first = self.next_book_id()?;
+                let len = window.len().min(BLOCK_LEN - locate(first).1);
+                self.insert_books(first, window.drain(..len).as_slice())?;
+                added += len;
+            }
+            if began.elapsed() >= turn {
+                break;
+            }
+        }
+        Ok(added)
     }
 
-    fn known_isbns(&mut self, books: &[NewBook]) -> Result<HashSet<Isbn>, Error> {
-        let isbns = books.iter().filter_map(|book| Some([book.isbn?.into()]));
-        let known = self.select_each("SELECT isbn FROM books WHERE isbn = $1", isbns)?;
+    fn drop_known(&mut self, books: &mut Vec<Arrival>) -> Result<(), Error> {
+        let mut isbns = self.known_isbns(books)?;
+        let stored_names = self.known_names(books)?;
+        let mut names: HashSet<_> = stored_names.iter().collect();
+        let is_new = books.iter().map(|new| match new.book.isbn {
+            Some(isbn) if !isbns.insert(isbn) => false,
+            isbn => names.insert(&new.text) || isbn.is_some(),
+        });
+        let mut is_new = Vec::from_iter(is_new).into_iter();
+        books.retain(|_| is_new.next() == Some(true));
+        Ok(())
+    }
+
+    fn known_isbns(&mut self, books: &[Arrival]) -> Result<HashSet<Isbn>, Error> {
+        let isbns = sorted(books.iter().filter_map(|new| new.book.isbn));
+        let sql = "SELECT isbn FROM books WHERE isbn = $1";
+        let known = self.select_each(sql, isbns.map(|isbn| [isbn.into()]))?;
         Ok(known.into_iter().collect())
     }
 
     /// The stored titles and authors that books without an ISBN may have.
-    fn known_names(&mut self, entries: &[(&NewBook, &Text)]) -> Result<Vec<Text>, Error> {
-        let unnumbered = entries.iter().filter(|(book, _)| book.isbn.is_none());
+    fn known_names(&mut self, books: &[Arrival]) -> Result<Vec<Text>, Error> {
+        let unnumbered = books.iter().filter(|new| new.book.isbn.is_none());
         self.select_each(
             "SELECT title, author FROM books WHERE name_hash = $1 LIMIT 1",
-            unnumbered.map(|(_, text)| [text.digest().into()]),
+            sorted(unnumbered.map(|new| new.digest)).map(|digest| [digest.into()]),
         )
     }
 
-    /// Inserts and indexes books, and returns their ids.
-    fn insert_books(&mut self, entries: &[(&NewBook, &Text)]) -> Result<Vec<i64>, Error> {
-        let last = self.last_book_id()?;
-        let rows = entries.iter().map(|(book, text)| {
-            let (title, author) = (book.title.as_str(), book.author.as_deref());
+    /// The first id that no book has ever had. Under the catalogue's lock, nobody else takes any.
+    fn next_book_id(&mut self) -> Result<i64, Error> {
+        let sql = match self.dialect() {
+            Dialect::Sqlite => {
+                "SELECT coalesce(max(seq), 0) + 1 FROM sqlite_sequence WHERE name = 'books'"
+            }
+            Dialect::Postgres => {
+                "SELECT CASE WHEN is_called THEN last_value + 1 ELSE last_value END FROM books_id_seq"
+            }
+        };
+        self.one(sql, &[])
+    }
+
+    /// Inserts, counts and indexes books under the ids from `first` on, which are in one block.
+    fn insert_books(&mut self, first: i64, books: &[Arrival]) -> Result<(), Error> {
+        if self.dialect() == Dialect::Postgres {
+            // SQLite moves its sequence past a given id by itself.
+            let last = first + books.len() as i64 - 1;
+            self.execute("SELECT setval('books_id_seq', $1)", params![last])?;
+        }
+        let numbered = || (first..).zip(books);
+        let rows = numbered().map(|(id, Arrival { book, digest, .. })| {
             [
-                title.into(),
-                author.into(),
+                id.into(),
+                book.title.as_str().into(),
+                book.author.as_deref().into(),
                 book.isbn.into(),
                 book.year.into(),
                 book.copies.into(),
-                text.digest().into(),
+                (*digest).into(),
             ]
         });
-        self.insert_all("books (title, author, isbn, year, copies, name_hash)", rows)?;
-        // Under the catalogue's lock nobody else adds any. RETURNING would slow SQLite's inserts.
-        let ids: Vec<i64> = self.all(
-            "SELECT id FROM books WHERE id > $1 ORDER BY id",
-            params![last],
-        )?;
-        let texts = entries.iter().map(|&(_, text)| text);
-        self.index(&Vec::from_iter(ids.iter().copied().zip(texts)))?;
-        Ok(ids)
+        let lists = || Lists::of(numbered().map(|(id, new)| (id, &new.text)));
+        let lists = thread::scope(|scope| {
+            let helper = (books.len() >= WORTH_A_THREAD).then(|| scope.spawn(lists));
+            let into = "books (id, title, author, isbn, year, copies, name_hash)";
+            self.append(into, rows)?;
+            Ok(helper.map_or_else(lists, |helper| helper.join().expect("indexing ends")))
+        })?;
+        self.count_added(locate(first).0, books.len())?;
+        self.index(lists)
     }
 }
 
-fn text(book: &NewBook) -> Text {
-    Text::new(&book.title, book.author.as_deref())
+/// Look-ups in the order of an index find the pages above its leaves in the CPU's cache.
+fn sorted<T: Ord>(keys: impl Iterator<Item = T>) -> impl Iterator<Item = T> {
+    let mut keys = Vec::from_iter(keys);
+    keys.sort_unstable();
+    keys.into_iter()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::Database;
+
+    #[test]
+    fn a_turn_ends_with_a_block_and_the_next_takes_up_what_is_left() {
+        let folder = tempfile::tempdir().unwrap();
+        let database: Database = folder.path().join("db").to_string_lossy().parse().unwrap();
+        let mut store = database.open().unwrap();
+        // Every hundredth is a repeat.
+        let numbers = (0..9_000).map(|n| if n % 100 == 99 { n - 1 } else { n });
+        let mut intake = Intake::new(numbers.map(|n| {
+            Arrival::from(NewBook {
+                title: n.to_string(),
+                author: None,
+                isbn: None,
+                year: None,
+                copies: 1,
+            })
+        }));
+        let turns = [(); 3].map(|()| store.add_for(Duration::ZERO, &mut intake).unwrap());
+        assert_eq!(turns, [BLOCK_LEN, 8_910 - BLOCK_LEN, 0]);
+    }
 }

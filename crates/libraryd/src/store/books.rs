@@ -56,18 +56,15 @@ impl Transaction {
              WHERE id = $1",
             params![book.id, &*book.title, book.author.as_deref(), book.isbn, book.year, book.copies, new.digest()],
         )?;
-        if new != old {
-            self.unindex(book.id, &old)?;
-            self.index(&[(book.id, &new)])?;
-        }
-        Ok(())
+        self.reindex(book.id, &old, Some(&new))
     }
 
     pub(crate) fn delete_book(&mut self, id: i64) -> Result<(), Error> {
         self.exclusively(Exclusive::Catalogue)?;
         let text = self.indexed_text(id)?;
         self.execute("DELETE FROM books WHERE id = $1", params![id])?;
-        self.unindex(id, &text)
+        self.count_deleted(id)?;
+        self.reindex(id, &text, None)
     }
 
     fn indexed_text(&mut self, id: i64) -> Result<Text, Error> {

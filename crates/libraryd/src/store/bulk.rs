@@ -24,15 +24,30 @@ impl Transaction {
         self.each(select, &for_arrays, rows)
     }
 
-    /// Inserts `rows` in order. `into` is a table with its list of columns.
-    pub(super) fn insert_all<'a, const N: usize>(
+    /// Inserts new rows. `into` is a table with its list of columns.
+    pub(super) fn append<'a, const N: usize>(
         &mut self,
         into: &str,
+        rows: impl Iterator<Item = [Value<'a>; N]>,
+    ) -> Result<(), Error> {
+        let rows = Vec::from_iter(rows);
+        if rows.is_empty() {
+            return Ok(());
+        }
+        self.attempt(|driver| driver.append(into, N, rows.as_flattened()))
+    }
+
+    /// Inserts rows, some of which may exist. `on_conflict` is the rest of that clause.
+    pub(super) fn upsert_all<'a, const N: usize>(
+        &mut self,
+        into: &str,
+        on_conflict: &str,
         rows: impl IntoIterator<Item = [Value<'a>; N]>,
     ) -> Result<(), Error> {
         let slots = numbered("$", N);
-        let for_row = format!("INSERT INTO {into} VALUES ({slots})");
-        let for_arrays = format!("INSERT INTO {into} SELECT * FROM unnest({slots})");
+        let insert =
+            |rows| format!("INSERT INTO {into} {rows} ({slots}) ON CONFLICT {on_conflict}");
+        let (for_row, for_arrays) = (insert("VALUES"), insert("SELECT * FROM unnest"));
         self.each::<i64, N>(&for_row, &for_arrays, rows).map(drop)
     }
 
@@ -41,11 +56,11 @@ impl Transaction {
         &mut self,
         table: &str,
         column: &str,
-        values: Vec<i64>,
+        values: impl Iterator<Item = i64>,
     ) -> Result<(), Error> {
         let for_row = format!("DELETE FROM {table} WHERE {column} = $1");
         let for_arrays = format!("DELETE FROM {table} WHERE {column} = ANY ($1)");
-        let rows = values.into_iter().map(|value| [value.into()]);
+        let rows = values.map(|value| [value.into()]);
         self.each::<i64, 1>(&for_row, &for_arrays, rows).map(drop)
     }
 
@@ -77,14 +92,13 @@ impl Transaction {
 }
 
 /// Such as `$1, $2, $3`.
-fn numbered(prefix: &str, count: usize) -> String {
+pub(super) fn numbered(prefix: &str, count: usize) -> String {
     Vec::from_iter((1..=count).map(|n| format!("{prefix}{n}"))).join(", ")
 }
 
 fn empty_array<'a>(element: &Value<'_>) -> Value<'a> {
     match element {
         Value::Int(_) => Value::Ints(Vec::new()),
-        Value::Text(_) => Value::Texts(Vec::new()),
         _ => Value::Blobs(Vec::new()),
     }
 }
@@ -92,8 +106,7 @@ fn empty_array<'a>(element: &Value<'_>) -> Value<'a> {
 fn push<'a>(pair: (&mut Value<'a>, Value<'a>)) {
     match pair {
         (Value::Ints(array), Value::Int(int)) => array.push(int),
-        (Value::Texts(array), Value::Text(text)) => array.push(text),
         (Value::Blobs(array), Value::Bytes(bytes)) => array.push(bytes),
-        _ => unreachable!("a column's values have one type"),
+        _ => unreachable!("a column holds only integers or only bytes"),
     }
 }

@@ -35,8 +35,7 @@ pub(super) enum Access {
 
 /// A connection. Dropping it rolls back its transaction.
 ///
-/// `begin`, `query` and `script` stop when the current task is signalled. `commit` and `rollback`
-/// do not.
+/// Every call but `commit` and `rollback` stops when the current task is signalled.
 pub(super) trait Driver: Send {
     fn dialect(&self) -> Dialect;
 
@@ -44,6 +43,10 @@ pub(super) trait Driver: Send {
 
     /// Runs one statement, in which `$1` stands for `params[0]`.
     fn query(&mut self, sql: &str, params: &[Value<'_>]) -> Result<Vec<Row>, Error>;
+
+    /// Inserts at least one row of `width` values, in the quickest way that the database has.
+    /// `into` is a table with its list of columns.
+    fn append(&mut self, into: &str, width: usize, values: &[Value<'_>]) -> Result<(), Error>;
 
     /// Runs several statements that have no parameters.
     fn script(&mut self, sql: &str) -> Result<(), Error>;

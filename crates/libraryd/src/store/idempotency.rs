@@ -50,6 +50,7 @@ impl Transaction {
         time: Timestamp,
         limit: u32,
     ) -> Result<usize, Error> {
+        self.plan_each_statement()?;
         let sql = format!(
             "DELETE FROM idempotency_keys WHERE key IN
                  (SELECT key FROM idempotency_keys WHERE created_at < $1 LIMIT $2 {})

@@ -108,6 +108,7 @@ impl Transaction {
         now: Timestamp,
         limit: u32,
     ) -> Result<Vec<i64>, Error> {
+        self.plan_each_statement()?;
         let sql = format!(
             "UPDATE loans SET overdue_audited = 1 WHERE id IN (
                  SELECT id FROM loans WHERE returned_at IS NULL AND overdue_audited = 0 AND due_at < $1

@@ -6,6 +6,7 @@
 
 mod audit;
 mod batch;
+mod blocks;
 mod books;
 mod bulk;
 mod connection;
@@ -13,6 +14,8 @@ mod database;
 mod driver;
 mod error;
 mod idempotency;
+mod intake;
+mod lists;
 mod loans;
 mod members;
 mod migrations;
@@ -28,6 +31,7 @@ use driver::Access;
 pub(crate) use driver::COMMIT_PATIENCE;
 pub use error::Error;
 pub(crate) use idempotency::Claim;
+pub(crate) use intake::{Arrival, Intake};
 pub(crate) use transaction::Transaction;
 
 /// One connection to a [`Database`]. It is made at first use, and again whenever it is lost.

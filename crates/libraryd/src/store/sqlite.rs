@@ -3,10 +3,11 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use rusqlite::types::ValueRef;
-use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
+use rusqlite::types::{Assign, ValueRef};
+use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, ffi, params_from_iter};
 
 use super::Error;
+use super::bulk::numbered;
 use super::driver::{Access, Dialect, Driver};
 use super::value::{Row, Value};
 
@@ -56,14 +57,8 @@ impl Sqlite {
             let param = statement
                 .parameter_name(position)
                 .and_then(|name| params.get(name[1..].parse::<usize>().ok()? - 1));
-            match param {
-                Some(Value::Int(int)) => statement.raw_bind_parameter(position, int)?,
-                Some(Value::Text(text)) => {
-                    statement.raw_bind_parameter(position, text.as_deref())?
-                }
-                Some(Value::Bytes(bytes)) => statement.raw_bind_parameter(position, bytes)?,
-                _ => return Err(rusqlite::Error::InvalidParameterName(sql.into())),
-            }
+            let param = param.ok_or_else(|| rusqlite::Error::InvalidParameterName(sql.into()))?;
+            statement.raw_bind_parameter(position, param)?;
         }
         let width = statement.column_count();
         statement
@@ -90,6 +85,15 @@ impl Driver for Sqlite {
 
     fn query(&mut self, sql: &str, params: &[Value<'_>]) -> Result<Vec<Row>, Error> {
         while_busy(|| self.rows(sql, params))
+    }
+
+    fn append(&mut self, into: &str, width: usize, values: &[Value<'_>]) -> Result<(), Error> {
+        let sql = format!("INSERT INTO {into} VALUES ({})", numbered("?", width));
+        let mut insert = self.0.prepare_cached(&sql).map_err(classify)?;
+        for row in values.chunks(width) {
+            insert.execute(params_from_iter(row)).map_err(classify)?;
+        }
+        Ok(())
     }
 
     fn script(&mut self, sql: &str) -> Result<(), Error> {
@@ -132,6 +136,17 @@ fn while_busy<T>(mut attempt: impl FnMut() -> rusqlite::Result<T>) -> Result<T, 
                     .map_err(|_| Error::Interrupted)?;
             }
             result => return result.map_err(classify),
+        }
+    }
+}
+
+impl ToSql for Value<'_> {
+    fn to_sql(&self, slot: Assign<'_>) -> rusqlite::Result<()> {
+        match self {
+            Self::Int(int) => int.to_sql(slot),
+            Self::Text(text) => text.to_sql(slot),
+            Self::Bytes(bytes) => bytes.to_sql(slot),
+            Self::Ints(_) | Self::Blobs(_) => Err(rusqlite::Error::InvalidQuery),
         }
     }
 }

@@ -1,10 +1,9 @@
 //! A transaction, and the shapes of statement that the other files build on.
 
-use super::Error;
 use super::connection::Connection;
 use super::driver::{Access, Dialect, Driver};
 use super::value::{FromRow, Row, Value, params};
-use crate::domain::{Page, Paging};
+use super::{Error, postgres};
 
 /// An open transaction. Its statements are in the files named for their tables.
 ///
@@ -71,7 +70,7 @@ impl Transaction {
         self.driver.dialect()
     }
 
-    fn attempt<T>(
+    pub(super) fn attempt<T>(
         &mut self,
         statement: impl FnOnce(&mut dyn Driver) -> Result<T, Error>,
     ) -> Result<T, Error> {
@@ -153,38 +152,13 @@ impl Transaction {
         }
     }
 
-    /// A page, in order of id, of the rows that meet all `conditions`.
-    pub(super) fn list<T: Record>(
-        &mut self,
-        conditions: &[&str],
-        params: &[Value<'_>],
-        paging: Paging,
-    ) -> Result<Page<T>, Error> {
-        let filter = match conditions {
-            [] => String::new(),
-            _ => format!("WHERE {}", conditions.join(" AND ")),
-        };
-        let total = self.one(
-            &format!("SELECT count(*) FROM {} {filter}", T::TABLE),
-            params,
-        )?;
-        Ok(paging.of(self.page(&filter, params, paging)?, total))
-    }
-
-    pub(super) fn page<T: Record>(
-        &mut self,
-        filter: &str,
-        params: &[Value<'_>],
-        paging: Paging,
-    ) -> Result<Vec<T>, Error> {
-        let (table, columns, size, offset) = (T::TABLE, T::COLUMNS, paging.size(), paging.offset());
-        // The inner query skips ids alone, so no column is computed for the rows before the page.
-        let sql = format!(
-            "SELECT {columns} FROM {table} WHERE id IN
-                 (SELECT id FROM {table} {filter} ORDER BY id LIMIT {size} OFFSET {offset})
-             ORDER BY id"
-        );
-        self.all(&sql, params)
+    /// PostgreSQL plans a statement once, as index look-ups. One that may read many rows needs this
+    /// first, to be planned for its actual values.
+    pub(super) fn plan_each_statement(&mut self) -> Result<(), Error> {
+        match self.dialect() {
+            Dialect::Sqlite => Ok(()),
+            Dialect::Postgres => self.script(postgres::PLAN_EACH),
+        }
     }
 }
 

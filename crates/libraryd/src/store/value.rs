@@ -15,8 +15,6 @@ pub(super) enum Value<'a> {
     /// A whole column of a batch, for PostgreSQL only.
     Ints(Vec<Option<i64>>),
     /// A whole column of a batch, for PostgreSQL only.
-    Texts(Vec<Option<Cow<'a, str>>>),
-    /// A whole column of a batch, for PostgreSQL only.
     Blobs(Vec<Vec<u8>>),
 }
 
@@ -60,7 +58,7 @@ impl Integer for Timestamp {
 
 impl Integer for Isbn {
     fn encode(self) -> i64 {
-        self.to_string().parse().expect("an ISBN is 13 digits")
+        self.number()
     }
 
     fn decode(stored: i64) -> Option<Self> {

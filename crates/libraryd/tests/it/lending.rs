@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use crate::support::{Server, TestDatabase, eventually, on_both_stores};
 
 on_both_stores!(
+    a_list_pages_alike_from_either_end,
     a_member_is_added_and_edited,
     a_loan_is_borrowed_renewed_and_returned,
     each_rule_has_its_code,
@@ -246,4 +247,27 @@ fn a_return_or_renewal_ignores_no_field(db: &TestDatabase) {
         api.column("/api/audit", "action"),
         json!(["borrow", "renew", "return"])
     );
+}
+
+fn a_list_pages_alike_from_either_end(db: &TestDatabase) {
+    let api = Server::start(db, &[]);
+    let book = api.add_book(11);
+    for _ in 0..11 {
+        api.borrow(book, api.add_member()).send().id();
+    }
+    for loan in [2, 7, 11] {
+        api.act("return", loan).send().expect(200);
+    }
+    for (list, ids) in [
+        ("members?", Vec::from_iter(1..=11)),
+        ("loans?status=open&", vec![1, 3, 4, 5, 6, 8, 9, 10]),
+    ] {
+        for size in [1, 3, 20] {
+            for (page, expected) in ids.chunks(size).chain([&[][..]]).enumerate() {
+                let target = format!("/api/{list}page={page}&size={size}");
+                assert_eq!(api.column(&target, "id"), json!(expected), "{target}");
+                assert_eq!(api.get(&target).expect(200)["total"], ids.len());
+            }
+        }
+    }
 }

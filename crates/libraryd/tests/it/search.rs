@@ -134,11 +134,7 @@ fn add_scattered(db: &TestDatabase, rng: &mut Rng, batches: u32) {
         store
             .add_books(&Vec::from_iter((0..60).map(&mut random)))
             .unwrap();
-        let last = batch * 3 * 8_192 - 30;
-        db.sql().run(&db.either(
-            format!("UPDATE sqlite_sequence SET seq = {last} WHERE name = 'books'"),
-            format!("SELECT setval('books_id_seq', {last})"),
-        ));
+        db.skip_book_ids(batch * 3 * 8_192 - 30);
     }
 }
 

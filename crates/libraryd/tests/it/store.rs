@@ -1,16 +1,18 @@
-//! Opening a database.
+//! Opening a database, and filling it.
 
 use std::thread;
 
 use libraryd::domain::{NewBook, Paging, Query};
 use libraryd::store::{Database, Error};
 
-use crate::support::{TestDatabase, on_both_stores};
+use crate::support::{Server, TestDatabase, on_both_stores};
 
 on_both_stores!(
     books_survive_reopening,
     many_can_migrate_at_once,
     an_older_schema_is_brought_up_to_date,
+    every_page_is_right_across_gaps_and_the_migration_that_counts_books,
+    a_book_that_repeats_across_the_edge_of_a_block_is_added_once,
     a_newer_schema_is_refused,
 );
 
@@ -56,7 +58,7 @@ fn many_can_migrate_at_once(db: &TestDatabase) {
     assert_eq!(
         db.sql()
             .ints("SELECT version FROM schema_migrations ORDER BY version"),
-        [1, 2]
+        [1, 2, 3]
     );
 }
 
@@ -64,10 +66,59 @@ fn an_older_schema_is_brought_up_to_date(db: &TestDatabase) {
     db.open().add_books(&[book("Emma", None)]).unwrap();
     db.sql().run(
         "DROP TABLE idempotency_keys; DROP TABLE audit; DROP TABLE loans; DROP TABLE members;
+         DROP TABLE blocks;
          DELETE FROM schema_migrations WHERE version > 1",
     );
     assert_eq!(titles(db, "emma"), ["Emma"]);
     assert_eq!(db.sql().count("loans"), 0);
+}
+
+fn every_page_is_right_across_gaps_and_the_migration_that_counts_books(db: &TestDatabase) {
+    for (batch, last_id) in [0, 8_189, 3 * 8_192 - 1, 9 * 8_192].into_iter().enumerate() {
+        if last_id > 0 {
+            db.skip_book_ids(last_id);
+        }
+        let books = Vec::from_iter((0..7).map(|n| book(&format!("{batch} {n}"), None)));
+        db.open().add_books(&books).unwrap();
+    }
+    let check = |total| {
+        let (mut store, all) = (db.open(), Query::parse("").unwrap());
+        let ids = db.sql().ints("SELECT id FROM books ORDER BY id");
+        for size in [1, 4, 100] {
+            for (page, expected) in (0..).zip(ids.chunks(size).chain([&[][..]])) {
+                let paging = Paging::new(Some(page), Some(size as i64)).unwrap();
+                let page = store.search(&all, paging).unwrap();
+                let found = Vec::from_iter(page.items.iter().map(|book| book.id));
+                assert_eq!((&found[..], page.total), (expected, total), "{paging:?}");
+            }
+        }
+    };
+    check(28);
+
+    let api = Server::start(db, &[]);
+    // The second is all that its block has.
+    for id in [8_193, 3 * 8_192, 1] {
+        let deleted = api.request("DELETE", &format!("/api/books/{id}")).send();
+        assert_eq!(deleted.status, 204);
+    }
+    drop(api);
+    check(25);
+
+    db.sql().run(
+        "DROP TABLE blocks; DROP INDEX loans_open_in_order;
+         DELETE FROM schema_migrations WHERE version > 2",
+    );
+    check(25);
+}
+
+fn a_book_that_repeats_across_the_edge_of_a_block_is_added_once(db: &TestDatabase) {
+    db.open().add_books(&[book("first", None)]).unwrap();
+    db.skip_book_ids(8_189);
+    let titles = ["a", "b", "A", "c", "d", "B", "e", "D", "first"];
+    let added = db.open().add_books(&titles.map(|title| book(title, None)));
+    assert_eq!(added.unwrap(), 5);
+    assert_eq!(self::titles(db, ""), ["first", "a", "b", "c", "d", "e"]);
+    assert_eq!(self::titles(db, "d"), ["d"]);
 }
 
 fn a_newer_schema_is_refused(db: &TestDatabase) {

@@ -19,7 +19,11 @@ macro_rules! migration {
     };
 }
 
-const MIGRATIONS: &[Migration] = &[migration!("0001_catalogue"), migration!("0002_lending")];
+const MIGRATIONS: &[Migration] = &[
+    migration!("0001_catalogue"),
+    migration!("0002_lending"),
+    migration!("0003_paging"),
+];
 
 impl Transaction {
     /// Applies the steps that the database lacks, all or none.

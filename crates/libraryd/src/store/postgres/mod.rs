@@ -5,12 +5,15 @@ mod reactor;
 mod server;
 mod tls;
 
+use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tokio_postgres::Client;
+use tokio_postgres::binary_copy::BinaryCopyInWriter;
 use tokio_postgres::error::{Severity, SqlState};
 use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::{Client, Statement};
 
 use super::Error;
 use super::driver::{Access, COMMIT_PATIENCE, Dialect, Driver};
@@ -23,8 +26,16 @@ const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
 /// The longest wait to cancel or roll back. Closing the connection is the alternative to both.
 const CLEANUP_PATIENCE: Duration = Duration::from_millis(500);
 
+/// Planning a look-up takes longer than running it, so each is planned once. That plan must not be
+/// a scan, chosen while the table was small, nor be compiled for a cost that the planner overrates.
+const PLAN_ONCE: &str = "SET LOCAL plan_cache_mode = force_generic_plan; SET LOCAL enable_seqscan = off; SET LOCAL jit = off";
+pub(super) const PLAN_EACH: &str =
+    "SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL enable_seqscan = on";
+
 pub(super) struct Postgres {
     client: Client,
+    /// By their SQL, in which no value ever stands, so there are only a few dozen.
+    statements: HashMap<String, Statement>,
     reactor: Reactor,
     server: Arc<Server>,
     /// Cleared when the connection must not serve another task.
@@ -45,6 +56,7 @@ impl Postgres {
         reactor.spawn(connection);
         Ok(Self {
             client,
+            statements: HashMap::new(),
             reactor,
             server: Arc::clone(server),
             usable: true,
@@ -68,6 +80,16 @@ impl Postgres {
         result.map_err(|error| self.classify(&error))
     }
 
+    fn prepared(&mut self, sql: &str, params: &[Value<'_>]) -> Result<Statement, Error> {
+        if let Some(statement) = self.statements.get(sql) {
+            return Ok(statement.clone());
+        }
+        let types = types(params);
+        let statement = self.call(async |client| client.prepare_typed(sql, &types).await)?;
+        self.statements.insert(sql.into(), statement.clone());
+        Ok(statement)
+    }
+
     fn classify(&mut self, error: &tokio_postgres::Error) -> Error {
         let text = describe(error);
         match error.code() {
@@ -88,12 +110,11 @@ impl Driver for Postgres {
     }
 
     fn begin(&mut self, access: Access) -> Result<(), Error> {
-        let mut sql = String::from(match access {
-            Access::Read => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
-            Access::Write => "BEGIN ISOLATION LEVEL READ COMMITTED",
-        });
-        // The planner overrates a series of index look-ups, and would compile it for longer than it runs.
-        sql += "; SET LOCAL jit = off";
+        let isolation = match access {
+            Access::Read => "REPEATABLE READ READ ONLY",
+            Access::Write => "READ COMMITTED",
+        };
+        let mut sql = format!("BEGIN ISOLATION LEVEL {isolation}; {PLAN_ONCE}");
         // The server's own limits stand in when a cancel is lost, or this process hangs with locks held.
         if let Some(left) = time_left() {
             let millis = |limit: Duration| (limit.as_millis() + 1).min(i32::MAX as u128);
@@ -107,13 +128,26 @@ impl Driver for Postgres {
     }
 
     fn query(&mut self, sql: &str, params: &[Value<'_>]) -> Result<Vec<Row>, Error> {
-        // Unprepared, a statement takes one round trip and is planned for its actual values.
-        let params: Vec<_> = params.iter().map(typed).collect();
-        let rows = self.call(async |client| client.query_typed(sql, &params).await)?;
+        let statement = self.prepared(sql, params)?;
+        let params: Vec<_> = params.iter().map(|value| typed(value).0).collect();
+        let rows = self.call(async |client| client.query(&statement, &params).await)?;
         rows.iter()
             .map(|row| (0..row.len()).map(|index| column(row, index)).collect())
             .collect::<Result<_, _>>()
             .map_err(|error| Error::Statement(describe(&error)))
+    }
+
+    fn append(&mut self, into: &str, width: usize, values: &[Value<'_>]) -> Result<(), Error> {
+        let copy = self.prepared(&format!("COPY {into} FROM STDIN (FORMAT binary)"), &[])?;
+        self.call(async |client| {
+            let sink = client.copy_in(&copy).await?;
+            let mut writer = pin!(BinaryCopyInWriter::new(sink, &types(&values[..width])));
+            for row in values.chunks(width) {
+                let row = row.iter().map(|value| typed(value).0);
+                writer.as_mut().write_raw(row).await?;
+            }
+            writer.finish().await.map(drop)
+        })
     }
 
     fn script(&mut self, sql: &str) -> Result<(), Error> {
@@ -161,8 +195,11 @@ fn typed<'a>(value: &'a Value<'_>) -> (&'a (dyn ToSql + Sync), Type) {
         Value::Bytes(bytes) => (bytes, Type::BYTEA),
         Value::Blobs(blobs) => (blobs, Type::BYTEA_ARRAY),
         Value::Ints(ints) => (ints, Type::INT8_ARRAY),
-        Value::Texts(texts) => (texts, Type::TEXT_ARRAY),
     }
+}
+
+fn types(values: &[Value<'_>]) -> Vec<Type> {
+    values.iter().map(|value| typed(value).1).collect()
 }
 
 fn column(

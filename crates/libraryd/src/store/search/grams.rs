@@ -12,7 +12,7 @@ use std::ops::RangeInclusive;
 
 use ring::digest::{SHA256, digest};
 
-use crate::domain::fold;
+use crate::domain::{Query, fold};
 
 // Folded text has no white space but single spaces, so it never holds these marks.
 const TITLE_START: char = '\t';
@@ -35,6 +35,10 @@ impl Text {
         Self(format!("{TITLE_START}{title}{TITLE_END}{author} "))
     }
 
+    pub(in crate::store) fn len(&self) -> usize {
+        self.0.len()
+    }
+
     /// A hash that stays the same in every release.
     pub(in crate::store) fn digest(&self) -> i64 {
         let digest = digest(&SHA256, self.0.as_bytes());
@@ -45,13 +49,13 @@ impl Text {
     pub(super) fn for_each_gram(&self, mut visit: impl FnMut(Gram, usize)) {
         for (at, _) in self.0.char_indices().filter(|&(_, c)| !ends_gram(c)) {
             let gram = gram_at(&self.0, at);
-            visit(*starting_with(gram).start(), at);
-            let prefixes = gram
-                .char_indices()
-                .map(|(at, c)| &gram[..at + c.len_utf8()]);
-            prefixes
-                .map_while(short_term)
-                .for_each(|term| visit(term, 0));
+            let bits = *starting_with(gram).start();
+            visit(bits, at);
+            let mut len = 0;
+            for c in gram.chars().take(2).take_while(|&c| in_alphabet(c)) {
+                len += c.len_utf8();
+                visit(short(bits & !spare(len)), 0);
+            }
         }
     }
 }
@@ -62,6 +66,8 @@ pub(super) struct Probe {
     pub(super) grams: RangeInclusive<Gram>,
     pub(super) offset: usize,
     pub(super) start: Start,
+    /// Where the phrase would start if the title started with the whole query, if the index can tell.
+    pub(super) lead: Option<usize>,
 }
 
 /// Where a probe's phrase may start.
@@ -75,10 +81,15 @@ pub(super) enum Start {
 }
 
 /// Each of the terms occurs in the title or author.
-pub(super) fn containing(mut terms: Vec<&str>) -> Vec<Probe> {
+pub(super) fn containing(query: &Query) -> Vec<Probe> {
+    let mut terms = query.terms();
     // Long terms are the rare ones, and leave less work for the others.
     terms.sort_by_key(|term| std::cmp::Reverse(term.len()));
-    terms.into_iter().flat_map(phrase).collect()
+    let lead = |term| Some(TITLE_START.len_utf8() + query.text().find(term)?);
+    terms
+        .into_iter()
+        .flat_map(|term| phrase(term, lead(term)))
+        .collect()
 }
 
 pub(super) fn title_starts_with(folded: &str) -> Vec<Probe> {
@@ -90,7 +101,7 @@ pub(super) fn title_is(folded: &str) -> Vec<Probe> {
 }
 
 fn opening(text: &str) -> Vec<Probe> {
-    let mut probes = phrase(text);
+    let mut probes = phrase(text, None);
     // Many titles start alike, so the end goes first, unless it is a letter or two: a wide range.
     probes.reverse();
     probes.sort_by_key(|probe| probe.grams.end() - probe.grams.start() >= u32::MAX.into());
@@ -101,7 +112,7 @@ fn opening(text: &str) -> Vec<Probe> {
 }
 
 /// Covers `text` with as few and as long grams as possible.
-fn phrase(text: &str) -> Vec<Probe> {
+fn phrase(text: &str, lead: Option<usize>) -> Vec<Probe> {
     let mut start = Start::Anywhere;
     if let Some(term) = short_term(text) {
         let grams = term..=term;
@@ -109,6 +120,7 @@ fn phrase(text: &str) -> Vec<Probe> {
             grams,
             offset: 0,
             start,
+            lead: None,
         }];
     }
     let mut probes = Vec::new();
@@ -129,6 +141,7 @@ fn phrase(text: &str) -> Vec<Probe> {
             grams,
             offset,
             start,
+            lead,
         });
         start = Start::AsBefore;
     }
@@ -154,21 +167,36 @@ fn gram_at(text: &str, at: usize) -> &str {
 }
 
 fn starting_with(prefix: &str) -> RangeInclusive<Gram> {
-    let spare_bits = GRAM_BITS - 8 * prefix.len() as u32;
     let bits = prefix.bytes().fold(0, |bits, b| bits << 8 | Gram::from(b));
-    bits << spare_bits..=((bits + 1) << spare_bits) - 1
+    let first = bits << (8 * (GRAM_BYTES - prefix.len()));
+    first..=first | spare(prefix.len())
+}
+
+/// The bits of a gram after its first `len` bytes.
+fn spare(len: usize) -> Gram {
+    (1 << (8 * (GRAM_BYTES - len))) - 1
 }
 
 /// Dozens or hundreds of common grams start with one or two letters of an alphabet, too many to read
 /// for a term. So such a term has a gram of its own, behind a byte that UTF-8 does not use.
 fn short_term(term: &str) -> Option<Gram> {
-    let in_alphabet = |c: char| c.len_utf8() <= 2 && !c.is_whitespace();
-    let short = term.chars().nth(2).is_none() && term.chars().all(in_alphabet);
-    short.then(|| 0xff << (GRAM_BITS - 8) | starting_with(term).start() >> 8)
+    let is_short = term.chars().nth(2).is_none() && term.chars().all(in_alphabet);
+    is_short.then(|| short(*starting_with(term).start()))
+}
+
+fn short(letters: Gram) -> Gram {
+    0xff << (GRAM_BITS - 8) | letters >> 8
+}
+
+fn in_alphabet(c: char) -> bool {
+    c.len_utf8() <= 2 && !ends_gram(c) && c != TITLE_START
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     #[test]
@@ -185,9 +213,32 @@ mod tests {
         assert_eq!(text.digest(), -8_607_251_092_450_347_509);
     }
 
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn any_query_is_refused_or_finds_itself_as_a_title(q in r"([a-c é三%\t]|\PC|.){0,12}") {
+            let Some(query) = Query::parse(&q).ok().filter(|query| !query.is_empty()) else {
+                return Ok(());
+            };
+            let mut grams = Vec::new();
+            Text::new(&q, None).for_each_gram(|gram, at| grams.push((gram, at)));
+            let text = query.text();
+            for probe in [containing(&query), title_starts_with(text), title_is(text)].concat() {
+                let position = probe.lead.unwrap_or(0) + probe.offset;
+                let found = grams.iter().any(|(gram, at)| *at == position && probe.grams.contains(gram));
+                prop_assert!(found, "{probe:?}");
+            }
+        }
+    }
+
     #[test]
     fn a_phrase_ends_on_a_whole_gram() {
-        let offsets = |text| Vec::from_iter(phrase(text).iter().map(|probe| probe.offset));
+        let offsets = |text| Vec::from_iter(phrase(text, None).iter().map(|probe| probe.offset));
         assert_eq!(offsets("history"), [0, 3, 4]);
         assert_eq!(offsets("红楼梦"), [0, 3]);
         assert_eq!(offsets("\tthe sea\n"), [0, 2, 5, 6]);

@@ -5,6 +5,7 @@
 //! yields ids in order (`postings`, `sieve`), so only the books on the page are read.
 
 mod grams;
+mod list;
 mod postings;
 mod sieve;
 
@@ -15,7 +16,7 @@ use super::value::params;
 use super::{Error, Store, Transaction};
 use crate::domain::{Book, Page, Paging, Query};
 pub(super) use grams::Text;
-pub(super) use postings::{BLOCK_LEN, locate};
+pub(super) use postings::Lists;
 
 impl Store {
     /// A page of the books that match: the one with that ISBN, exact titles, titles that start with
@@ -29,11 +30,7 @@ impl Store {
 impl Transaction {
     pub(crate) fn search(&mut self, query: &Query, paging: Paging) -> Result<Page<Book>, Error> {
         let (items, found) = if query.is_empty() {
-            let count = "SELECT count(*) FROM (SELECT 1 FROM books LIMIT $1) AS counted";
-            (
-                self.page("", &[], paging)?,
-                self.one(count, params![Query::CAP + 1])?,
-            )
+            self.list_books(paging)?
         } else {
             self.ranked(query, paging)?
         };
@@ -49,23 +46,17 @@ impl Transaction {
             Query::CAP.. => (0, 0),
             offset => (offset as usize, (offset + paging.size()) as usize),
         };
-        let mut blocks: Vec<_> = (0..=locate(self.last_book_id()?).0).collect();
+        let blocks: Vec<_> = (0..=self.last_block()?).collect();
         let limit = wanted.max(Query::CAP as usize + 1);
-        let matches = self.sieve(&grams::containing(query.terms()), &blocks, limit)?;
-        if matches.len() < limit {
-            // These are all the matches, so the better ranks are among them.
-            blocks = blocks_of(&matches);
-        }
+        let (matches, mut blocks) = self.sieve(&grams::containing(query), &blocks, limit)?;
 
         let (mut starting, mut exact) = (Vec::new(), Vec::new());
         if matches.len() > 1 {
-            starting = self.sieve(&grams::title_starts_with(query.text()), &blocks, wanted)?;
-            if starting.len() < wanted {
-                blocks = blocks_of(&starting);
-            }
+            let probes = grams::title_starts_with(query.text());
+            (starting, blocks) = self.sieve(&probes, &blocks, wanted)?;
         }
         if starting.len() > 1 || starting.len() == wanted {
-            exact = self.sieve(&grams::title_is(query.text()), &blocks, wanted)?;
+            (exact, _) = self.sieve(&grams::title_is(query.text()), &blocks, wanted)?;
         }
         let by_isbn = match query.isbn() {
             Some(isbn) => self.optional("SELECT id FROM books WHERE isbn = $1", params![isbn])?,
@@ -91,16 +82,4 @@ impl Transaction {
         books.sort_by_cached_key(|book| page.iter().position(|&id| id == book.id));
         Ok((books, found as i64))
     }
-
-    /// The highest id in use, or 0.
-    pub(super) fn last_book_id(&mut self) -> Result<i64, Error> {
-        self.one("SELECT coalesce(max(id), 0) FROM books", &[])
-    }
-}
-
-/// The blocks that hold these sorted ids.
-fn blocks_of(ids: &[i64]) -> Vec<i64> {
-    let mut blocks: Vec<_> = ids.iter().map(|&id| locate(id).0).collect();
-    blocks.dedup();
-    blocks
 }

@@ -1,7 +1,9 @@
 //! Finds the books that pass a series of probes.
 
 use super::grams::{Probe, Start};
-use super::postings::{self, BLOCK_LEN, Key, Posting};
+use super::list::{Posting, decode};
+use super::postings::{self, Key};
+use crate::store::blocks::{self, BLOCK_LEN};
 use crate::store::{Error, Transaction};
 
 /// Blocks are read in waves. What the first finds says how long the next must be, so that a common
@@ -13,24 +15,27 @@ const LOOKUPS_PER_STATEMENT: usize = 48;
 
 impl Transaction {
     /// The lowest ids in `blocks` that pass all `probes`: `limit` of them, or all that there are.
+    /// Also the blocks that may still hold a title that starts with the query.
     pub(super) fn sieve(
         &mut self,
         probes: &[Probe],
         blocks: &[i64],
         limit: usize,
-    ) -> Result<Vec<i64>, Error> {
-        let mut ids = Vec::new();
+    ) -> Result<(Vec<i64>, Vec<i64>), Error> {
+        let (mut ids, mut leading) = (Vec::new(), Vec::new());
         let (mut read, mut wave_len) = (0, FIRST_WAVE);
         while ids.len() < limit && read < blocks.len() {
             let wave = &blocks[read..blocks.len().min(read + wave_len)];
             let passed = self.sieve_wave(probes, wave)?;
             let wanted = limit - ids.len();
             ids.extend(passed.iter().flat_map(Candidates::ids).take(wanted));
+            leading.extend(passed.iter().filter(|c| c.may_lead()).map(|c| c.block));
             read += wave.len();
             let expected = (limit - ids.len()) * read / ids.len().max(1);
             wave_len = MAX_WAVE.min(expected + read.div_ceil(4));
         }
-        Ok(ids)
+        leading.extend(&blocks[read..]);
+        Ok((ids, leading))
     }
 
     fn sieve_wave(
@@ -39,6 +44,7 @@ impl Transaction {
         blocks: &[i64],
     ) -> Result<Vec<Candidates>, Error> {
         let mut live: Vec<_> = blocks.iter().copied().map(Candidates::all).collect();
+        let mut spare = Vec::new();
         while !probes.is_empty() && !live.is_empty() {
             let now;
             (now, probes) =
@@ -47,18 +53,25 @@ impl Transaction {
                 .iter()
                 .flat_map(|block| now.iter().map(|probe| block.keys(probe)));
             let lists = self.lists(ranges)?;
-            live.retain_mut(|block| now.iter().all(|probe| block.narrow(probe, &lists)));
+            live.retain_mut(|block| {
+                now.iter()
+                    .all(|probe| block.narrow(probe, &lists, &mut spare))
+            });
         }
         Ok(live)
     }
 }
 
+/// A bit for each slot of a block.
+type Slots = [u64; BLOCK_LEN / 64];
+
 /// The books of one block that have passed every probe so far.
 struct Candidates {
     block: i64,
-    /// A bit for each slot.
-    slots: [u64; BLOCK_LEN / 64],
-    /// Where the current phrase may start.
+    slots: Slots,
+    /// The books in which each phrase so far stands where it would lead the title.
+    leaders: Slots,
+    /// Where the current phrase may start, in order.
     starts: Vec<Posting>,
 }
 
@@ -67,6 +80,7 @@ impl Candidates {
         Self {
             block,
             slots: [u64::MAX; _],
+            leaders: [u64::MAX; _],
             starts: Vec::new(),
         }
     }
@@ -76,32 +90,61 @@ impl Candidates {
         key(probe.grams.start())..=key(probe.grams.end())
     }
 
-    /// Applies a probe, whose lists are among `lists`. Returns whether any book is left.
-    fn narrow(&mut self, probe: &Probe, lists: &[(Key, Vec<u8>)]) -> bool {
+    /// Applies a probe, whose lists are among `lists`. Returns whether any book is left. `found`
+    /// is only room to work in.
+    fn narrow(
+        &mut self,
+        probe: &Probe,
+        lists: &[(Key, Vec<u8>)],
+        found: &mut Vec<Posting>,
+    ) -> bool {
         let keys = self.keys(probe);
         let lists = &lists[lists.partition_point(|(key, _)| key < keys.start())..];
-        if probe.start == Start::AsBefore {
-            self.starts.sort_unstable();
-        }
-        let last_position = match probe.start {
-            Start::AtZero => probe.offset,
-            _ => usize::MAX,
+        let last = match (probe.start, self.starts.last()) {
+            (Start::AtZero, _) => Posting::new(probe.offset, BLOCK_LEN - 1),
+            (Start::AsBefore, Some(last)) => last.after(probe.offset),
+            _ => Posting::MAX,
         };
-        let (mut slots, mut starts) = ([0; _], Vec::new());
+        found.clear();
         for (_, list) in lists.iter().take_while(|(key, _)| keys.contains(key)) {
-            for posting in postings::decode(list).take_while(|p| p.position() <= last_position) {
-                let (word, bit) = (posting.slot() / 64, 1 << (posting.slot() % 64));
-                if self.slots[word] & bit != 0
-                    && let Some(start) = posting.before(probe.offset)
-                    && (probe.start != Start::AsBefore || self.starts.binary_search(&start).is_ok())
-                {
-                    slots[word] |= bit;
-                    starts.push(start);
-                }
-            }
+            decode(list, last, found);
         }
-        (self.slots, self.starts) = (slots, starts);
+
+        let earlier = std::mem::take(&mut self.starts);
+        let in_slots =
+            |found: &&Posting| self.slots[found.slot() / 64] >> (found.slot() % 64) & 1 != 0;
+        let starts = found.iter().filter(in_slots);
+        self.starts
+            .extend(starts.filter_map(|found| found.before(probe.offset)));
+        self.starts.sort_unstable();
+        if probe.start == Start::AsBefore {
+            let mut earlier = earlier.iter().peekable();
+            self.starts.retain(|start| {
+                while earlier.next_if(|&other| other < start).is_some() {}
+                earlier.peek() == Some(&start)
+            });
+        }
+
+        self.slots = slots(&self.starts);
+        if let Some(lead) = probe.lead {
+            let from = |position| {
+                self.starts
+                    .partition_point(|start| start.position() < position)
+            };
+            let leaders = slots(&self.starts[from(lead)..from(lead + 1)]);
+            self.leaders
+                .iter_mut()
+                .zip(leaders)
+                .for_each(|(bits, now)| *bits &= now);
+        }
         !self.starts.is_empty()
+    }
+
+    fn may_lead(&self) -> bool {
+        self.slots
+            .iter()
+            .zip(self.leaders)
+            .any(|(bits, leaders)| bits & leaders != 0)
     }
 
     fn ids(&self) -> impl Iterator<Item = i64> {
@@ -113,8 +156,16 @@ impl Candidates {
                 let rest =
                     std::iter::successors(Some(bits), without_lowest).take_while(|&bits| bits != 0);
                 rest.map(move |bits| {
-                    postings::id(self.block, 64 * word + bits.trailing_zeros() as usize)
+                    blocks::id(self.block, 64 * word + bits.trailing_zeros() as usize)
                 })
             })
     }
+}
+
+fn slots(postings: &[Posting]) -> Slots {
+    let mut slots = [0; _];
+    for posting in postings {
+        slots[posting.slot() / 64] |= 1 << (posting.slot() % 64);
+    }
+    slots
 }

@@ -48,6 +48,14 @@ impl TestDatabase {
         cluster
     }
 
+    /// Makes the next book's id the one after `last`.
+    pub(crate) fn skip_book_ids(&self, last: u32) {
+        self.sql().run(&self.either(
+            format!("UPDATE sqlite_sequence SET seq = {last} WHERE name = 'books'"),
+            format!("SELECT setval('books_id_seq', {last})"),
+        ));
+    }
+
     /// Makes every write wait until the result is dropped. Reads go on.
     pub(crate) fn hold_writes(&self) -> Sql {
         let sql = self.sql();
@@ -63,7 +71,7 @@ impl TestDatabase {
         let sql = self.sql();
         sql.run(self.either(
             "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE",
-            "BEGIN; LOCK books, members, loans, schema_migrations",
+            "BEGIN; LOCK books, blocks, members, loans, schema_migrations",
         ));
         sql
     }

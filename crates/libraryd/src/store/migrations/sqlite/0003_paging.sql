@@ -1,0 +1,15 @@
+-- How many books each block of 8,192 ids holds, so that a page need not step over all before it.
+CREATE TABLE blocks (
+    block INTEGER PRIMARY KEY,
+    books INTEGER NOT NULL CHECK (books >= 0)
+) STRICT;
+
+INSERT INTO blocks (block, books)
+SELECT
+    (id - 1) / 8192 AS block,
+    count(*) AS books
+FROM books
+GROUP BY block;
+
+-- Open loans are the newest few, which a walk in order of id would reach last.
+CREATE INDEX loans_open_in_order ON loans (id, due_at) WHERE returned_at IS NULL;
