@@ -11,7 +11,7 @@ pub(super) fn read(cell: &str) -> Reading<i32> {
     }
     let year = match whole_number(&cell) {
         Some(number) => in_number(number).ok_or("it is not a year; format the column as dates")?,
-        None => in_text(&cell).ok_or("it has no four-digit year")?,
+        None => in_text(&cell).ok_or("it has no four-digit year before 3000")?,
     };
     // No calendar in use has a year 0, so it stands for "unknown".
     let year = book::year(year).map_err(|invalid| invalid.reason)?;
@@ -21,7 +21,8 @@ pub(super) fn read(cell: &str) -> Reading<i32> {
 /// A year, or a date written as `200801` or `20080131`.
 fn in_number(number: i64) -> Option<i64> {
     let (year, month, day) = match number {
-        ..=9999 => return Some(number),
+        // Above this it is a spreadsheet's day number, such as 9232 for a day of 1925.
+        ..=2999 => return Some(number),
         100_000..=299_999 => (number / 100, number % 100, 1),
         10_000_000..=29_999_999 => (number / 10_000, number / 100 % 100, number % 100),
         _ => return None,
@@ -83,7 +84,14 @@ mod tests {
 
     #[test]
     fn a_century_is_never_guessed() {
-        for cell in ["1/2/08", "Jan-08", "39448", "民国78年", "8th century BC"] {
+        for cell in [
+            "1/2/08",
+            "Jan-08",
+            "39448",
+            "9232",
+            "民国78年",
+            "8th century BC",
+        ] {
             assert!(read(cell).is_err(), "{cell}");
         }
     }
