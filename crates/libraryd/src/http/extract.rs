@@ -52,6 +52,9 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Params<T> {
     }
 }
 
+/// The query string of a route that takes none. One such as `?dryRun=true` must not be ignored.
+pub(super) type NoParams = Params<NoFields>;
+
 /// A JSON object in the body.
 pub(super) struct Object<T>(pub(super) T);
 

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::http::StatusCode;
-use axum::middleware::{from_fn, from_fn_with_state};
+use axum::middleware::{from_extractor, from_fn_with_state};
 use axum::response::{IntoResponse, Redirect};
 use axum::routing::get;
 use sluicegate::Handle;
@@ -50,6 +50,7 @@ pub(crate) fn router(service: Arc<Service>, monitor: &Monitor, config: &Config) 
     let reads = routes::guarded_reads().route_layer(shed(&service.readers));
     let writes = routes::writes()
         .route_layer(shed(&service.writers))
+        .route_layer(from_extractor::<extract::NoParams>())
         // Before the deadline starts, so that a slow upload is not taken for overload.
         .route_layer(from_fn_with_state(config.client_timeout, body::receive));
     let guarded = openapi::needing_token(reads.merge(writes)).route_layer(guard);
@@ -67,7 +68,6 @@ pub(crate) fn router(service: Arc<Service>, monitor: &Monitor, config: &Config) 
         .merge(monitor.routes())
         .layer(CatchPanicLayer::custom(|_| {
             Problem::internal().into_response()
-        }))
-        .layer(from_fn(request::identify));
-    monitor.count(app)
+        }));
+    monitor.observe(app)
 }

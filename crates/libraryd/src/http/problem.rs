@@ -56,6 +56,10 @@ impl Problem {
         }
     }
 
+    pub(super) fn blaming(self, field: Option<String>) -> Self {
+        Self { field, ..self }
+    }
+
     pub(super) fn internal() -> Self {
         let detail = "the service has a fault; its log has the cause under this request id";
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, "E_INTERNAL", detail)
@@ -156,15 +160,9 @@ impl From<&Failure> for Problem {
 
 impl From<Invalid> for Problem {
     fn from(invalid: Invalid) -> Self {
-        let problem = Self::new(
-            StatusCode::BAD_REQUEST,
-            "E_VALIDATION_FAILED",
-            invalid.to_string(),
-        );
-        Self {
-            field: Some(invalid.field),
-            ..problem
-        }
+        let detail = invalid.to_string();
+        Self::new(StatusCode::BAD_REQUEST, "E_VALIDATION_FAILED", detail)
+            .blaming(Some(invalid.field))
     }
 }
 

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::middleware::from_fn;
 use axum::routing::get;
 use axum::serve::Listener;
 use hyper::server::conn::http1;
@@ -17,7 +16,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::Semaphore;
 use tokio_io_timeout::TimeoutStream;
 
-use super::{Config, Monitor, Problem, request, routes};
+use super::{Config, Monitor, Problem, routes};
 
 const MAX_HEAD_BYTES: usize = 64 * 1024;
 const BACKLOG: u32 = 4096;
@@ -130,7 +129,6 @@ fn refuse_all(monitor: &Monitor) -> Router {
     let app = monitor
         .routes()
         .route("/healthz", get(routes::alive))
-        .fallback(refuse)
-        .layer(from_fn(request::identify));
-    monitor.count(app)
+        .fallback(refuse);
+    monitor.observe(app)
 }

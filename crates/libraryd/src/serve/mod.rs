@@ -4,8 +4,10 @@ mod logging;
 mod signals;
 
 use std::io::{self, Write};
+use std::num::NonZero;
 use std::pin::pin;
 use std::sync::Arc;
+use std::thread;
 
 use anyhow::Context;
 use hyper_util::server::graceful::GracefulShutdown;
@@ -40,7 +42,10 @@ pub fn run(settings: &Settings) -> anyhow::Result<()> {
     // From here on, only workers have connections.
     drop(store);
 
+    // The work is in the pools. With a thread for every CPU, these would mostly wake each other.
+    let cpus = thread::available_parallelism().map_or(1, NonZero::get);
     let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(cpus.div_ceil(2))
         .thread_name("libraryd-http")
         .enable_all()
         .build()?;

@@ -138,6 +138,7 @@ fn tuning_keeps_within_the_connection_budget(db: &TestDatabase) {
     let writers = db.either(1, 3);
     let readers = 7 - writers - 1;
     let tune = |pool: &str, change| api.patch(&format!("/ops/api/pools/libraryd-{pool}"), change);
+    tune("worker", json!({"threads": "two"})).invalid("threads");
     for (pool, change, cause) in [
         (
             "worker",

@@ -218,6 +218,27 @@ fn a_bad_parameter_is_refused_by_name() {
 }
 
 #[test]
+fn every_api_route_refuses_an_unknown_parameter() {
+    let (api, _db) = start(&[]);
+    let document = api.get("/openapi.json").expect(200);
+    let mut refused = 0;
+    for (path, operations) in document["paths"].as_object().unwrap() {
+        let target = path.replace("{id}", "1") + "?dryRun=true";
+        for method in operations.as_object().unwrap().keys() {
+            let reply = api.request(&method.to_uppercase(), &target).send();
+            if path.starts_with("/api/") {
+                reply.invalid("dryRun");
+                refused += 1;
+            } else {
+                // Probes add parameters to get past caches.
+                reply.expect(200);
+            }
+        }
+    }
+    assert_eq!(refused, 15);
+}
+
+#[test]
 fn a_request_id_is_kept_only_if_it_is_plain() {
     let (api, _db) = start(&[("LOG_FORMAT", "json")]);
     let echo = |id: &str| {

@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::body::to_bytes;
-use axum::extract::State;
+use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
-use axum::middleware::{from_fn_with_state, map_response};
+use axum::middleware::{Next, from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 use prometheus_client::encoding::prometheus_text;
@@ -19,7 +19,7 @@ use serde::Deserialize;
 use sluicegate::ops::{Change, Ops};
 use sluicegate::prometheus::PoolCollector;
 
-use super::{Config, Problem, auth, body};
+use super::{Config, Problem, auth, body, request};
 use crate::service::{self, Pools};
 use database::DatabaseCollector;
 use requests::Requests;
@@ -63,13 +63,18 @@ impl Monitor {
         self.routes.clone()
     }
 
-    /// Counts the requests to `app`, whose errors must already be rendered.
-    pub(super) fn count(&self, app: Router) -> Router {
-        app.layer(from_fn_with_state(
-            Arc::clone(&self.requests),
-            requests::count,
-        ))
+    /// Gives each request to `app` its id, renders its error, and counts it.
+    pub(super) fn observe(&self, app: Router) -> Router {
+        app.layer(from_fn_with_state(Arc::clone(&self.requests), observe))
     }
+}
+
+/// Two jobs in one layer, because every request pays for each layer, refused or not.
+async fn observe(State(requests): State<Arc<Requests>>, request: Request, next: Next) -> Response {
+    let flight = requests.begin(&request);
+    let response = request::identify(request, next).await;
+    flight.end(&response);
+    response
 }
 
 /// Every thread owns a connection, so a limit on threads keeps the connection budget.
@@ -97,6 +102,7 @@ async fn restate_error(response: Response) -> Response {
     #[derive(Deserialize)]
     struct Theirs {
         detail: String,
+        field: Option<String>,
     }
 
     let status = response.status();
@@ -110,7 +116,9 @@ async fn restate_error(response: Response) -> Response {
         .await
         .unwrap_or_default();
     match serde_json::from_slice(&body) {
-        Ok(Theirs { detail }) => Problem::new(status, code, detail).into_response(),
+        Ok(Theirs { detail, field }) => Problem::new(status, code, detail)
+            .blaming(field)
+            .into_response(),
         Err(_) => status.into_response(),
     }
 }

@@ -1,10 +1,8 @@
 //! Metrics of HTTP requests. No label takes its value from a client, so the series are bounded.
 
-use std::sync::Arc;
 use std::time::Instant;
 
-use axum::extract::{MatchedPath, Request, State};
-use axum::middleware::Next;
+use axum::extract::{MatchedPath, Request};
 use axum::response::Response;
 use prometheus_client::encoding::EncodeLabelSet;
 use prometheus_client::metrics::counter::Counter;
@@ -75,46 +73,37 @@ impl Requests {
         }
         this
     }
-}
 
-pub(super) async fn count(
-    State(requests): State<Arc<Requests>>,
-    request: Request,
-    next: Next,
-) -> Response {
-    let mut flight = Flight::begin(&requests, &request);
-    let response = next.run(request).await;
-    flight.status = response.status().as_u16();
-    if let Some(problem) = response.extensions().get::<Problem>() {
-        requests
-            .errors
-            .get_or_create(&[("code", problem.code)])
-            .inc();
-    }
-    response
-}
-
-/// Counts a request when it is dropped, which a disconnect does too.
-struct Flight<'a> {
-    requests: &'a Requests,
-    route: Route,
-    began: Instant,
-    status: u16,
-}
-
-impl<'a> Flight<'a> {
-    fn begin(requests: &'a Requests, request: &Request) -> Self {
-        requests.in_flight.inc();
+    pub(super) fn begin(&self, request: &Request) -> Flight<'_> {
+        self.in_flight.inc();
         let method = METHODS.into_iter().find(|known| request.method() == known);
         let path = request.extensions().get().map(MatchedPath::as_str);
-        Self {
-            requests,
+        Flight {
+            requests: self,
             route: Route {
                 method: method.unwrap_or(OTHER),
                 route: path.unwrap_or(OTHER).to_owned(),
             },
             began: Instant::now(),
             status: CLIENT_LEFT,
+        }
+    }
+}
+
+/// Counts a request when it is dropped, which a disconnect does too.
+pub(super) struct Flight<'a> {
+    requests: &'a Requests,
+    route: Route,
+    began: Instant,
+    status: u16,
+}
+
+impl Flight<'_> {
+    pub(super) fn end(mut self, response: &Response) {
+        self.status = response.status().as_u16();
+        if let Some(problem) = response.extensions().get::<Problem>() {
+            let errors = &self.requests.errors;
+            errors.get_or_create(&[("code", problem.code)]).inc();
         }
     }
 }

@@ -9,7 +9,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::{App, Result};
 use crate::domain::book::{self, BookChanges};
 use crate::domain::{Book, Invalid, Isbn, NewBook, Page, Paging, Query};
-use crate::http::extract::{Id, Object, Params, present};
+use crate::http::extract::{Id, NoParams, Object, Params, present};
 use crate::service::{Command, Receipt};
 
 #[derive(Deserialize, IntoParams)]
@@ -49,7 +49,7 @@ pub(super) async fn search_books(
     get, path = "/api/books/{id}", tag = "books", params(("id" = i64, Path)),
     responses((status = OK, description = "The book", body = Book))
 )]
-pub(super) async fn get_book(State(service): App, Id(id): Id) -> Result<Json<Book>> {
+pub(super) async fn get_book(State(service): App, Id(id): Id, _: NoParams) -> Result<Json<Book>> {
     Ok(Json(service.book(id).await?))
 }
 

@@ -9,7 +9,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::{App, Result};
 use crate::domain::loan::{AuditEntry, Loan, LoanFilter, LoanStatus};
 use crate::domain::{Page, Paging};
-use crate::http::extract::{Id, NoFields, Object, Params};
+use crate::http::extract::{Id, NoFields, NoParams, Object, Params};
 use crate::service::{Command, Receipt};
 
 #[derive(Deserialize, ToSchema)]
@@ -72,7 +72,7 @@ pub(super) async fn renew(
     get, path = "/api/loans/{id}", tag = "loans", params(("id" = i64, Path)),
     responses((status = OK, description = "The loan", body = Loan))
 )]
-pub(super) async fn get_loan(State(service): App, Id(id): Id) -> Result<Json<Loan>> {
+pub(super) async fn get_loan(State(service): App, Id(id): Id, _: NoParams) -> Result<Json<Loan>> {
     Ok(Json(service.loan(id).await?))
 }
 

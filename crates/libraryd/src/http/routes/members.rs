@@ -9,7 +9,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::{App, Result};
 use crate::domain::member::{self, Member, MemberChanges, NewMember};
 use crate::domain::{Page, Paging};
-use crate::http::extract::{Id, Object, Params, present};
+use crate::http::extract::{Id, NoParams, Object, Params, present};
 use crate::service::{Command, Receipt};
 
 #[derive(Deserialize, IntoParams)]
@@ -41,7 +41,11 @@ pub(super) async fn list_members(
     get, path = "/api/members/{id}", tag = "members", params(("id" = i64, Path)),
     responses((status = OK, description = "The member", body = Member))
 )]
-pub(super) async fn get_member(State(service): App, Id(id): Id) -> Result<Json<Member>> {
+pub(super) async fn get_member(
+    State(service): App,
+    Id(id): Id,
+    _: NoParams,
+) -> Result<Json<Member>> {
     Ok(Json(service.member(id).await?))
 }
 
