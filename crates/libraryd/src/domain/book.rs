@@ -8,13 +8,13 @@ use utoipa::ToSchema;
 use super::{Denied, Invalid, Isbn, field};
 
 /// The longest title, in characters.
-pub const MAX_TITLE_CHARS: usize = 1_000;
+pub(super) const MAX_TITLE_CHARS: usize = 1_000;
 /// The longest list of authors, in characters. Anthologies name dozens.
-pub const MAX_AUTHOR_CHARS: usize = 2_000;
+const MAX_AUTHOR_CHARS: usize = 2_000;
 /// Years of publication; those before the common era are negative.
-pub const YEARS: RangeInclusive<i32> = -9_999..=9_999;
+const YEARS: RangeInclusive<i32> = -9_999..=9_999;
 /// Copies of one book. Zero keeps a withdrawn book's history.
-pub const COPIES: RangeInclusive<u32> = 0..=1_000_000;
+const COPIES: RangeInclusive<u32> = 0..=1_000_000;
 
 /// A book in the catalogue.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
@@ -36,7 +36,7 @@ pub struct Book {
     pub available: u32,
 }
 
-/// A book that has no id yet. Each field comes from this module's function of the same name.
+/// A book that has no id yet.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct NewBook {
     /// The title.
@@ -80,26 +80,26 @@ impl Book {
 }
 
 /// Trims and checks a title.
-pub fn title(text: &str) -> Result<String, Invalid> {
+pub(crate) fn title(text: &str) -> Result<String, Invalid> {
     field::required_text("title", text, MAX_TITLE_CHARS)
 }
 
 /// Trims and checks an author. A blank one is none.
-pub fn author(text: &str) -> Result<Option<String>, Invalid> {
+pub(crate) fn author(text: &str) -> Result<Option<String>, Invalid> {
     field::optional_text("author", text, MAX_AUTHOR_CHARS)
 }
 
 /// Reads an ISBN of either length.
-pub fn isbn(text: &str) -> Result<Isbn, Invalid> {
+pub(crate) fn isbn(text: &str) -> Result<Isbn, Invalid> {
     text.parse().map_err(|reason| Invalid::new("isbn", reason))
 }
 
 /// Checks a year against [`YEARS`].
-pub fn year(value: i64) -> Result<i32, Invalid> {
+pub(crate) fn year(value: i64) -> Result<i32, Invalid> {
     field::within("year", value, YEARS)
 }
 
 /// Checks a number of copies against [`COPIES`].
-pub fn copies(value: i64) -> Result<u32, Invalid> {
+pub(crate) fn copies(value: i64) -> Result<u32, Invalid> {
     field::within("copies", value, COPIES)
 }

@@ -15,7 +15,7 @@ pub struct Invalid {
 
 impl Invalid {
     /// Blames `field`.
-    pub fn new(field: impl Into<String>, reason: impl Display) -> Self {
+    pub(crate) fn new(field: impl Into<String>, reason: impl Display) -> Self {
         Self {
             field: field.into(),
             reason: reason.to_string(),

@@ -1,6 +1,6 @@
 //! The library's objects and rules. Nothing here does I/O or reads a clock.
 
-pub mod book;
+pub(crate) mod book;
 mod denied;
 mod field;
 mod fold;

@@ -55,17 +55,17 @@ impl<R: Read> Reader<R> {
     }
 
     /// The line of the header. Whatever stands above it is passed over.
-    pub fn header_line(&self) -> usize {
+    pub(super) fn header_line(&self) -> usize {
         self.header.line
     }
 
     /// The names of the columns in use, as the file spells them.
-    pub fn columns(&self) -> impl Iterator<Item = &str> {
+    pub(super) fn columns(&self) -> impl Iterator<Item = &str> {
         self.header.columns.iter().map(|column| &*column.name)
     }
 
     /// Counts the remaining rows, and finds any error that reading them would end with.
-    pub fn check(mut self) -> Result<u64, Error> {
+    pub(super) fn check(mut self) -> Result<u64, Error> {
         let mut count = 0;
         while self.next_with(|_| ())?.is_some() {
             count += 1;

@@ -24,11 +24,11 @@ const YEAR: Duration = Duration::from_hours(8_766);
 
 /// The setting that every command has.
 #[derive(Debug, Clone, clap::Args)]
-pub struct DatabaseArg {
+pub(crate) struct DatabaseArg {
     /// A SQLite file, or a postgres:// URL
     #[arg(long, env = "LIBRARYD_DATABASE", hide_env_values = true)]
     #[arg(default_value = "libraryd.db", value_parser = Setting(str::parse::<Database>))]
-    pub database: Database,
+    pub(crate) database: Database,
 }
 
 /// The settings of `libraryd serve`.
