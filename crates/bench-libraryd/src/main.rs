@@ -1,6 +1,7 @@
 //! Times libraryd on a generated catalogue. docs/libraryd-speed.md has the method and the figures.
 
 mod data;
+mod history;
 mod http;
 mod import;
 mod overload;
@@ -31,6 +32,8 @@ enum Benchmark {
     Search(search::Args),
     /// Goodput at several times the search capacity
     Overload(overload::Args),
+    /// Give the catalogue members, loans and an audit trail, once, for `routes`
+    History,
     /// The latency of each route
     Routes,
 }
@@ -43,6 +46,7 @@ fn main() -> anyhow::Result<()> {
         Benchmark::Overload(args) => {
             on_one_thread(overload::run(&setup, Server::start(&setup)?, &args))
         }
+        Benchmark::History => history::add(&setup),
         Benchmark::Routes => on_one_thread(routes::run(&setup, Server::start(&setup)?)),
     }
 }

@@ -11,6 +11,7 @@ use crate::setup::Setup;
 use crate::times::Times;
 
 const ROUNDS: usize = 300;
+const LIST_ROUNDS: usize = 20;
 
 struct Timer {
     connection: Connection,
@@ -52,6 +53,7 @@ pub(crate) async fn run(setup: &Setup, server: Server) -> anyhow::Result<()> {
             .await?;
         timer.call("GET /api/books?q=the&page=499", 0, "").await?;
         timer.call("GET /api/books", 0, "").await?;
+        timer.call("GET /api/books?size=100", 0, "").await?;
         timer
             .call("GET /api/books?page={id}", last_page, "")
             .await?;
@@ -69,7 +71,6 @@ pub(crate) async fn run(setup: &Setup, server: Server) -> anyhow::Result<()> {
             .call("POST /api/members", 0, r#"{"name":"Reader"}"#)
             .await?;
         let member = timer.connection.id()?;
-        timer.call("GET /api/members", 0, "").await?;
         timer.call("GET /api/members/{id}", member, "").await?;
         timer
             .call("PATCH /api/members/{id}", member, r#"{"name":"Writer"}"#)
@@ -87,10 +88,31 @@ pub(crate) async fn run(setup: &Setup, server: Server) -> anyhow::Result<()> {
         timer
             .call("GET /api/loans?memberId={id}", member, "")
             .await?;
+        timer
+            .call(
+                "GET /api/loans?bookId={id}&status=open",
+                round as i64 + 1,
+                "",
+            )
+            .await?;
         timer.call("GET /api/audit?loanId={id}", loan, "").await?;
 
         for route in ["GET /healthz", "GET /readyz", "GET /openapi.json"] {
             timer.call(route, 0, "").await?;
+        }
+    }
+    // Apart, because they push everything else out of the caches.
+    for _ in 0..LIST_ROUNDS {
+        for route in [
+            "GET /api/members",
+            "GET /api/loans",
+            "GET /api/loans?status=open",
+            "GET /api/loans?status=overdue",
+            "GET /api/loans?status=returned",
+            "GET /api/audit",
+            "GET /api/audit?page={id}",
+        ] {
+            timer.call(route, 2 * last_page, "").await?;
         }
     }
     println!("| Route | p50 ms | p99 ms |\n|---|--:|--:|");
