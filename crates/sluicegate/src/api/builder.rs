@@ -3,10 +3,10 @@
 use crate::decide::gate::Gate;
 use crate::decide::limits::{Change, Limits, UNBOUNDED};
 use crate::engine::{Hooks, Settings, Shared};
+use crate::task::context::Carrier;
 use crate::{Admission, ConfigError, Growth, Panic, Pool, Refusal, TaskInfo, WhenFull};
 use std::any::TypeId;
 use std::fmt;
-use std::sync::Arc;
 use std::time::Duration;
 
 /// A pool's settings, from [`Pool::builder`].
@@ -214,11 +214,7 @@ impl Builder {
         capture: impl Fn() -> C + Send + Sync + 'static,
         install: impl Fn(C) -> Guard + Send + Sync + 'static,
     ) -> Self {
-        let install = Arc::new(install);
-        self.hooks.captures.push(Box::new(move || {
-            let (value, install) = (capture(), Arc::clone(&install));
-            Box::new(move || Box::new(install(value)))
-        }));
+        self.hooks.carriers.push(Carrier::new(capture, install));
         self
     }
 

@@ -2,7 +2,7 @@
 
 use crate::RunningTask;
 use crate::stats::labels::Labels;
-use crate::task::job::Parcel;
+use crate::task::parcel::Parcel;
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
 

@@ -1,9 +1,9 @@
 //! A place in a pool, held for a task that is yet to be made.
 
-use super::submit::{Options, send, send_for_answer};
+use super::submit::{Options, send, send_for_handle};
 use crate::decide::{NEVER, NO_TICKET};
 use crate::engine::{Permit, Shared};
-use crate::task::Address;
+
 use crate::task::answer::Answer;
 use crate::task::job::Plain;
 use crate::{Refusal, Refused, Task, TaskError};
@@ -45,13 +45,15 @@ impl Reservation {
             options,
         } = self;
         let mut request = options.into_request::<Plain<F>>(&shared);
+        request.capture(&shared);
         let way = shared.admit_promised(permit, &request);
         let sent = way.and_then(|way| {
-            send_for_answer(way, &mut request, Plain(task)).map_err(|refused| refused.refusal())
+            send_for_handle(way, &mut request, Plain(task)).map_err(|refused| refused.refusal())
         });
-        let (answer, ticket) = sent
-            .unwrap_or_else(|refusal| (Answer::ready(Err(TaskError::Refused(refusal))), NO_TICKET));
-        Task::new(answer, Address::Held(shared), ticket)
+        sent.unwrap_or_else(|refusal| {
+            let answer = Answer::ready(Err(TaskError::Refused(refusal)));
+            Task::new(answer, shared.listing.address(), NO_TICKET)
+        })
     }
 
     /// Puts a task with no handle in the place. It is refused only if the pool has closed since,
@@ -66,8 +68,9 @@ impl Reservation {
             options,
         } = self;
         let mut request = options.into_request::<Plain<F>>(&shared);
+        request.capture(&shared);
         match shared.admit_reserved(permit, &request) {
-            Ok(way) => send(way, &mut request, Plain(task), ())
+            Ok(way) => send(way, &mut request, Plain(task), || ())
                 .map(drop)
                 .map_err(|refused| refused.map(|work| work.0)),
             Err(refusal) => Err(Refused::new(refusal, task)),

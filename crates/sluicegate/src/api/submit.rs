@@ -4,11 +4,12 @@ use super::Reservation;
 use crate::decide::{self, NEVER, Nanos, Ticket};
 use crate::engine::{Request, Shared, Submitter, Way};
 use crate::sys::clock;
-use crate::task::Address;
-use crate::task::answer::{self, Answer};
+
+use crate::task::answer;
 use crate::task::context::Context;
-use crate::task::job::{self, Extras, Label, Plain, Reply, Stateful, Work};
-use crate::{Error, Handle, Refusal, Refused, Task, TaskError, WhenFull};
+use crate::task::job::{self, Plain, Reply, Stateful, Work};
+use crate::task::parcel::{Extras, Label};
+use crate::{Error, Handle, Refusal, Refused, Task, WhenFull};
 use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -37,10 +38,9 @@ impl Options {
         time.map_or(NEVER, |time| now.saturating_add(decide::nanos(time)))
     }
 
-    /// Starts the task's clock and captures its context.
+    /// Starts the task's clock. Its context is [yet to be captured](Request::capture).
     #[inline(always)]
     pub(crate) fn into_request<W: Work>(self, shared: &Shared) -> Request {
-        let context = Context::capture(&shared.hooks);
         let now = clock::now();
         let deadline = self.deadline(shared, now);
         Request {
@@ -50,7 +50,7 @@ impl Options {
                 deadline,
                 label: self.label,
                 state: W::STATE,
-                context,
+                context: Context::default(),
             },
         }
     }
@@ -62,25 +62,31 @@ pub(crate) fn send<W: Work, R: Reply<W::Output>>(
     way: Way<'_>,
     request: &mut Request,
     work: W,
-    reply: R,
+    reply: impl FnOnce() -> R,
 ) -> Result<Ticket, Refused<W>> {
-    let sent = way.send(|| job::erase(work, reply), request);
-    sent.map_err(|(refusal, job)| Refused::new(refusal, job::recover::<W, R>(job)))
+    let sent = way.send(|| job::erase(work, reply()), request);
+    sent.map_err(|(refusal, mut parcel)| {
+        Refused::new(refusal, job::recover::<W, R>(parcel.bare_job()))
+    })
 }
-
-/// A task that has been sent, and where its result will arrive.
-pub(crate) type Sent<T> = (Answer<Result<T, TaskError>>, Ticket);
 
 /// As [`send`], for a task with a handle.
 #[inline(always)]
-pub(crate) fn send_for_answer<W: Work>(
+pub(crate) fn send_for_handle<W: Work>(
     way: Way<'_>,
     request: &mut Request,
     work: W,
-) -> Result<Sent<W::Output>, Refused<W>> {
-    let (promise, answer) = answer::channel();
-    let ticket = send(way, request, work, Some(promise))?;
-    Ok((answer, ticket))
+) -> Result<Task<W::Output>, Refused<W>> {
+    let (keeper, is_brisk) = (way.pool().listing.address(), way.is_brisk());
+    // Made at the last moment, the promise goes straight into its slot.
+    let mut answer = None;
+    let ticket = send(way, request, work, || {
+        let (promise, made) = answer::channel();
+        answer = Some(made);
+        Some(promise)
+    })?;
+    let answer = answer.expect("the job has been built");
+    Ok(Task::new(answer, keeper, ticket).brisk_if(is_brisk))
 }
 
 /// One task's options, from [`Handle::task`]. End with a way to submit it.
@@ -224,19 +230,20 @@ impl TaskBuilder<'_> {
     fn spawn_work<W: Work>(self, work: W) -> Result<Task<W::Output>, Refused<W>> {
         let shared = &self.pool.shared;
         let mut request = self.options.into_request::<W>(shared);
-        let (answer, ticket) = match shared.admit(&request, Submitter::Sync) {
-            Ok(way) => send_for_answer(way, &mut request, work)?,
-            Err(refusal) => return Err(Refused::new(refusal, work)),
-        };
-        Ok(Task::new(answer, shared.listing.address(), ticket))
+        request.capture(shared);
+        match shared.admit(&request, Submitter::Sync) {
+            Ok(way) => send_for_handle(way, &mut request, work),
+            Err(refusal) => Err(Refused::new(refusal, work)),
+        }
     }
 
     #[inline(always)]
     fn execute_work<W: Work>(self, work: W) -> Result<(), Refused<W>> {
         let shared = &self.pool.shared;
         let mut request = self.options.into_request::<W>(shared);
+        request.capture(shared);
         match shared.admit(&request, Submitter::Sync) {
-            Ok(way) => send(way, &mut request, work, ()).map(drop),
+            Ok(way) => send(way, &mut request, work, || ()).map(drop),
             Err(refusal) => Err(Refused::new(refusal, work)),
         }
     }
@@ -252,12 +259,13 @@ fn within_request(deadline: Nanos) -> Nanos {
 
 async fn run<W: Work>(shared: Arc<Shared>, options: Options, work: W) -> Result<W::Output, Error> {
     let mut request = options.into_request::<W>(&shared);
+    request.capture(&shared);
     request.extras.deadline = within_request(request.extras.deadline);
-    let (answer, ticket) = 'sent: {
+    let task = 'sent: {
         let end = {
             let way = shared.admit(&request, Submitter::Async)?;
             match way.wait_ends() {
-                None => break 'sent send_for_answer(way, &mut request, work)?,
+                None => break 'sent send_for_handle(way, &mut request, work)?,
                 Some(end) => end,
             }
         };
@@ -266,9 +274,7 @@ async fn run<W: Work>(shared: Arc<Shared>, options: Options, work: W) -> Result<
         let permit =
             waited.map_err(|reason| shared.refuse(reason, request.extras.label.as_deref()))?;
         request.now = clock::now();
-        send_for_answer(shared.admit_reserved(permit, &request)?, &mut request, work)?
+        send_for_handle(shared.admit_reserved(permit, &request)?, &mut request, work)?
     };
-    Ok(Task::new(answer, Address::Held(shared), ticket)
-        .cancel_on_drop()
-        .await?)
+    Ok(task.cancel_on_drop().await?)
 }

@@ -4,10 +4,11 @@
 //! only keep the workers supplied, so it adds them only while the queue is less than half full.
 
 use super::members::Members;
-use crate::api::submit::{Options, Sent, send_for_answer};
+use crate::api::submit::{Options, send_for_handle};
 use crate::decide::{self, NEVER, Nanos, Ticket};
 use crate::engine::{Headroom, Permit, Request, Shared, Submitter, Way, home};
-use crate::task::job::{Label, Work};
+use crate::task::job::Work;
+use crate::task::parcel::Label;
 use crate::{Reason, Refusal, Task, TaskError, WhenFull};
 use std::collections::VecDeque;
 use std::iter::Fuse;
@@ -31,7 +32,8 @@ pub(super) struct Terms {
     pub(super) window: Option<usize>,
 }
 
-type Launch<Item, T> = Box<dyn Fn(Way<'_>, &mut Request, Item) -> Result<Sent<T>, Refusal> + Send>;
+type Launch<Item, T> =
+    Box<dyn FnMut(Way<'_>, &mut Request, Item) -> Result<Task<T>, Refusal> + Send>;
 
 type WaitForRoom = Pin<Box<dyn Future<Output = Result<Permit, Reason>> + Send>>;
 
@@ -56,6 +58,8 @@ pub(super) struct Feeder<I: Iterator, T> {
     soon: usize,
     /// The newest tickets, oldest first. As tasks start in order, every queued member is here.
     maybe_queued: VecDeque<Ticket>,
+    /// Until then, the newest member is [brisk](Task::brisk_until).
+    pub(super) brisk_until: Option<Nanos>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -72,7 +76,7 @@ impl<I: Iterator, T> Feeder<I, T> {
         shared: Arc<Shared>,
         terms: Terms,
         items: I,
-        work_for: impl Fn(I::Item) -> W + Send + 'static,
+        mut work_for: impl FnMut(I::Item) -> W + Send + 'static,
     ) -> Self {
         Self {
             shared,
@@ -82,7 +86,7 @@ impl<I: Iterator, T> Feeder<I, T> {
             phase: Phase::Feeding,
             request: Options::into_request::<W>,
             launch: Box::new(move |way, request, item| {
-                send_for_answer(way, request, work_for(item)).map_err(|refused| refused.refusal())
+                send_for_handle(way, request, work_for(item)).map_err(|refused| refused.refusal())
             }),
             deadline: None,
             wait: None,
@@ -91,6 +95,7 @@ impl<I: Iterator, T> Feeder<I, T> {
             is_eager: false,
             soon: 0,
             maybe_queued: VecDeque::new(),
+            brisk_until: None,
         }
     }
 
@@ -165,7 +170,7 @@ impl<I: Iterator, T> Feeder<I, T> {
         insist: bool,
         at_home: bool,
         waker: &Waker,
-    ) -> Result<Sent<T>, I::Item> {
+    ) -> Result<Task<T>, I::Item> {
         let refusal = loop {
             let permit = match &mut self.wait {
                 None => None,
@@ -177,6 +182,7 @@ impl<I: Iterator, T> Feeder<I, T> {
             };
             self.wait = None;
             let mut request = self.request(at_home);
+            request.capture(&self.shared);
             if self.deadline.is_some_and(|end| end <= request.now) {
                 self.phase = Phase::OutOfTime;
                 return Err(item);
@@ -225,18 +231,16 @@ impl<I: Iterator, T> Feeder<I, T> {
         request
     }
 
-    fn enlist(&mut self, (answer, ticket): Sent<T>, members: &mut Members<T>) {
+    fn enlist(&mut self, task: Task<T>, members: &mut Members<T>) {
+        self.brisk_until = task.brisk_until();
         // One that ran on the caller must not push out an older one that is queued.
-        if !answer.is_ready() {
+        if !task.is_finished() {
             if self.maybe_queued.len() > members.len() {
                 self.maybe_queued.pop_front();
             }
-            self.maybe_queued.push_back(ticket);
+            self.maybe_queued.push_back(task.ticket());
         }
-        members.push(
-            Task::new(answer, self.shared.listing.address(), ticket),
-            ticket,
-        );
+        members.push(task);
     }
 
     /// On a worker of the pool, sees that one more member is not left queued; false if none can be.

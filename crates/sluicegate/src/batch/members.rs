@@ -1,7 +1,6 @@
 //! The tasks whose outcomes the caller has not yet taken. Finding the next costs the same
 //! however many there are.
 
-use crate::decide::Ticket;
 use crate::sys::{Mutex, lock};
 use crate::{Task, TaskError};
 use std::cmp::Reverse;
@@ -9,11 +8,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::{Poll, Wake, Waker};
 
-type Member<T> = (Task<T>, Ticket);
-
 pub(super) struct Members<T> {
     /// Those that are handed out in order: all of them, or none.
-    line: VecDeque<Member<T>>,
+    line: VecDeque<Task<T>>,
     race: Option<Race<T>>,
 }
 
@@ -32,10 +29,10 @@ impl<T> Members<T> {
         }
     }
 
-    pub(super) fn push(&mut self, task: Task<T>, ticket: Ticket) {
+    pub(super) fn push(&mut self, task: Task<T>) {
         match &mut self.race {
-            Some(race) => race.enter((task, ticket)),
-            None => self.line.push_back((task, ticket)),
+            Some(race) => race.enter(task),
+            None => self.line.push_back(task),
         }
     }
 
@@ -46,9 +43,9 @@ impl<T> Members<T> {
 
     /// The next outcome, if it is there.
     pub(super) fn take(&mut self) -> Option<Result<T, TaskError>> {
-        let (task, _) = match &mut self.race {
+        let task = match &mut self.race {
             Some(race) => race.next_finished(),
-            None => self.line.pop_front_if(|member| member.0.is_finished()),
+            None => self.line.pop_front_if(|member| member.is_finished()),
         }?;
         Some(task.join())
     }
@@ -57,7 +54,7 @@ impl<T> Members<T> {
     pub(super) fn watch(&mut self, count: usize, waker: &Waker) -> Poll<()> {
         match &self.race {
             Some(race) => race.watch(count, waker),
-            None => self.line[count - 1].0.watch(waker),
+            None => self.line[count - 1].watch(waker),
         }
     }
 }
@@ -68,8 +65,8 @@ impl<T> Drop for Members<T> {
         let mut left: Vec<_> = slots.filter_map(|slot| slot.member.take()).collect();
         left.extend(self.line.drain(..));
         // Newest first, or a worker whose task has just been stopped would start the next.
-        left.sort_unstable_by_key(|member| Reverse(member.1));
-        for (task, _) in &left {
+        left.sort_unstable_by_key(|member| Reverse(member.ticket()));
+        for task in &left {
             task.cancel();
         }
     }
@@ -86,7 +83,7 @@ struct Race<T> {
 }
 
 struct Slot<T> {
-    member: Option<Member<T>>,
+    member: Option<Task<T>>,
     waker: Waker,
 }
 
@@ -113,7 +110,7 @@ impl<T> Race<T> {
         }
     }
 
-    fn enter(&mut self, member: Member<T>) {
+    fn enter(&mut self, member: Task<T>) {
         let number = self.vacant.pop().unwrap_or_else(|| {
             let (slot, finish) = (self.slots.len(), Arc::clone(&self.finish));
             self.slots.push(Slot {
@@ -123,13 +120,13 @@ impl<T> Race<T> {
             slot
         });
         let slot = &mut self.slots[number];
-        if member.0.watch(&slot.waker).is_ready() {
+        if member.watch(&slot.waker).is_ready() {
             slot.waker.wake_by_ref();
         }
         slot.member = Some(member);
     }
 
-    fn next_finished(&mut self) -> Option<Member<T>> {
+    fn next_finished(&mut self) -> Option<Task<T>> {
         if self.finished.is_empty() {
             std::mem::swap(&mut self.finished, &mut lock(&self.finish).slots);
         }

@@ -3,6 +3,7 @@
 use super::Batch;
 use super::feeder::LONGEST_DOZE;
 use crate::TaskError;
+use crate::task::look_again;
 use std::fmt;
 use std::future::poll_fn;
 use std::task::{Context, Poll, Waker};
@@ -64,6 +65,9 @@ impl<I: Iterator, T> BatchStream<I, T> {
         let batch = &mut self.batch;
         if let Some(outcome) = batch.take(waker) {
             return Poll::Ready(Some(outcome));
+        }
+        if look_again(batch.feeder.brisk_until, waker) {
+            return Poll::Pending;
         }
         if !std::mem::replace(&mut self.dozed, true)
             && batch.doze(waker)

@@ -6,6 +6,7 @@
 use super::limits::{Limits, UNBOUNDED};
 use super::pace::Pace;
 use super::share::Share;
+use super::stream::{BATCH, LINGER, TINY};
 use super::{NEVER, Nanos, Ticket};
 use crate::{Admission, Growth, Reason, Refusal};
 use std::time::Duration;
@@ -86,6 +87,18 @@ impl Gate {
 
     pub(crate) fn finished(&self) -> u64 {
         self.finished
+    }
+
+    /// Whether a long queue of tiny tasks looks full again just after a look at the workers. Another
+    /// look would find a place or two, and slow the workers down by more than that.
+    pub(crate) fn is_at_the_brim(&self, now: Nanos) -> bool {
+        self.pace.is_under(TINY)
+            && now.saturating_sub(self.observed_at) < LINGER / 3
+            && self.waiting() >= self.queue_limit(NEVER).max(4 * BATCH)
+    }
+
+    pub(crate) fn last_ticket(&self) -> Ticket {
+        self.last_ticket
     }
 
     pub(crate) fn accepted(&self) -> u64 {

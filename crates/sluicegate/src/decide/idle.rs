@@ -76,6 +76,11 @@ impl<W> Idle<W> {
         self.sleepers.len()
     }
 
+    #[inline]
+    pub(crate) fn not_yet_awake(&self) -> usize {
+        self.sleepers.len() + self.waking
+    }
+
     pub(crate) fn is_spinning(&self) -> bool {
         self.spinning
     }

@@ -1,6 +1,7 @@
 //! The pool's decisions, as plain structs. They know no thread, lock, clock or closure type,
 //! and take the time as an argument.
 
+pub(crate) mod backlog;
 #[cfg(feature = "tracing")]
 pub(crate) mod episode;
 pub(crate) mod gate;

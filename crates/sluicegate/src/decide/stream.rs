@@ -5,11 +5,45 @@ use super::pace::Pace;
 
 /// Tasks shorter than this are a stream, which is cheapest to take in batches.
 pub(crate) const TINY: Nanos = 1_000;
+/// Tasks shorter than this end before a thread could fall asleep and be woken.
+pub(crate) const BRISK: Nanos = 4_000;
 /// Under this, handing a task over is most of its cost, and a second worker only adds contention.
 const TRIVIAL: Nanos = 300;
 /// A stream is over once no task has started for this long, and too much for one worker once a task
 /// has waited this long.
 pub(crate) const LAPSE: Nanos = 200_000;
+
+/// A batch worth the cache misses of fetching it.
+pub(crate) const BATCH: usize = 32;
+/// How long a worker lets a smaller batch grow.
+pub(crate) const LINGER: Nanos = 3_000;
+
+/// Whether lingering pays. It does not when the submitters are waiting for the tasks in the queue.
+#[derive(Default)]
+pub(crate) struct Lingering {
+    /// How many chances to pass up after the next linger in vain.
+    penalty: u8,
+    to_skip: u8,
+}
+
+impl Lingering {
+    /// Whether to take this chance to linger.
+    pub(crate) fn is_due(&mut self) -> bool {
+        let is_due = self.to_skip == 0;
+        self.to_skip = self.to_skip.saturating_sub(1);
+        is_due
+    }
+
+    /// Notes that a linger ended with `queued` tasks, the newest of which came `since_last` ago.
+    pub(crate) fn learn(&mut self, since_last: Nanos, queued: usize) {
+        if since_last < LINGER / 3 || queued >= BATCH {
+            *self = Self::default();
+        } else {
+            self.to_skip = self.penalty;
+            self.penalty = (self.penalty * 2 + 1).min(127);
+        }
+    }
+}
 
 /// What an idle worker sees while another is awake.
 #[derive(Clone, Copy)]
@@ -46,6 +80,20 @@ mod tests {
             waiting,
             queue_limit: 200,
         }
+    }
+
+    #[test]
+    fn lingering_in_vain_grows_rare_and_one_success_restores_it() {
+        let mut lingering = Lingering::default();
+        let mut skipped_after = |since_last, queued| {
+            lingering.learn(since_last, queued);
+            std::iter::from_fn(|| (!lingering.is_due()).then_some(())).count()
+        };
+        let skipped: Vec<_> = (0..9).map(|_| skipped_after(LINGER, 1)).collect();
+        assert_eq!(skipped, [0, 1, 3, 7, 15, 31, 63, 127, 127]);
+        assert_eq!(skipped_after(0, 1), 0, "tasks are still coming");
+        assert_eq!(skipped_after(LINGER, 1), 0);
+        assert_eq!(skipped_after(LINGER, BATCH), 0, "a batch has come");
     }
 
     #[test]

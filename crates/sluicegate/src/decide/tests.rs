@@ -1,5 +1,6 @@
 //! The queue and the wake-up rule, driven at random against what they must guarantee.
 
+use super::backlog::Backlog;
 use super::idle::{Idle, Role};
 use super::lane::Lane;
 use super::{NO_TICKET, Ticket};
@@ -7,48 +8,116 @@ use fastrand::Rng;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-#[test]
-fn a_lane_is_an_ordered_set_of_tickets() {
-    for seed in 0..20 {
-        let mut rng = Rng::with_seed(seed);
-        // Each item holds a count of it, so that a leaked one shows.
-        let alive = Rc::new(());
-        let (mut front, mut back) = (Lane::default(), Lane::default());
-        let mut model = BTreeSet::<Ticket>::new();
-        let pushes = rng.u8(3..8);
-        for now in 1..600 {
-            let any = rng.choice(&model).copied().filter(|_| rng.u8(..8) > 0);
-            let any = any.unwrap_or(rng.u64(..now));
-            if rng.u8(..10) < pushes {
-                back.push(now, || (now, Rc::clone(&alive)));
-                model.insert(now);
-            } else if rng.bool() {
-                let found = front.get(any).or(back.get(any)).map(|item| item.0);
-                let removed = front.remove(any).or_else(|| back.remove(any));
-                assert_eq!([found, removed.map(|item| item.0)], [model.take(&any); 2]);
-            } else {
-                if front.is_empty() {
-                    front.refill_from(&mut back);
-                }
-                let first = front.first().map(|entry| entry.0);
-                let popped = front.pop_into(&mut None).map(|entry| entry.1.0);
-                assert_eq!([first, popped], [model.pop_first(); 2]);
-                front.release_memory();
-                back.release_memory();
-            }
-            let from = if rng.bool() { NO_TICKET } else { any };
-            let later = front.after(from).chain(back.after(from));
-            assert!(
-                later
-                    .map(|entry| entry.0)
-                    .eq(model.range(from + 1..).copied()),
-                "seed {seed}"
-            );
-            assert_eq!(front.len() + back.len(), model.len());
-            assert_eq!(front.is_empty(), front.after(0).next().is_none());
-            assert_eq!(Rc::strong_count(&alive), 1 + model.len());
-        }
+/// The two halves of the queue, beside the set of tickets that they should hold.
+#[derive(Default)]
+struct Queue {
+    front: Lane<(Ticket, Rc<()>)>,
+    back: Backlog<(Ticket, Rc<()>)>,
+    model: BTreeSet<Ticket>,
+    /// Each item holds a count of it, so that a leaked one shows.
+    alive: Rc<()>,
+    newest: Ticket,
+}
+
+impl Queue {
+    fn push(&mut self) {
+        self.newest += 1;
+        let item = (self.newest, Rc::clone(&self.alive));
+        self.back.push(self.newest, || item);
+        self.model.insert(self.newest);
     }
+
+    fn remove(&mut self, ticket: Ticket) {
+        let (front, back) = (&mut self.front, &mut self.back);
+        let found = front.get(ticket).or(back.get(ticket)).map(|item| item.0);
+        let removed = front.remove(ticket).or_else(|| back.remove(ticket));
+        let expected = self.model.take(&ticket);
+        assert_eq!([found, removed.map(|item| item.0)], [expected; 2]);
+    }
+
+    fn pop(&mut self) {
+        let first = self
+            .front
+            .first()
+            .or(self.back.first())
+            .map(|entry| entry.0);
+        if self.front.is_empty() {
+            self.back.hand_over(&mut self.front);
+        }
+        let popped = self.front.pop_into(&mut None).map(|entry| entry.1.0);
+        assert_eq!([first, popped], [self.model.pop_first(); 2]);
+    }
+
+    /// Compares the counts, and up to `most` entries after `from`.
+    fn check(&self, from: Ticket, most: usize) {
+        let later = self.front.after(from).chain(self.back.after(from));
+        let expected = self.model.range(from + 1..).copied().take(most);
+        assert!(later.map(|entry| entry.0).take(most).eq(expected));
+        assert_eq!(self.front.len() + self.back.len(), self.model.len());
+        assert_eq!(
+            self.front.is_empty(),
+            self.front.after(NO_TICKET).next().is_none()
+        );
+        assert_eq!(
+            self.back.is_empty(),
+            self.back.after(NO_TICKET).next().is_none()
+        );
+        assert_eq!(Rc::strong_count(&self.alive), 1 + self.model.len());
+    }
+
+    fn capacity(&self) -> usize {
+        self.front.capacity() + self.back.capacity()
+    }
+}
+
+#[test]
+fn the_queue_is_an_ordered_set_of_tickets_at_any_depth() {
+    let shallow = (0..20).map(|seed| (seed, 0, 600));
+    for (seed, depth, steps) in shallow.chain((0..6).map(|seed| (seed, 2_500, 6_000))) {
+        println!("seed {seed}, depth {depth}");
+        let (mut rng, mut queue) = (Rng::with_seed(seed), Queue::default());
+        (0..depth).for_each(|_| queue.push());
+        let pushes = rng.u8(2..8);
+        for _ in 0..steps {
+            let near = rng.u64(..=queue.newest + 1);
+            let queued = queue.model.range(near..).next().copied();
+            let any = queued.filter(|_| rng.u8(..8) > 0).unwrap_or(near);
+            if rng.u8(..10) < pushes {
+                queue.push();
+            } else if rng.bool() {
+                queue.remove(any);
+            } else {
+                queue.pop();
+            }
+            queue.check(if rng.bool() { NO_TICKET } else { any }, 20);
+        }
+        queue.check(NO_TICKET, usize::MAX);
+    }
+}
+
+#[test]
+fn the_queues_memory_follows_its_length() {
+    const KEPT: usize = 3 * 2_048;
+    let mut queue = Queue::default();
+    (0..30_000).for_each(|_| queue.push());
+    assert!(queue.capacity() < 30_000 + KEPT);
+
+    // One entry is left in each short lane.
+    (1..=30_000)
+        .filter(|n| n % 128 > 0)
+        .for_each(|n| queue.remove(n));
+    assert!(queue.capacity() < 4 * queue.model.len() + KEPT);
+
+    for _ in 0..30_000 {
+        queue.push();
+        queue.remove(queue.newest);
+    }
+    assert!(queue.capacity() < 4 * queue.model.len() + KEPT);
+
+    (0..30_000).for_each(|_| queue.push());
+    (0..31_000).for_each(|_| queue.pop());
+    assert!(queue.capacity() < KEPT);
+    queue.check(NO_TICKET, usize::MAX);
 }
 
 fn sleepers(count: usize) -> Idle<usize> {

@@ -6,21 +6,21 @@ use super::life::Life;
 use super::timer::Alarm;
 use super::wait::Waiter;
 use crate::Refusals;
+use crate::decide::backlog::Backlog;
 use crate::decide::gate::Gate;
 use crate::decide::idle::Idle;
-use crate::decide::lane::Lane;
 use crate::decide::line::Line;
-use crate::decide::{NEVER, Nanos, Ticket};
+use crate::decide::{Nanos, Ticket};
 use crate::sys::atomic::Ordering;
 use crate::sys::bell::Bell;
-use crate::task::job::Parcel;
+use crate::task::parcel::Parcel;
 use std::sync::Arc;
 
 // In this order, so that what every submission touches shares cache lines with the lock.
 #[repr(C)]
 pub(super) struct Back {
     /// The newer part of the queue.
-    pub(super) lane: Lane<Parcel>,
+    pub(super) backlog: Backlog<Parcel>,
     /// What `Shared::stocked` holds, so that it is written only when it changes.
     stocked: bool,
     pub(super) idle: Idle<Arc<Bell>>,
@@ -36,7 +36,7 @@ pub(super) struct Back {
 impl Back {
     pub(super) fn new(gate: Gate) -> Self {
         Self {
-            lane: Lane::default(),
+            backlog: Backlog::default(),
             gate,
             idle: Idle::default(),
             husks: Husks::default(),
@@ -56,14 +56,18 @@ impl Back {
 
     /// Accepts and queues a task, which is built in place. The caller must then see to the wake-up rule.
     #[inline(always)]
-    pub(super) fn push(&mut self, parcel: impl FnOnce() -> Parcel, now: Nanos) -> Ticket {
+    pub(super) fn push(
+        &mut self,
+        parcel: impl FnOnce() -> Parcel,
+        now: Nanos,
+    ) -> (Ticket, &mut Parcel) {
         let ticket = self.gate.accept(now);
         self.husks.free_one();
-        let deadline = self.lane.push(ticket, parcel).deadline;
-        if deadline != NEVER {
-            self.alarm.ring_by(deadline);
+        let parcel = self.backlog.push(ticket, parcel);
+        if parcel.tag.has_deadline() {
+            self.alarm.ring_by(parcel.tag.deadline());
         }
-        ticket
+        (ticket, parcel)
     }
 
     /// Applies the wake-up rule, and returns the worker to ring after unlocking.

@@ -35,9 +35,9 @@ impl Keeper for Shared {
         let Some(mut parcel) = both.remove(ticket) else {
             return;
         };
-        let (outcome, error) = if parcel.deadline <= both.now {
+        let (outcome, error) = if parcel.tag.deadline() <= both.now {
             (Outcome::Expired, TaskError::Expired)
-        } else if parcel.needs_state && home::state_is_lent() {
+        } else if parcel.tag.needs_state() && home::state_is_lent() {
             (Outcome::Cancelled, TaskError::WouldDeadlock)
         } else {
             let (seat, now) = (both.front.take_seat(thread::current()), both.now);

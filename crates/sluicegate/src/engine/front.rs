@@ -5,11 +5,12 @@ use super::husks::Husks;
 use crate::Outcome;
 use crate::decide::lane::Lane;
 use crate::decide::pace::Pace;
-use crate::decide::{NEVER, NO_TICKET, Nanos, Ticket};
+use crate::decide::{NO_TICKET, Nanos, Ticket};
 use crate::stats::labels::{LabelId, Labels};
 use crate::stats::tally::Tally;
 use crate::sys::thread::Thread;
-use crate::task::job::{BoxedPromise, Label, Parcel};
+use crate::task::job::BoxedPromise;
+use crate::task::parcel::{Label, Parcel};
 use crate::task::signal::Signal;
 use std::sync::Arc;
 
@@ -60,11 +61,11 @@ impl Seat {
     #[inline]
     pub(super) fn occupy(&mut self, ticket: Ticket, parcel: &mut Parcel, now: Nanos) {
         (self.ticket, self.started) = (ticket, now);
-        (self.deadline, self.label) = (parcel.deadline, parcel.label);
-        if let Some(luggage) = &mut parcel.luggage {
-            self.unlisted_label = luggage.unlisted_label.take();
+        (self.deadline, self.label) = (parcel.tag.deadline(), parcel.tag.label());
+        if parcel.tag.is_unlisted() {
+            self.unlisted_label = parcel.take_unlisted_label();
         }
-        if parcel.deadline != NEVER {
+        if parcel.tag.has_deadline() {
             parcel.job.leave_promise(&mut self.promise);
         }
     }

@@ -1,6 +1,6 @@
 //! The user's code that a pool runs besides tasks, and the one way to run it safely (P9).
 
-use crate::task::context::Capture;
+use crate::task::context::Carrier;
 use crate::{Panic, Refusal};
 use std::any::{Any, TypeId};
 use std::fmt;
@@ -22,7 +22,7 @@ pub(crate) struct Hooks {
     pub(crate) panic: PanicHook,
     pub(crate) refusal: RefusalHook,
     pub(crate) terminated: Hook,
-    pub(crate) captures: Vec<Capture>,
+    pub(crate) carriers: Vec<Carrier>,
     pub(crate) state: Option<(TypeId, MakeState)>,
 }
 
@@ -37,6 +37,11 @@ pub struct TaskInfo<'a> {
 }
 
 impl Hooks {
+    #[inline]
+    pub(super) fn surround_tasks(&self) -> bool {
+        self.before_task.is_some() || self.after_task.is_some()
+    }
+
     /// Runs user code. A panic in it is reported and goes no further.
     #[inline]
     pub(crate) fn contain<T>(&self, code: impl FnOnce() -> T) -> Option<T> {

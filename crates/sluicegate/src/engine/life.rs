@@ -125,22 +125,9 @@ impl Shared {
         started: &AtomicBool,
         body: fn(&Shared),
     ) -> Result<(), Reason> {
-        // A shutdown holds the launcher while it joins, and a thread's destructor may submit.
-        if self.is_closed() {
-            return Err(Reason::Closed);
-        }
-        let mut launcher = lock(&self.launcher);
-        let back = lock(&self.back);
-        if back.gate.closed {
-            return Err(Reason::Closed);
-        }
+        let (launcher, back) = self.lock_to_launch()?;
         if !started.load(Ordering::Acquire) {
-            let builder = thread::Builder::new().name(format!("{role}:{}", self.hooks.name));
-            if !self.launch(&mut launcher, back, builder, home::Kind::Helper, body) {
-                drop(launcher);
-                self.thread_ends();
-                return Err(Reason::NoThread);
-            }
+            let _launcher = self.launch_helper(launcher, back, role, body)?;
             started.store(true, Ordering::Release);
         }
         Ok(())
@@ -148,25 +135,39 @@ impl Shared {
 
     /// Starts a guest's thread, and sees to it that the guest hears of the close.
     pub(crate) fn host(&self, role: &str, guest: Arc<dyn Guest>) -> Result<(), Reason> {
-        // As in `start_helper`.
+        let (launcher, mut back) = self.lock_to_launch()?;
+        back.life.guests.retain(|guest| guest.strong_count() > 0);
+        back.life.guests.push(Arc::downgrade(&guest));
+        self.launch_helper(launcher, back, role, move |_| guest.stay())
+            .map(drop)
+    }
+
+    fn lock_to_launch(&self) -> Result<(MutexGuard<'_, Launcher>, MutexGuard<'_, Back>), Reason> {
+        // A shutdown holds the launcher while it joins, and a thread's destructor may submit.
         if self.is_closed() {
             return Err(Reason::Closed);
         }
-        let mut launcher = lock(&self.launcher);
-        let mut back = lock(&self.back);
+        let (launcher, back) = (lock(&self.launcher), lock(&self.back));
         if back.gate.closed {
             return Err(Reason::Closed);
         }
-        back.life.guests.retain(|guest| guest.strong_count() > 0);
-        back.life.guests.push(Arc::downgrade(&guest));
+        Ok((launcher, back))
+    }
+
+    fn launch_helper<'a>(
+        &self,
+        mut launcher: MutexGuard<'a, Launcher>,
+        back: MutexGuard<'_, Back>,
+        role: &str,
+        body: impl FnOnce(&Shared) + Send + 'static,
+    ) -> Result<MutexGuard<'a, Launcher>, Reason> {
         let builder = thread::Builder::new().name(format!("{role}:{}", self.hooks.name));
-        let stay = move |_: &Self| guest.stay();
-        if !self.launch(&mut launcher, back, builder, home::Kind::Helper, stay) {
-            drop(launcher);
-            self.thread_ends();
-            return Err(Reason::NoThread);
+        if self.launch(&mut launcher, back, builder, home::Kind::Helper, body) {
+            return Ok(launcher);
         }
-        Ok(())
+        drop(launcher);
+        self.thread_ends();
+        Err(Reason::NoThread)
     }
 
     #[cfg(all(test, not(sluicegate_loom)))]

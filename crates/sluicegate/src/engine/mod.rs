@@ -15,6 +15,7 @@ mod back;
 mod control;
 #[cfg(feature = "rayon")]
 pub(crate) mod crew;
+mod detour;
 mod front;
 mod headroom;
 pub(crate) mod home;
@@ -51,7 +52,7 @@ use crate::sys::atomic::{AtomicBool, AtomicU64, Ordering};
 use crate::sys::census::Census;
 use crate::sys::{Condvar, Mutex, MutexGuard, clock, lock};
 use crate::task::Listing;
-use crate::task::job::Parcel;
+use crate::task::parcel::Parcel;
 use crate::{Outcome, TaskError, WhenFull};
 use back::Back;
 use crossbeam_utils::CachePadded;
@@ -191,25 +192,30 @@ struct Both<'a> {
     now: Nanos,
 }
 
-impl Both<'_> {
+impl<'a> Both<'a> {
+    /// Lets go of the front. Nothing may have been changed.
+    fn into_back(self) -> MutexGuard<'a, Back> {
+        self.back
+    }
+
     /// The tasks in the queue with a ticket above `ticket`, oldest first.
     fn queue_after(&self, ticket: Ticket) -> impl Iterator<Item = (Ticket, &Parcel)> {
         self.front
             .lane
             .after(ticket)
-            .chain(self.back.lane.after(ticket))
+            .chain(self.back.backlog.after(ticket))
     }
 
     fn find(&self, ticket: Ticket) -> Option<&Parcel> {
         self.front
             .lane
             .get(ticket)
-            .or_else(|| self.back.lane.get(ticket))
+            .or_else(|| self.back.backlog.get(ticket))
     }
 
     /// The oldest task that is not bound for an idle worker.
     fn oldest_waiting(&self) -> Option<Ticket> {
-        let in_queue = self.front.lane.len() + self.back.lane.len();
+        let in_queue = self.front.lane.len() + self.back.backlog.len();
         let bound = in_queue.saturating_sub(self.back.gate.waiting());
         self.queue_after(crate::decide::NO_TICKET)
             .nth(bound)
@@ -219,8 +225,8 @@ impl Both<'_> {
     /// Moves the oldest task into `slot`.
     #[inline]
     fn pop_into<'s>(&mut self, slot: &'s mut Option<Parcel>) -> Option<(Ticket, &'s mut Parcel)> {
-        if self.front.lane.is_empty() && !self.back.lane.is_empty() {
-            self.front.lane.refill_from(&mut self.back.lane);
+        if self.front.lane.is_empty() && !self.back.backlog.is_empty() {
+            self.back.backlog.hand_over(&mut self.front.lane);
             self.front.husks.pass_to(&mut self.back.husks);
         }
         self.front.lane.pop_into(slot)
@@ -230,12 +236,12 @@ impl Both<'_> {
         self.front
             .lane
             .remove(ticket)
-            .or_else(|| self.back.lane.remove(ticket))
+            .or_else(|| self.back.backlog.remove(ticket))
     }
 
     /// Counts an accepted task that will never run, which frees its place (P5).
     fn write_off(&mut self, parcel: &Parcel, outcome: Outcome) {
-        self.front.count(outcome, parcel.label, None);
+        self.front.count(outcome, parcel.tag.label(), None);
         self.shared.publish(&self.front);
         self.back
             .gate
@@ -266,7 +272,7 @@ impl Both<'_> {
         if self.front.running == 0 {
             self.back.idle.none_is_running();
         }
-        let stocked = !(self.front.lane.is_empty() && self.back.lane.is_empty());
+        let stocked = !(self.front.lane.is_empty() && self.back.backlog.is_empty());
         let sleeper = self.back.advertise(self.shared, stocked);
         drop(self);
         if let Some(sleeper) = sleeper {

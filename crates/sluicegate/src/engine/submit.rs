@@ -1,22 +1,33 @@
-//! The way in: admission, growth, and the policies for a full pool.
+//! The way in: admission, growth and refusal.
 //!
 //! A submission takes two steps. [`Shared::admit`] decides and keeps the lock; only then is the
 //! job built, and [`Way::send`] takes it. So a refusal allocates nothing and never loses the
 //! closure's type.
 
 use super::back::Back;
-use super::{Both, Permit, Shared, home};
+use super::detour::Detour;
+use super::{Permit, Shared};
 use crate::decide::gate::Verdict;
+use crate::decide::stream::{BRISK, LINGER};
 use crate::decide::{self, NEVER, Nanos, Ticket};
-use crate::sys::{MutexGuard, lock};
-use crate::task::job::{BoxedJob, Extras, Parcel};
-use crate::{Outcome, Reason, Refusal, TaskError, WhenFull};
+use crate::sys::{MutexGuard, lock, spin};
+use crate::task::job::BoxedJob;
+use crate::task::parcel::{Extras, Parcel};
+use crate::{Outcome, Reason, Refusal, WhenFull};
 
 /// A task as admission sees it.
 pub(crate) struct Request {
     pub(crate) now: Nanos,
     pub(crate) when_full: WhenFull,
     pub(crate) extras: Extras,
+}
+
+impl Request {
+    /// Captures the submitter's context.
+    #[inline(always)]
+    pub(crate) fn capture(&mut self, pool: &Shared) {
+        self.extras.context.capture(pool);
+    }
 }
 
 /// Whether the submitting thread may be held up.
@@ -31,11 +42,7 @@ pub(crate) struct Way<'a>(&'a Shared, Route<'a>);
 
 enum Route<'a> {
     Queue(MutexGuard<'a, Back>),
-    Evict(Both<'a>, Ticket),
-    Drop(Outcome),
-    CallerRuns,
-    /// Through the line, until this moment.
-    Wait(Nanos),
+    Around(Detour<'a>),
 }
 
 #[inline]
@@ -58,13 +65,15 @@ impl Shared {
             self.prepare_for(request)
                 .map_err(|reason| self.refuse(reason, request.extras.label.as_deref()))?;
         }
-        let back = lock(&self.back);
+        let mut back = lock(&self.back);
         let time_left = time_left(request.extras.deadline, request.now);
-        if back.line.is_empty() && back.gate.surely_accepts(time_left, request.now) {
-            return Ok(Way(self, Route::Queue(back)));
+        if !(back.line.is_empty() && back.gate.surely_accepts(time_left, request.now)) {
+            back = match self.admit_with_care(back, request, submitter)? {
+                Route::Queue(back) => back,
+                Route::Around(detour) => return Ok(Way(self, Route::Around(detour))),
+            };
         }
-        self.admit_with_care(back, request, submitter)
-            .map(|route| Way(self, route))
+        Ok(Way(self, Route::Queue(back)))
     }
 
     /// Makes sure of what a task needs besides a worker.
@@ -91,22 +100,27 @@ impl Shared {
             now, ref extras, ..
         } = *request;
         let label = extras.label.as_deref();
-        let when_full = match request.when_full {
-            WhenFull::Wait(limit) if limit.is_zero() || home::kind_in(&self.hooks).is_some() => {
-                WhenFull::Refuse
-            }
-            WhenFull::CallerRuns if !self.may_run_on(submitter, extras) => WhenFull::Refuse,
-            policy => policy,
-        };
+        let when_full = self.policy_for(request, submitter);
         let time_left = time_left(extras.deadline, now);
+        let wait = |limit| {
+            Detour::Wait(
+                now.saturating_add(decide::nanos(limit))
+                    .min(extras.deadline),
+            )
+        };
 
+        if matches!(when_full, WhenFull::Wait(_))
+            && submitter == Submitter::Sync
+            && back.gate.is_at_the_brim(now)
+        {
+            drop(back);
+            spin::pause(LINGER);
+            back = lock(&self.back);
+        }
         if !back.line.is_empty() {
             drop(back);
             if let WhenFull::Wait(limit) = when_full {
-                return Ok(Route::Wait(
-                    now.saturating_add(decide::nanos(limit))
-                        .min(extras.deadline),
-                ));
+                return Ok(Route::Around(wait(limit)));
             }
             // Those in line come first, and may be owed a place.
             self.lock_both().settle();
@@ -116,49 +130,29 @@ impl Shared {
             self.refresh(&mut back, now);
             let verdict;
             (back, verdict) = self.grow_if_needed(back, |gate| gate.decide(time_left));
-            let reason = match verdict {
-                Ok(()) => return Ok(Route::Queue(back)),
-                Err(reason) if reason.is_load() => reason,
-                Err(reason) => return Err(self.refuse_under(back, reason, label)),
+            let Err(reason) = verdict else {
+                return Ok(Route::Queue(back));
             };
-            return Ok(match when_full {
+            return Ok(Route::Around(match when_full {
+                _ if !reason.is_load() => return Err(self.refuse_under(back, reason, label)),
                 WhenFull::Refuse => return Err(self.refuse_under(back, reason, label)),
-                WhenFull::Wait(limit) => Route::Wait(
-                    now.saturating_add(decide::nanos(limit))
-                        .min(extras.deadline),
-                ),
-                WhenFull::CallerRuns => Route::CallerRuns,
-                WhenFull::Discard => Route::Drop(Outcome::Discarded),
+                WhenFull::Wait(limit) => wait(limit),
+                WhenFull::CallerRuns => Detour::CallerRuns,
+                WhenFull::Discard => Detour::Drop(Outcome::Discarded),
                 WhenFull::EvictOldest => {
                     drop(back);
-                    let both = self.lock_both();
-                    let gate = &both.back.gate;
-                    let still_full = gate.decide(time_left) == Verdict::Refuse(reason);
-                    match both.oldest_waiting().filter(|_| gate.may_replace()) {
-                        Some(victim) if still_full => Route::Evict(both, victim),
-                        _ => {
-                            let Both {
-                                back: kept, front, ..
-                            } = both;
-                            drop(front);
-                            if still_full {
-                                return Err(self.refuse_under(kept, reason, label));
-                            }
-                            back = kept;
-                            continue;
-                        }
+                    let both = self.lock_back_too(lock(&self.front), now);
+                    if both.back.gate.decide(time_left) != Verdict::Refuse(reason) {
+                        back = both.into_back();
+                        continue;
+                    }
+                    match both.victim() {
+                        Some(victim) => Detour::Evict(both, victim),
+                        None => return Err(self.refuse_under(both.into_back(), reason, label)),
                     }
                 }
-            });
+            }));
         }
-    }
-
-    /// Whether the submitting thread may be held up, and has all that the task needs.
-    fn may_run_on(&self, submitter: Submitter, extras: &Extras) -> bool {
-        let has_helpers = || home::kind_in(&self.hooks) == Some(home::Kind::Worker);
-        submitter == Submitter::Sync
-            && extras.state.is_none()
-            && (self.settings.crew.is_none() || has_helpers())
     }
 
     /// Turns a reserved place into the right to queue.
@@ -179,7 +173,7 @@ impl Shared {
     ) -> Result<Way<'_>, Refusal> {
         self.way_for(permit, request)
             .or_else(|reason| match reason {
-                Reason::Closed => Ok(Way(self, Route::Drop(Outcome::ShutDown))),
+                Reason::Closed => Ok(Way(self, Route::Around(Detour::Drop(Outcome::ShutDown)))),
                 _ => Err(self.refuse(reason, request.extras.label.as_deref())),
             })
     }
@@ -245,33 +239,55 @@ impl Shared {
         refusal
     }
 
-    /// Queues a task, unlocks, and wakes a worker if the rule calls for one.
-    #[inline(always)]
+    /// Queues a task that has been waiting for room.
     pub(super) fn enqueue(
         &self,
         mut back: MutexGuard<'_, Back>,
-        parcel: impl FnOnce() -> Parcel,
+        parcel: Parcel,
         now: Nanos,
     ) -> Ticket {
-        let ticket = back.push(parcel, now);
+        let (ticket, _) = back.push(|| parcel, now);
+        self.announce(back);
+        ticket
+    }
+
+    /// Unlocks after a push, and wakes a worker if the rule calls for one.
+    #[inline(always)]
+    fn announce(&self, mut back: MutexGuard<'_, Back>) {
         let sleeper = back.advertise(self, true);
         drop(back);
         if let Some(sleeper) = sleeper {
             sleeper.ring();
         }
-        ticket
     }
 }
 
-impl Way<'_> {
+impl<'a> Way<'a> {
+    #[inline]
+    pub(crate) fn pool(&self) -> &'a Shared {
+        self.0
+    }
+
     /// When the wait for room ends, if this is the way through the line.
     #[inline]
     pub(crate) fn wait_ends(&self) -> Option<Nanos> {
-        if let Route::Wait(end) = self.1 {
+        if let Route::Around(Detour::Wait(end)) = self.1 {
             Some(end)
         } else {
             None
         }
+    }
+
+    /// Whether the task will probably end sooner than its caller could sleep and be woken.
+    #[inline]
+    pub(crate) fn is_brisk(&self) -> bool {
+        let Route::Queue(back) = &self.1 else {
+            return false;
+        };
+        // In a model time stands still, so the caller would look again for ever.
+        back.gate.pace().is_under(BRISK)
+            && back.gate.threads > back.idle.not_yet_awake()
+            && !cfg!(sluicegate_loom)
     }
 
     /// Takes the job in. Only a wait for room, or a run on the caller, can still fail.
@@ -280,52 +296,22 @@ impl Way<'_> {
         self,
         job: impl FnOnce() -> BoxedJob,
         request: &mut Request,
-    ) -> Result<Ticket, (Refusal, BoxedJob)> {
-        let (shared, now) = (self.0, request.now);
-        let parcel = || Parcel::new(job, &mut request.extras, &shared.labels);
-        match self.1 {
-            Route::Queue(back) => Ok(shared.enqueue(back, parcel, now)),
-            _ => self.send_when_full(parcel(), now),
-        }
-    }
-
-    fn send_when_full(self, parcel: Parcel, now: Nanos) -> Result<Ticket, (Refusal, BoxedJob)> {
-        let Way(shared, route) = self;
-        let refuse = |(reason, parcel): (_, Parcel)| {
-            (
-                shared.refuse(reason, parcel.label(&shared.labels)),
-                parcel.job,
-            )
-        };
+    ) -> Result<Ticket, (Refusal, Parcel)> {
+        let (Way(shared, route), now) = (self, request.now);
+        let tag = request.extras.tag(&shared.labels);
+        let parcel = || Parcel { job: job(), tag };
         match route {
-            Route::Queue(_) => unreachable!("`send` takes this route itself"),
-            Route::Evict(mut both, victim) => {
-                let victim = both.strike(victim, Outcome::Evicted);
-                let ticket = both.back.push(|| parcel, now);
-                both.settle();
-                if let Some(victim) = victim {
-                    shared.abandon(victim, TaskError::Evicted);
-                }
+            Route::Queue(mut back) => {
+                let (ticket, parcel) = back.push(parcel, now);
+                parcel.load(tag, &mut request.extras);
+                shared.announce(back);
                 Ok(ticket)
             }
-            Route::Drop(outcome) => {
-                let mut both = shared.lock_both();
-                let ticket = both.back.gate.accept(now);
-                both.write_off(&parcel, outcome);
-                both.settle();
-                let discarded = outcome == Outcome::Discarded;
-                shared.abandon(
-                    parcel,
-                    if discarded {
-                        TaskError::Discarded
-                    } else {
-                        TaskError::ShutDown
-                    },
-                );
-                Ok(ticket)
+            Route::Around(detour) => {
+                let mut parcel = parcel();
+                parcel.load(tag, &mut request.extras);
+                shared.divert(parcel, detour, now)
             }
-            Route::CallerRuns => shared.run_on_caller(parcel).map_err(refuse),
-            Route::Wait(end) => shared.wait_to_queue(parcel, end).map_err(refuse),
         }
     }
 }

@@ -1,9 +1,15 @@
 //! Faults that can be staged only from inside: a failed thread start, and who is woken.
 
 use crate::decide::pace::Pace;
+use crate::decide::stream::BRISK;
+use crate::decide::{NEVER, NO_TICKET};
 use crate::sys::lock;
-use crate::{Pool, Reason};
-use std::sync::mpsc;
+use crate::task::answer;
+use crate::{Pool, Reason, Task};
+use std::pin::Pin;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, mpsc};
+use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
 /// Only a broken pool makes a test wait this long.
@@ -111,5 +117,31 @@ fn f7_a_stream_of_tiny_tasks_that_stalls_leaves_no_task_without_its_worker() {
                 .expect("the task has no worker");
             feign_a_stream(&pool);
         }
+    }
+}
+
+#[test]
+fn a_caller_who_expects_a_brisk_task_looks_again_at_first_and_then_sleeps() {
+    struct Count(AtomicUsize);
+    impl Wake for Count {
+        fn wake(self: Arc<Self>) {
+            self.0.fetch_add(1, Ordering::SeqCst);
+        }
+    }
+    // A ticket is a time: the first of these lies ahead, and the second is long past.
+    for (ticket, wakes_itself) in [(NEVER / 2, true), (NO_TICKET, false)] {
+        let pool = Pool::single("test").build().unwrap();
+        crate::sys::spin::pause(2 * BRISK);
+        let (promise, answer) = answer::channel();
+        let mut task = Task::new(answer, pool.shared.listing.address(), ticket).brisk_if(true);
+        let wakes = Arc::new(Count(AtomicUsize::new(0)));
+        let waker = Waker::from(Arc::clone(&wakes));
+        let mut poll = || Pin::new(&mut task).poll(&mut Context::from_waker(&waker));
+
+        assert!(poll().is_pending());
+        assert_eq!(wakes.0.load(Ordering::SeqCst), usize::from(wakes_itself));
+        promise.keep(Ok(7));
+        assert_eq!(wakes.0.load(Ordering::SeqCst), 1);
+        assert_eq!(poll(), Poll::Ready(Ok(7)));
     }
 }

@@ -8,7 +8,8 @@ use super::wait::Notice;
 use super::{Both, Reaper, Shared};
 use crate::decide::{self, NEVER, NO_TICKET, Nanos, Ticket};
 use crate::sys::{self, lock, thread};
-use crate::task::job::{BoxedPromise, Parcel};
+use crate::task::job::BoxedPromise;
+use crate::task::parcel::Parcel;
 use crate::task::signal::Signal;
 use crate::{Outcome, Reason, TaskError};
 use std::cmp::Reverse;
@@ -153,8 +154,8 @@ impl Index {
         }
         for (ticket, parcel) in both.queue_after(self.up_to) {
             self.up_to = ticket;
-            if parcel.deadline != NEVER {
-                self.heap.push(Reverse((parcel.deadline, ticket)));
+            if parcel.tag.has_deadline() {
+                self.heap.push(Reverse((parcel.tag.deadline(), ticket)));
             }
         }
         while let Some(&Reverse((deadline, ticket))) = self.heap.peek() {

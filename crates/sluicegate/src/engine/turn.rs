@@ -3,11 +3,15 @@
 use super::hooks::TaskHook;
 use super::worker::Worker;
 use super::{Hooks, Shared, TaskInfo, home};
-use crate::decide::{NEVER, Ticket};
+use crate::decide::{NEVER, Nanos, Ticket};
+use crate::stats::labels::LabelId;
 use crate::sys::{clock, lock, thread};
-use crate::task::job::{BoxedPromise, Luggage, Parcel, State};
+use crate::task::context::Context;
+use crate::task::job::{BoxedPromise, State};
 use crate::task::panic::Payload;
+use crate::task::parcel::{Parcel, Tag};
 use crate::{Panic, Reason};
+use std::borrow::Cow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -16,8 +20,9 @@ pub(crate) struct Turn<'a> {
     shared: &'a Shared,
     seat: usize,
     runner: Runner<'a>,
-    luggage: Option<Box<Luggage>>,
-    needs_state: bool,
+    tag: Tag,
+    context: Option<&'a mut Context>,
+    sends_husk_back: bool,
 }
 
 pub(super) enum Runner<'a> {
@@ -30,17 +35,45 @@ pub(super) enum Runner<'a> {
 }
 
 impl<'a> Turn<'a> {
-    /// Runs a task that has been seated. What is left of it holds nothing of the user's.
+    /// Runs a task that has been seated, and says whether what is left of it is a
+    /// [husk](super::husks).
     #[inline(always)]
-    pub(super) fn take(shared: &'a Shared, seat: usize, runner: Runner<'a>, parcel: &mut Parcel) {
-        let (luggage, needs_state) = (parcel.luggage.take(), parcel.needs_state);
-        parcel.job.run(&mut Self {
+    pub(super) fn take(
+        shared: &'a Shared,
+        seat: usize,
+        runner: Runner<'a>,
+        parcel: &mut Parcel,
+    ) -> bool {
+        let mut turn = Self {
             shared,
             seat,
             runner,
-            luggage,
-            needs_state,
-        });
+            tag: parcel.tag,
+            context: None,
+            sends_husk_back: parcel.job.is_heap(),
+        };
+        parcel.job.run(&mut turn);
+        turn.sends_husk_back && parcel.job.is_husk()
+    }
+
+    /// The same turn, for a task with a context.
+    pub(crate) fn carrying<'b>(&'b mut self, context: &'b mut Context) -> Turn<'b> {
+        let runner = match &mut self.runner {
+            Runner::Worker(worker, next) => Runner::Worker(worker, next),
+            Runner::Inline => Runner::Inline,
+            Runner::Caller => Runner::Caller,
+        };
+        Turn {
+            runner,
+            context: Some(context),
+            ..*self
+        }
+    }
+
+    /// Notes that the job, though not allocated itself, holds an allocation of the submitter's.
+    #[inline]
+    pub(crate) fn send_husk_back(&mut self) {
+        self.sends_husk_back = true;
     }
 
     #[inline]
@@ -51,74 +84,65 @@ impl<'a> Turn<'a> {
     /// Calls the task's closure.
     #[inline]
     pub(crate) fn call<T>(&mut self, mut work: impl FnMut(State<'_>) -> T) -> Result<T, Panic> {
-        let hooks = self.hooks();
-        if self.luggage.is_none()
-            && !self.needs_state
-            && hooks.before_task.is_none()
-            && hooks.after_task.is_none()
-        {
+        if self.context.is_none() && !self.tag.needs_state() && !self.hooks().surround_tasks() {
             return catch_unwind(AssertUnwindSafe(|| work(None)))
                 .map_err(|payload| self.panic(payload));
         }
         let mut value = None;
-        self.call_in_full(&mut |state| value = Some(work(state)))?;
+        self.call_in_context(&mut |state| value = Some(work(state)))?;
         Ok(value.expect("the closure has returned"))
     }
 
-    fn call_in_full(&mut self, work: &mut dyn FnMut(State<'_>)) -> Result<(), Panic> {
-        let context = self
-            .luggage
-            .take()
-            .map(|luggage| luggage.context)
-            .unwrap_or_default();
-        let needs_state = self.needs_state;
-        let hooks = self.hooks();
-        let has_hooks = hooks.before_task.is_some() || hooks.after_task.is_some();
-        let label = has_hooks.then(|| self.label()).flatten();
-        let tell = |hook: &TaskHook, panic: Option<&Panic>| {
-            if let Some(hook) = hook {
-                hooks.contain(|| {
-                    hook(&TaskInfo {
-                        label: label.as_deref(),
-                        panic,
-                    })
-                });
-            }
+    fn call_in_context(&mut self, work: &mut dyn FnMut(State<'_>)) -> Result<(), Panic> {
+        let Some(context) = self.context.take() else {
+            return self.call_between_hooks(Ok(()), work);
         };
-
-        // These outlive the catch: dropped while unwinding, a panicking destructor would abort.
-        let mut installed = Vec::new();
-        let mut state = needs_state.then(home::lend_state).flatten();
-        let caught = catch_unwind(AssertUnwindSafe(|| {
-            context.install(&mut installed);
-            tell(&hooks.before_task, None);
-            if needs_state && state.is_none() {
-                state = hooks.state.as_ref().map(|state| state.1());
-            }
-            work(state.as_deref_mut());
-        }));
-        let result = caught.map_err(|payload| self.panic(payload));
-
-        if needs_state {
-            // A panic may have left the state half changed.
-            hooks.drop_safely(state.take_if(|_| result.is_err()));
-            home::return_state(state);
-        }
-        tell(&hooks.after_task, result.as_ref().err());
-        installed
-            .into_iter()
-            .rev()
-            .for_each(|guard| hooks.drop_safely(guard));
+        let mut result = Ok(());
+        context.around(self.hooks(), &mut |installed| {
+            result = self.call_between_hooks(installed, work);
+        });
         result
     }
 
-    fn label(&self) -> Option<String> {
-        lock(&self.shared.front).seats[self.seat].label(&self.shared.labels)
+    #[inline(always)]
+    fn call_between_hooks(
+        &self,
+        installed: Result<(), Payload>,
+        work: &mut dyn FnMut(State<'_>),
+    ) -> Result<(), Panic> {
+        let hooks = self.hooks();
+        let label = hooks.surround_tasks().then(|| self.label()).flatten();
+        let tell = |hook: &TaskHook, panic: Option<&Panic>| {
+            if let Some(hook) = hook {
+                let label = label.as_deref();
+                hooks.contain(|| hook(&TaskInfo { label, panic }));
+            }
+        };
+        let caught = installed.and_then(|()| {
+            tell(&hooks.before_task, None);
+            if self.tag.needs_state() {
+                call_with_state(hooks, work)
+            } else {
+                catch_unwind(AssertUnwindSafe(|| work(None)))
+            }
+        });
+        let result = caught.map_err(|payload| self.panic(payload));
+        tell(&hooks.after_task, result.as_ref().err());
+        result
+    }
+
+    #[inline]
+    fn label(&self) -> Option<Cow<'a, str>> {
+        let Shared { front, labels, .. } = self.shared;
+        match self.tag.label()? {
+            LabelId::OTHER => lock(front).seats[self.seat].label(labels).map(Cow::Owned),
+            listed => Some(Cow::Borrowed(labels.text(listed))),
+        }
     }
 
     #[cold]
     fn panic(&self, payload: Payload) -> Panic {
-        Panic::new(payload, self.label())
+        Panic::new(payload, self.label().map(Cow::into_owned))
     }
 
     /// Takes the task out of the timer's reach, with its promise unless the timer has kept it.
@@ -160,18 +184,40 @@ impl<'a> Turn<'a> {
     }
 }
 
+/// Lends the worker's state to `work`, building it first if need be.
+fn call_with_state(hooks: &Hooks, work: &mut dyn FnMut(State<'_>)) -> Result<(), Payload> {
+    // It outlives the catch: dropped while unwinding, a panicking destructor would abort.
+    let mut state = home::lend_state();
+    let caught = catch_unwind(AssertUnwindSafe(|| {
+        if state.is_none() {
+            state = hooks.state.as_ref().map(|state| state.1());
+        }
+        work(state.as_deref_mut());
+    }));
+    if caught.is_err() {
+        // The panic may have left it half changed.
+        hooks.drop_safely(state.take());
+    }
+    home::return_state(state);
+    caught
+}
+
 impl Shared {
     /// Runs a task for which there is no room on the thread that submits it, unless the pool has
     /// closed since it was admitted: a forced stop may have passed, and would never signal it.
-    pub(super) fn run_on_caller(&self, mut parcel: Parcel) -> Result<Ticket, (Reason, Parcel)> {
-        let mut both = self.lock_both();
+    pub(super) fn run_on_caller(
+        &self,
+        mut parcel: Parcel,
+        now: Nanos,
+    ) -> Result<Ticket, (Reason, Parcel)> {
+        let mut both = self.lock_back_too(lock(&self.front), now);
         if both.back.gate.closed {
             return Err((Reason::Closed, parcel));
         }
         both.back.life.callers += 1;
-        let (seat, now) = (both.front.take_seat(thread::current()), both.now);
+        let seat = both.front.take_seat(thread::current());
         let ticket = both.back.gate.ticket(now);
-        both.back.alarm.ring_by(parcel.deadline);
+        both.back.alarm.ring_by(parcel.tag.deadline());
         both.front.seats[seat].occupy(ticket, &mut parcel, now);
         both.front.caller_runs += 1;
         both.settle();

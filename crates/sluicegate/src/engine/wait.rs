@@ -14,7 +14,7 @@ use crate::decide::stream::TINY;
 use crate::decide::{self, NEVER, Nanos, Ticket};
 use crate::sys::{MutexGuard, clock, lock};
 use crate::task::answer::{self, Answer, Promise};
-use crate::task::job::Parcel;
+use crate::task::parcel::Parcel;
 use std::future::poll_fn;
 use std::sync::Arc;
 
@@ -81,7 +81,7 @@ impl Both<'_> {
                         promise,
                         ..
                     },
-                ) => (promise, Served::Queued(back.push(|| parcel, now))),
+                ) => (promise, Served::Queued(back.push(|| parcel, now).0)),
                 (
                     _,
                     Waiter {
@@ -141,7 +141,7 @@ impl Shared {
     ) -> Result<Ticket, (Reason, Parcel)> {
         let (promise, mut answer) = answer::channel();
         let waiter = Waiter {
-            deadline: parcel.deadline,
+            deadline: parcel.tag.deadline(),
             parcel: Some(parcel),
             promise,
         };
@@ -182,7 +182,7 @@ impl Shared {
             Served::Reserved(permit, parcel) => {
                 let now = clock::now();
                 match self.redeem(permit, now) {
-                    Ok(back) => Ok(self.enqueue(back, || left_task(parcel), now)),
+                    Ok(back) => Ok(self.enqueue(back, left_task(parcel), now)),
                     Err(reason) => Err((reason, left_task(parcel))),
                 }
             }

@@ -5,22 +5,16 @@ use super::submit::time_left;
 use super::turn::Runner;
 use super::{Both, Shared, Turn, home};
 use crate::decide::idle::Role;
-use crate::decide::stream::{LAPSE, Stream, TINY};
+use crate::decide::stream::{BATCH, LAPSE, LINGER, Lingering, Stream, TINY};
 use crate::decide::{self, NEVER, Nanos};
 use crate::sys::atomic::Ordering;
 use crate::sys::bell::Bell;
 use crate::sys::spin::{self, Spinner};
 use crate::sys::{Countdown, MutexGuard, lock, thread};
-use crate::task::job::Parcel;
+use crate::task::parcel::Parcel;
 use crate::{Outcome, TaskError};
 use std::sync::Arc;
 
-/// A batch worth the cache misses of fetching it.
-const BATCH: usize = 32;
-/// How long a worker lets a smaller batch grow.
-const LINGER: Nanos = 3_000;
-/// How many chances to linger it passes up after lingering in vain.
-const LINGER_BACKOFF: u32 = 64;
 /// A standby first sleeps for a [`LAPSE`]. Each look costs the stream a context switch, so the sleeps
 /// double, up to this.
 const LONGEST_STANDBY: Nanos = 1_000_000;
@@ -34,8 +28,8 @@ enum Step {
     /// The task in its slot, which has been written off.
     Expire,
     Spin,
-    /// Let the queue grow beyond this length.
-    Linger(usize),
+    /// Let a few tasks grow into a batch.
+    Linger,
     Sleep(Nanos),
     Retire,
 }
@@ -46,7 +40,7 @@ pub(super) struct Worker {
     next: Step,
     bell: Arc<Bell>,
     spinner: Spinner,
-    lingers_to_skip: u32,
+    lingering: Lingering,
     standby_since: Nanos,
     /// When it began to find nothing, or `NEVER` if its last look found something.
     idle_since: Nanos,
@@ -82,7 +76,7 @@ pub(super) fn work_in(shared: &Shared, seat: usize) {
         next: Step::Look,
         bell: Bell::new(),
         spinner: Spinner::NEW,
-        lingers_to_skip: 0,
+        lingering: Lingering::default(),
         standby_since: NEVER,
         idle_since: NEVER,
     };
@@ -102,8 +96,7 @@ impl Worker {
                 // Finishing the turn chooses the next step.
                 Step::Run => {
                     let parcel = slot.as_mut().expect("a task was seated");
-                    Turn::take(shared, self.seat, Runner::Worker(self, spare), parcel);
-                    if !(parcel.job.is_heap() && parcel.job.is_husk()) {
+                    if !Turn::take(shared, self.seat, Runner::Worker(self, spare), parcel) {
                         *slot = None;
                     }
                     std::mem::swap(&mut slot, &mut spare);
@@ -117,12 +110,11 @@ impl Worker {
                     let found = self.spinner.spin(|| shared.stocked.load(Ordering::Relaxed));
                     self.look(shared.lock_both(), slot, found);
                 }
-                Step::Linger(length) => {
+                Step::Linger => {
                     spin::pause(LINGER);
                     let both = shared.lock_both();
-                    if both.back.lane.len() <= length + 1 {
-                        self.lingers_to_skip = LINGER_BACKOFF;
-                    }
+                    let since_last = both.now.saturating_sub(both.back.gate.last_ticket());
+                    self.lingering.learn(since_last, both.back.backlog.len());
                     self.look(both, slot, true);
                 }
                 Step::Sleep(limit) => {
@@ -210,18 +202,14 @@ impl Worker {
     /// Waits a moment if tiny tasks are arriving and few have. Taken one by one, each would pull
     /// the submitters' cache lines away from them.
     fn linger(&mut self, both: &mut Both<'_>) -> Option<Step> {
-        let length = both.back.lane.len();
+        let length = both.back.backlog.len();
         let is_small = length > 0 && length < BATCH.min(both.back.gate.queue_limit(NEVER) / 4);
         if !(is_small && both.front.lane.is_empty() && both.front.running == 0 && is_stream(both)) {
             return None;
         }
-        if self.lingers_to_skip > 0 {
-            self.lingers_to_skip -= 1;
-            return None;
-        }
-        both.back.idle.try_spin().then(|| {
+        (self.lingering.is_due() && both.back.idle.try_spin()).then(|| {
             self.role = Role::Spinning;
-            Step::Linger(length)
+            Step::Linger
         })
     }
 
@@ -249,7 +237,12 @@ impl Worker {
         let (ticket, parcel) = both.pop_into(slot)?;
         let now = both.now.max(ticket);
         self.idle_since = NEVER;
-        if parcel.deadline != NEVER && both.back.gate.drops(parcel.deadline.saturating_sub(now)) {
+        if parcel.tag.has_deadline()
+            && both
+                .back
+                .gate
+                .drops(parcel.tag.deadline().saturating_sub(now))
+        {
             both.write_off(parcel, Outcome::Expired);
             return Some(Step::Expire);
         }
@@ -268,8 +261,7 @@ impl Worker {
             self.role = Role::Spinning;
             return Step::Spin;
         }
-        both.front.lane.release_memory();
-        both.back.lane.release_memory();
+
         if both.front.running == 0 {
             both.front.husks.free_all();
             both.back.husks.free_all();
@@ -306,7 +298,7 @@ fn another_keeps_up(both: &Both<'_>) -> bool {
     if !((front.running > 0 || back.idle.is_spinning()) && is_stream(both)) {
         return false;
     }
-    let oldest = front.lane.first().or(back.lane.first());
+    let oldest = front.lane.first().or(back.backlog.first());
     let stream = Stream {
         pace: front.pace,
         since_last_start: both.now.saturating_sub(front.last_start),
@@ -319,7 +311,7 @@ fn another_keeps_up(both: &Both<'_>) -> bool {
 
 #[inline]
 fn is_hopeless(parcel: &Parcel, front: &Front, now: Nanos) -> bool {
-    let deadline = parcel.deadline;
+    let deadline = parcel.tag.deadline();
     deadline != NEVER && front.pace.is_hopeless(deadline.saturating_sub(now))
 }
 

@@ -82,11 +82,12 @@ impl Once<'_> {
     #[inline]
     fn spawn_work<W: Work>(self, work: W) -> Result<Task<W::Output>, Refused<W>> {
         let desk = &self.scheduler.desk;
-        let terms = Terms {
+        let mut terms = Terms {
             options: self.options,
             state: W::STATE,
-            context: Context::capture(&desk.pool.hooks),
+            context: Context::default(),
         };
+        terms.context.capture(&desk.pool);
         let (terms, (promise, answer)) = (terms.unless_plain(), answer::channel());
         let key = match desk.admit(W::STATE) {
             Ok(room) => room.set(self.delay, |_, _| {

@@ -15,6 +15,17 @@ impl LabelId {
     /// Shared by all the labels for which the list has no room.
     pub(crate) const OTHER: Self = Self(MOST as u8);
 
+    /// A label or none, in seven bits.
+    #[inline]
+    pub(crate) fn pack(label: Option<Self>) -> u8 {
+        label.map_or(0, |label| label.0 + 1)
+    }
+
+    #[inline]
+    pub(crate) fn unpack(bits: u8) -> Option<Self> {
+        bits.checked_sub(1).map(Self)
+    }
+
     /// This label's entry in a list that grows as labels are seen.
     #[inline]
     pub(crate) fn entry<T: Default>(self, list: &mut Vec<T>) -> &mut T {

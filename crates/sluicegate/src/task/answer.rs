@@ -4,88 +4,72 @@ use super::spares;
 use crate::sys::atomic::{AtomicBool, Ordering};
 use crate::sys::bell::{self, Bell};
 use crate::sys::{Countdown, Mutex, lock};
+use std::mem::replace;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, PoisonError};
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-#[inline]
+#[inline(always)]
 pub(crate) fn channel<V: Send + 'static>() -> (Promise<V>, Answer<V>) {
-    let cell = spares::take().unwrap_or_else(|| {
-        let contents = Contents {
-            value: None,
-            waker: None,
-            reader_left: false,
-        };
-        Arc::new(Cell {
-            is_full: AtomicBool::new(false),
-            contents: Mutex::new(contents),
-            recycle: spares::keep,
-        })
-    });
-    (Promise(Arc::clone(&cell)), Answer(Some(cell)))
+    let cell = spares::take().unwrap_or_else(Cell::new);
+    let promise = Promise(Arc::clone(&cell));
+    let (cell, recycle) = (Some(cell), spares::keep);
+    (promise, Answer { cell, recycle })
 }
 
+/// For a value of two words it is the size of a cache line.
 struct Cell<V> {
     /// Set with the value, for those who would not lock.
     is_full: AtomicBool,
     contents: Mutex<Contents<V>>,
-    /// [`spares::keep`], whose bounds would otherwise spread to every use of a `Task`.
-    recycle: fn(Arc<Self>),
-}
-
-struct Contents<V> {
-    value: Option<V>,
-    waker: Option<Waker>,
-    reader_left: bool,
 }
 
 impl<V> Cell<V> {
-    /// Ends the reader's hold, and returns the value if it has arrived.
-    #[inline]
-    fn leave(mut self: Arc<Self>) -> Option<V> {
-        // Usually the writer has let go by now, and no lock is needed. loom cannot follow that.
-        if let Some(own) = Arc::get_mut(&mut self).filter(|_| !cfg!(sluicegate_loom)) {
-            let contents = own
-                .contents
-                .get_mut()
-                .unwrap_or_else(PoisonError::into_inner);
-            let (value, _waker) = (contents.value.take(), contents.waker.take());
-            own.is_full.store(false, Ordering::Relaxed);
-            (own.recycle)(self);
-            return value;
-        }
-        let mut contents = lock(&self.contents);
-        contents.reader_left = true;
-        let (value, _waker) = (contents.value.take(), contents.waker.take());
-        drop(contents);
-        value
+    fn new() -> Arc<Self> {
+        Arc::new(Self {
+            is_full: AtomicBool::new(false),
+            contents: Mutex::new(Contents::Empty),
+        })
     }
+}
+
+enum Contents<V> {
+    Empty,
+    Watched(Waker),
+    Full(V),
+    ReaderLeft,
 }
 
 /// The writing end. It must be kept, unless the reader has gone.
 pub(crate) struct Promise<V>(Arc<Cell<V>>);
 
 impl<V> Promise<V> {
-    /// Sends the value and wakes the reader, or hands the value back if the reader has gone.
+    /// Sends the value and wakes the reader, or drops the value if the reader has gone.
     #[inline]
-    pub(crate) fn keep(self, value: V) -> Option<V> {
+    pub(crate) fn keep(self, value: V) {
+        drop(self.offer(value));
+    }
+
+    /// As [`Promise::keep`], but hands both back if the reader has gone.
+    #[inline]
+    pub(crate) fn offer(self, value: V) -> Result<(), (Self, V)> {
         let mut contents = lock(&self.0.contents);
-        if contents.reader_left {
-            return Some(value);
+        if matches!(*contents, Contents::ReaderLeft) {
+            drop(contents);
+            return Err((self, value));
         }
-        contents.value = Some(value);
-        let waker = contents.waker.take();
+        let before = replace(&mut *contents, Contents::Full(value));
         self.0.is_full.store(true, Ordering::Release);
         drop(contents);
         drop(self);
         // A waker is foreign code. std's hook has printed its panic, and nobody else can act.
-        if let Some(Err(payload)) =
-            waker.map(|waker| catch_unwind(AssertUnwindSafe(|| waker.wake())))
+        if let Contents::Watched(waker) = before
+            && let Err(payload) = catch_unwind(AssertUnwindSafe(|| waker.wake()))
         {
             super::panic::drop_payload(payload);
         }
-        None
+        Ok(())
     }
 
     #[inline]
@@ -95,7 +79,11 @@ impl<V> Promise<V> {
 }
 
 /// The reading end, empty once the value has been taken. Dropping it drops a value that has arrived.
-pub(crate) struct Answer<V>(Option<Arc<Cell<V>>>);
+pub(crate) struct Answer<V> {
+    cell: Option<Arc<Cell<V>>>,
+    /// [`spares::keep`], whose bounds would otherwise spread to every use of a `Task`.
+    recycle: fn(Arc<Cell<V>>),
+}
 
 impl<V: Send + 'static> Answer<V> {
     pub(crate) fn ready(value: V) -> Self {
@@ -106,16 +94,14 @@ impl<V: Send + 'static> Answer<V> {
 }
 
 impl<V> Answer<V> {
-    pub(crate) const TAKEN: Self = Self(None);
-
     #[inline]
     pub(crate) fn is_taken(&self) -> bool {
-        self.0.is_none()
+        self.cell.is_none()
     }
 
     #[inline]
     pub(crate) fn is_ready(&self) -> bool {
-        self.0
+        self.cell
             .as_ref()
             .is_none_or(|cell| cell.is_full.load(Ordering::Acquire))
     }
@@ -123,16 +109,16 @@ impl<V> Answer<V> {
     /// Says whether the value has arrived, or else has `waker` told of it.
     #[inline]
     pub(crate) fn watch(&self, waker: &Waker) -> Poll<()> {
-        let Some(cell) = self.0.as_ref().filter(|_| !self.is_ready()) else {
+        let Some(cell) = self.cell.as_ref().filter(|_| !self.is_ready()) else {
             return Poll::Ready(());
         };
-        let mut waker = Some(waker.clone());
+        let mut watched = Contents::Watched(waker.clone());
         let mut contents = lock(&cell.contents);
-        if contents.value.is_some() {
+        if matches!(*contents, Contents::Full(_)) {
             return Poll::Ready(());
         }
         // Whichever waker is left over is dropped after the guard.
-        std::mem::swap(&mut contents.waker, &mut waker);
+        std::mem::swap(&mut *contents, &mut watched);
         Poll::Pending
     }
 
@@ -152,8 +138,33 @@ impl<V> Answer<V> {
     /// Takes the value, which must have arrived.
     #[inline]
     pub(crate) fn take(&mut self) -> V {
-        let cell = self.0.take().expect("the result has been taken already");
-        cell.leave().expect("the value has arrived")
+        let cell = self.cell.take().expect("the result has been taken already");
+        match self.leave(cell) {
+            Contents::Full(value) => value,
+            _ => unreachable!("the value has arrived"),
+        }
+    }
+
+    /// Ends the reader's hold, and drops the value if it has arrived.
+    #[inline]
+    pub(crate) fn give_up(&mut self) {
+        if let Some(cell) = self.cell.take() {
+            drop(self.leave(cell));
+        }
+    }
+
+    #[inline(always)]
+    fn leave(&self, mut cell: Arc<Cell<V>>) -> Contents<V> {
+        // Usually the writer has let go by now, and no lock is needed. loom cannot follow that.
+        let Some(own) = Arc::get_mut(&mut cell).filter(|_| !cfg!(sluicegate_loom)) else {
+            return replace(&mut *lock(&cell.contents), Contents::ReaderLeft);
+        };
+        own.is_full.store(false, Ordering::Relaxed);
+        let contents = own.contents.get_mut();
+        let contents = contents.unwrap_or_else(PoisonError::into_inner);
+        let contents = replace(contents, Contents::Empty);
+        (self.recycle)(cell);
+        contents
     }
 
     /// Blocks until the value has arrived or `limit` has passed, and says which.
@@ -179,6 +190,6 @@ impl<V> Answer<V> {
 impl<V> Drop for Answer<V> {
     #[inline]
     fn drop(&mut self) {
-        drop(self.0.take().and_then(Cell::leave));
+        self.give_up();
     }
 }

@@ -1,61 +1,123 @@
 //! What travels from the submitter to the task: its span, and the user's own context (P11).
 
-use crate::engine::Hooks;
+use super::Address;
+use super::panic::Payload;
+use crate::engine::{Hooks, Shared};
+use smallbox::{SmallBox, smallbox};
 use std::any::Any;
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+#[cfg(feature = "tracing")]
+use tracing::{Span, level_filters::LevelFilter};
 
-/// Undoes an installation when dropped.
-pub(crate) type Installed = Box<dyn Any>;
+/// One captured value. One of up to three words needs no allocation.
+type Value = SmallBox<dyn Any + Send, [usize; 3]>;
 
-/// One captured value, ready to be installed.
-pub(crate) type Captured = Box<dyn FnOnce() -> Installed + Send>;
+/// Runs a task, or learns that its context could not be installed. It must not unwind.
+type Body<'a> = &'a mut dyn FnMut(Result<(), Payload>);
 
-pub(crate) type Capture = Box<dyn Fn() -> Captured + Send + Sync>;
+type Install = dyn Fn(Value, &Hooks, Body<'_>) + Send + Sync;
+
+/// One call of [`Builder::context`](crate::Builder::context), with its types erased.
+pub(crate) struct Carrier {
+    capture: Box<dyn Fn() -> Value + Send + Sync>,
+    install: Box<Install>,
+}
+
+impl Carrier {
+    pub(crate) fn new<C: Send + 'static, Guard>(
+        capture: impl Fn() -> C + Send + Sync + 'static,
+        install: impl Fn(C) -> Guard + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            capture: Box::new(move || smallbox!(capture())),
+            install: Box::new(move |value, hooks, body| {
+                let value = value.downcast::<C>().expect("`capture` made it");
+                guarded(|| install(value.into_inner()), hooks, body);
+            }),
+        }
+    }
+}
+
+/// Runs `body` while the guard that `install` returns is alive.
+fn guarded<Guard>(install: impl FnOnce() -> Guard, hooks: &Hooks, body: Body<'_>) {
+    match catch_unwind(AssertUnwindSafe(install)) {
+        Ok(guard) => {
+            body(Ok(()));
+            hooks.drop_safely(guard);
+        }
+        Err(payload) => body(Err(payload)),
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct Context {
     #[cfg(feature = "tracing")]
-    span: Option<tracing::Span>,
-    captured: Option<Box<Values>>,
+    span: Option<Span>,
+    values: Option<Values>,
 }
 
-/// The user's values that are yet to be installed.
+/// The user's values that are yet to be installed. Most pools have just one.
 struct Values {
-    waiting: VecDeque<Captured>,
-    pool: Arc<Hooks>,
+    first: Option<Value>,
+    others: VecDeque<Value>,
+    pool: Address,
 }
 
 impl Values {
-    fn capture(pool: &Arc<Hooks>) -> Box<Self> {
-        let mut values = Box::new(Self {
-            waiting: VecDeque::with_capacity(pool.captures.len()),
-            pool: Arc::clone(pool),
+    fn next(&mut self) -> Option<Value> {
+        self.first.take().or_else(|| self.others.pop_front())
+    }
+
+    /// Installs each value inside the one before.
+    fn around(&mut self, carriers: &[Carrier], hooks: &Hooks, body: Body<'_>) {
+        let Some(((carrier, inner), value)) = carriers.split_first().zip(self.next()) else {
+            return body(Ok(()));
+        };
+        (carrier.install)(value, hooks, &mut |installed| match installed {
+            Ok(()) => self.around(inner, hooks, body),
+            failed => body(failed),
         });
-        values
-            .waiting
-            .extend(pool.captures.iter().map(|capture| capture()));
-        values
     }
 }
 
 impl Drop for Values {
     /// One by one: a second panic, while the first unwinds, would abort the process (P9).
     fn drop(&mut self) {
-        for value in self.waiting.drain(..) {
-            self.pool.drop_safely(value);
+        while let Some(value) = self.next() {
+            self.pool.contain(|| drop(value));
         }
     }
 }
 
 impl Context {
+    /// Fills this context where it lies. Most stay empty, and moving one would cost them too.
     #[inline(always)]
-    pub(crate) fn capture(pool: &Arc<Hooks>) -> Self {
-        Self {
-            #[cfg(feature = "tracing")]
-            span: current_span(),
-            captured: (!pool.captures.is_empty()).then(|| Values::capture(pool)),
+    pub(crate) fn capture(&mut self, pool: &Shared) {
+        // One relaxed load tells that no subscriber listens, and so that there is no span.
+        #[cfg(feature = "tracing")]
+        if LevelFilter::current() != LevelFilter::OFF {
+            self.capture_span();
         }
+        if !pool.hooks.carriers.is_empty() {
+            self.capture_values(pool);
+        }
+    }
+
+    #[cfg(feature = "tracing")]
+    fn capture_span(&mut self) {
+        self.span = Some(Span::current()).filter(|span| !span.is_none());
+    }
+
+    fn capture_values(&mut self, pool: &Shared) {
+        let values = self.values.insert(Values {
+            first: None,
+            others: VecDeque::new(),
+            pool: pool.listing.address(),
+        });
+        let mut captured = pool.hooks.carriers.iter().map(|one| (one.capture)());
+        values.first = captured.next();
+        captured.for_each(|value| values.others.push_back(value));
     }
 
     #[inline]
@@ -64,28 +126,22 @@ impl Context {
         if self.span.is_some() {
             return false;
         }
-        self.captured.is_none()
+        self.values.is_none()
     }
 
-    /// Installs each part, in order. If one panics, `installed` holds those before it.
-    pub(crate) fn install(self, installed: &mut Vec<Installed>) {
+    /// Calls `body` once, with as much installed as could be, and leaves this context empty.
+    pub(crate) fn around(&mut self, hooks: &Hooks, body: Body<'_>) {
+        let mut in_span = |entered| match (entered, &mut self.values) {
+            (Ok(()), Some(values)) => values.around(&hooks.carriers, hooks, body),
+            (entered, _) => body(entered),
+        };
         #[cfg(feature = "tracing")]
-        installed.extend(self.span.map(|span| Box::new(span.entered()) as Installed));
-        if let Some(mut values) = self.captured {
-            while let Some(install) = values.waiting.pop_front() {
-                installed.push(install());
-            }
+        match self.span.take() {
+            Some(span) => guarded(|| span.entered(), hooks, &mut in_span),
+            None => in_span(Ok(())),
         }
+        #[cfg(not(feature = "tracing"))]
+        in_span(Ok(()));
+        self.values = None;
     }
-}
-
-#[cfg(feature = "tracing")]
-#[inline]
-fn current_span() -> Option<tracing::Span> {
-    use tracing::level_filters::LevelFilter;
-    // One relaxed load tells that no subscriber listens, and so that there is no span.
-    let listening = LevelFilter::current() != LevelFilter::OFF;
-    listening
-        .then(tracing::Span::current)
-        .filter(|span| !span.is_none())
 }

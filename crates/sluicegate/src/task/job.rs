@@ -1,18 +1,16 @@
 //! A closure and the promise of its result, with their types erased for the queue.
 
 use super::answer::Promise;
-use super::context::Context;
+
 use crate::TaskError;
-use crate::decide::Nanos;
+
 use crate::engine::Turn;
-use crate::stats::labels::{LabelId, Labels};
+
 use smallbox::space::{S1, S4};
 use smallbox::{SmallBox, smallbox};
 use std::any::{Any, TypeId};
-use std::borrow::Cow;
-use std::marker::PhantomData;
 
-pub(crate) type Label = Cow<'static, str>;
+use std::marker::PhantomData;
 
 /// The worker's state, for a task that asked for it.
 pub(crate) type State<'a> = Option<&'a mut dyn Any>;
@@ -71,6 +69,9 @@ pub(crate) trait Reply<T>: Send + 'static {
     const HAS_HANDLE: bool;
 
     fn take(&mut self) -> Pledge<T>;
+
+    /// Keeps a promise whose reader has gone, for the sake of its allocation.
+    fn put_back(&mut self, promise: Promise<Result<T, TaskError>>);
 }
 
 impl<T> Reply<T> for () {
@@ -80,6 +81,8 @@ impl<T> Reply<T> for () {
     fn take(&mut self) -> Pledge<T> {
         None
     }
+
+    fn put_back(&mut self, _: Promise<Result<T, TaskError>>) {}
 }
 
 impl<T: Send + 'static> Reply<T> for Pledge<T> {
@@ -88,6 +91,10 @@ impl<T: Send + 'static> Reply<T> for Pledge<T> {
     #[inline]
     fn take(&mut self) -> Pledge<T> {
         Option::take(self)
+    }
+
+    fn put_back(&mut self, promise: Promise<Result<T, TaskError>>) {
+        *self = Some(promise);
     }
 }
 
@@ -142,8 +149,8 @@ pub(crate) fn erase<W: Work, R: Reply<W::Output>>(work: W, reply: R) -> BoxedJob
 }
 
 /// Undoes [`erase`], given the same types.
-pub(crate) fn recover<W: Work, R: Reply<W::Output>>(mut job: BoxedJob) -> W {
-    let call = (&mut *job as &mut dyn Any).downcast_mut::<Call<W, R>>();
+pub(crate) fn recover<W: Work, R: Reply<W::Output>>(job: &mut dyn Job) -> W {
+    let call = (job as &mut dyn Any).downcast_mut::<Call<W, R>>();
     call.expect("the job was made from these types").take_work()
 }
 
@@ -172,17 +179,29 @@ impl<W: Work, R: Reply<W::Output>> Job for Call<W, R> {
         // A result is sent only once the stats count it (P12). One that nobody wants is dropped
         // before that, since its destructor holds the worker as the task did (P5).
         let is_inert = !panicked && !std::mem::needs_drop::<W::Output>();
-        match promise.filter(|promise| is_inert || promise.is_wanted()) {
+        let (promise, left) = match promise {
+            Some(promise) if !is_inert && !promise.is_wanted() => (None, Some(promise)),
+            promise => (promise, None),
+        };
+        let left = match promise {
             Some(promise) => {
                 turn.finish(panicked);
-                if let Some(unwanted) = promise.keep(result).filter(|_| !is_inert) {
-                    turn.drop_late(unwanted);
-                }
+                promise.offer(result).err().map(|(promise, unwanted)| {
+                    if !is_inert {
+                        turn.drop_late(unwanted);
+                    }
+                    promise
+                })
             }
             None => {
                 turn.hooks().drop_safely(result);
                 turn.finish(panicked);
+                left
             }
+        };
+        if let Some(promise) = left {
+            self.reply.put_back(promise);
+            turn.send_husk_back();
         }
     }
 
@@ -203,69 +222,5 @@ impl<W: Work, R: Reply<W::Output>> Job for Call<W, R> {
         if R::HAS_HANDLE {
             *seat = Some(smallbox!(self.reply.take()));
         }
-    }
-}
-
-/// What a task may carry besides its closure.
-pub(crate) struct Extras {
-    pub(crate) deadline: Nanos,
-    pub(crate) label: Option<Label>,
-    pub(crate) state: Option<TypeId>,
-    pub(crate) context: Context,
-}
-
-/// A job as it is queued. It is small, because every byte crosses from one core to another.
-pub(crate) struct Parcel {
-    pub(crate) job: BoxedJob,
-    pub(crate) deadline: Nanos,
-    pub(crate) luggage: Option<Box<Luggage>>,
-    pub(crate) label: Option<LabelId>,
-    pub(crate) needs_state: bool,
-}
-
-/// The rarer extras.
-pub(crate) struct Luggage {
-    /// The text of a label that is counted as [`LabelId::OTHER`].
-    pub(crate) unlisted_label: Option<Label>,
-    pub(crate) context: Context,
-}
-
-impl Parcel {
-    #[inline(always)]
-    pub(crate) fn new(
-        job: impl FnOnce() -> BoxedJob,
-        extras: &mut Extras,
-        labels: &Labels,
-    ) -> Self {
-        let label = extras.label.as_deref().map(|label| labels.id(label));
-        let is_unlisted = label == Some(LabelId::OTHER);
-        let luggage =
-            (is_unlisted || !extras.context.is_empty()).then(|| Luggage::of(extras, is_unlisted));
-        Self {
-            job: job(),
-            deadline: extras.deadline,
-            luggage,
-            label,
-            needs_state: extras.state.is_some(),
-        }
-    }
-
-    pub(crate) fn label<'a>(&'a self, labels: &'a Labels) -> Option<&'a str> {
-        let unlisted = self
-            .luggage
-            .as_ref()
-            .and_then(|luggage| luggage.unlisted_label.as_deref());
-        unlisted.or(self.label.map(|id| labels.text(id)))
-    }
-}
-
-impl Luggage {
-    #[inline(never)]
-    fn of(extras: &mut Extras, is_unlisted: bool) -> Box<Self> {
-        let unlisted_label = extras.label.take_if(|_| is_unlisted);
-        Box::new(Self {
-            unlisted_label,
-            context: std::mem::take(&mut extras.context),
-        })
     }
 }

@@ -1,9 +1,10 @@
 //! How a handle reaches whoever keeps its task.
 
-use crate::Cancel;
 use crate::decide::Ticket;
 use crate::engine::Hooks;
+use crate::{Cancel, Panic};
 use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, PoisonError, RwLock, Weak};
 
@@ -41,6 +42,15 @@ impl Address {
                     .upgrade()?;
                 Some(errand(&*keeper))
             }
+        }
+    }
+
+    /// [`Hooks::contain`], which looks the keeper up only if there is a panic to report.
+    #[inline]
+    pub(super) fn contain(&self, code: impl FnOnce()) {
+        if let Err(payload) = catch_unwind(AssertUnwindSafe(code)) {
+            let panic = Panic::new(payload, None);
+            self.visit(|keeper| keeper.hooks().report(&panic));
         }
     }
 }

@@ -6,6 +6,7 @@ mod current;
 pub(crate) mod job;
 mod keeper;
 pub(crate) mod panic;
+pub(crate) mod parcel;
 pub(crate) mod signal;
 mod spares;
 
@@ -14,11 +15,13 @@ pub(crate) use keeper::{Address, Keeper, Listing};
 pub use panic::Panic;
 
 use crate::TaskError;
-use crate::decide::Ticket;
+use crate::decide::stream::BRISK;
+use crate::decide::{Nanos, Ticket};
 use crate::engine::home;
+use crate::sys::clock;
 use answer::Answer;
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
@@ -49,6 +52,7 @@ pub struct Task<T> {
     keeper: Address,
     ticket: Ticket,
     cancel_on_drop: bool,
+    is_brisk: bool,
 }
 
 impl<T> Task<T> {
@@ -63,7 +67,25 @@ impl<T> Task<T> {
             keeper,
             ticket,
             cancel_on_drop: false,
+            is_brisk: false,
         }
+    }
+
+    /// Notes whether the task, whose ticket must be a time, should end within [`BRISK`].
+    #[inline]
+    pub(crate) fn brisk_if(mut self, is_brisk: bool) -> Self {
+        self.is_brisk = is_brisk;
+        self
+    }
+
+    /// Until when the task is worth [looking at again](look_again) rather than sleeping on.
+    #[inline]
+    pub(crate) fn brisk_until(&self) -> Option<Nanos> {
+        self.is_brisk.then_some(self.ticket + BRISK)
+    }
+
+    pub(crate) fn ticket(&self) -> Ticket {
+        self.ticket
     }
 
     /// Blocks until the task has an outcome. In async code, `.await` the task instead.
@@ -135,11 +157,7 @@ impl<T> Task<T> {
         if self.cancel_on_drop {
             self.cancel();
         }
-        let answer = std::mem::replace(&mut self.answer, Answer::TAKEN);
-        if let Err(payload) = catch_unwind(AssertUnwindSafe(|| drop(answer))) {
-            let panic = Panic::new(payload, None);
-            self.keeper.visit(|keeper| keeper.hooks().report(&panic));
-        }
+        self.keeper.contain(|| self.answer.give_up());
     }
 }
 
@@ -151,11 +169,25 @@ fn deliver<T>(mut result: Result<T, TaskError>) -> Result<T, TaskError> {
     result
 }
 
+/// Has the caller polled again after the runtime's other tasks, unless `until` has passed. For a
+/// brisk task that is far cheaper than a wake-up from a worker.
+#[inline]
+pub(crate) fn look_again(until: Option<Nanos>, waker: &Waker) -> bool {
+    let is_early = until.is_some_and(|until| clock::now() < until);
+    if is_early {
+        waker.wake_by_ref();
+    }
+    is_early
+}
+
 impl<T> Future for Task<T> {
     type Output = Result<T, TaskError>;
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        if self.is_brisk && !self.answer.is_ready() && look_again(self.brisk_until(), cx.waker()) {
+            return Poll::Pending;
+        }
         self.answer.poll(cx.waker()).map(deliver)
     }
 }

@@ -4,6 +4,7 @@ use crate::support::*;
 use sluicegate::{Builder, Reason, WhenFull};
 use std::cell::Cell;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 thread_local!(static TENANT: Cell<u32> = const { Cell::new(0) });
@@ -69,6 +70,53 @@ fn p11_every_way_to_submit_carries_the_context() {
     let seen = log.clone();
     pool.execute(move || seen.push(tenant())).unwrap();
     assert_eq!(log.await_events(1), [3]);
+}
+
+#[test]
+fn p3_a_wait_that_runs_out_hands_back_a_closure_that_had_a_context_and_a_rare_label() {
+    let labels = Log::new();
+    let seen = labels.clone();
+    let builder = sized(1, 0)
+        .when_full(WhenFull::Wait(Duration::from_millis(1)))
+        .on_refusal(move |_, label| seen.push(label.unwrap().to_owned()));
+    let pool = carrying_the_tenant(builder).build().unwrap();
+    for n in 0..64 {
+        let task = pool
+            .task()
+            .label(n.to_string())
+            .when_full(WhenFull::Wait(PATIENCE));
+        outcome(task.spawn(|| ()).unwrap()).unwrap();
+    }
+    let gate = Gate::default();
+    gate.occupy(&pool, 1);
+    let large = [7_u8; 100];
+    let refused = pool.task().label("rare").spawn(move || large).unwrap_err();
+    assert_eq!(refused.into_inner()(), large);
+    assert_eq!(labels.take(), ["rare"]);
+}
+
+#[test]
+fn p11_a_task_leaves_nothing_behind_whether_it_runs_or_not_and_has_a_handle_or_not() {
+    let alive = Arc::new(());
+    let (first, second) = (Arc::downgrade(&alive), Arc::downgrade(&alive));
+    let builder = sized(1, 200)
+        .context(move || first.upgrade(), |value| value)
+        .context(move || (second.upgrade(), [0_u8; 100]), |value| value);
+    let pool = builder.build().unwrap();
+    let gate = Gate::default();
+    gate.occupy(&pool, 1);
+    for n in 0..100 {
+        let held = Arc::clone(&alive);
+        let task = pool.spawn(move || held).unwrap();
+        if n % 3 == 0 {
+            task.cancel();
+        }
+    }
+    gate.open();
+    // The worker has not rested, so the allocations may still be on their way back.
+    let end = Gate::default();
+    end.occupy(&pool, 1);
+    assert_eq!(Arc::strong_count(&alive), 1 + 2);
 }
 
 #[test]
