@@ -104,7 +104,7 @@ fn add(books: &mut Books, rows: u64, database: &Database) -> anyhow::Result<u64>
     let (sender, parcels) = mpsc::sync_channel(PARCELS);
     thread::scope(|scope| {
         let reader = scope.spawn(move || send(books, rows, &sender));
-        let mut intake = Intake::new(parcels.into_iter().flatten());
+        let mut intake = Intake::new(parcels);
         let mut added = 0;
         let add_all = || -> anyhow::Result<()> {
             while intake.refill() {

@@ -35,11 +35,7 @@ impl Store {
     }
 
     /// Like [`add_books`](Self::add_books), but starts on no more of them once `turn` is over.
-    pub(crate) fn add_for(
-        &mut self,
-        turn: Duration,
-        intake: &mut Intake<impl Iterator<Item = Arrival>>,
-    ) -> Result<usize, Error> {
+    pub(crate) fn add_for(&mut self, turn: Duration, intake: &mut Intake) -> Result<usize, Error> {
         self.write(|tx| tx.add_for(turn, intake))
     }
 
@@ -76,15 +72,10 @@ impl Transaction {
     }
 
     fn add_all(&mut self, books: &[NewBook]) -> Result<usize, Error> {
-        let books = books.iter().cloned().map(Arrival::from);
-        self.add_for(Duration::MAX, &mut Intake::new(books))
+        self.add_for(Duration::MAX, &mut Intake::of(books.iter().cloned()))
     }
 
-    fn add_for(
-        &mut self,
-        turn: Duration,
-        intake: &mut Intake<impl Iterator<Item = Arrival>>,
-    ) -> Result<usize, Error> {
+    fn add_for(&mut self, turn: Duration, intake: &mut Intake) -> Result<usize, Error> {
         self.exclusively(Exclusive::Catalogue)?;
         if self.dialect() == Dialect::Sqlite {
             // A batch changes pages all over two indexes. In the default 2 MB they would be written
@@ -92,7 +83,8 @@ impl Transaction {
             self.script("PRAGMA cache_size = -65536")?;
         }
         let (began, mut added) = (Instant::now(), 0);
-        while intake.refill() {
+        // Other writers wait meanwhile, so a sender that stalls must not prolong the turn.
+        while intake.refill_within(turn.saturating_sub(began.elapsed())) {
             let window = &mut intake.window;
             self.drop_known(window)?;
             if !window.is_empty() {
@@ -201,14 +193,12 @@ mod tests {
         let mut store = database.open().unwrap();
         // Every hundredth is a repeat.
         let numbers = (0..9_000).map(|n| if n % 100 == 99 { n - 1 } else { n });
-        let mut intake = Intake::new(numbers.map(|n| {
-            Arrival::from(NewBook {
-                title: n.to_string(),
-                author: None,
-                isbn: None,
-                year: None,
-                copies: 1,
-            })
+        let mut intake = Intake::of(numbers.map(|n| NewBook {
+            title: n.to_string(),
+            author: None,
+            isbn: None,
+            year: None,
+            copies: 1,
         }));
         let turns = [(); 3].map(|()| store.add_for(Duration::ZERO, &mut intake).unwrap());
         assert_eq!(turns, [BLOCK_LEN, 8_910 - BLOCK_LEN, 0]);

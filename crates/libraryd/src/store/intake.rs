@@ -1,5 +1,9 @@
 //! New books on their way into the store.
 
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant};
+use std::vec;
+
 use super::blocks::BLOCK_LEN;
 use super::search::Text;
 use crate::domain::NewBook;
@@ -24,30 +28,50 @@ impl From<NewBook> for Arrival {
     }
 }
 
-/// Books that wait to be added.
-pub(crate) struct Intake<I> {
+/// Books that wait to be added. They come in parcels, from a sender that may stall.
+pub(crate) struct Intake {
     /// The next ones, in order.
     pub(super) window: Vec<Arrival>,
-    rest: I,
+    parcel: vec::IntoIter<Arrival>,
+    parcels: Receiver<Vec<Arrival>>,
 }
 
-impl<I: Iterator<Item = Arrival>> Intake<I> {
-    pub(crate) fn new(books: I) -> Self {
+impl Intake {
+    pub(crate) fn new(parcels: Receiver<Vec<Arrival>>) -> Self {
         Self {
             window: Vec::new(),
-            rest: books,
+            parcel: Vec::new().into_iter(),
+            parcels,
         }
     }
 
-    /// Fills the window, and says whether any book is left.
+    /// Books that are all at hand.
+    pub(super) fn of(books: impl Iterator<Item = NewBook>) -> Self {
+        Self {
+            parcel: Vec::from_iter(books.map(Arrival::from)).into_iter(),
+            ..Self::new(mpsc::channel().1)
+        }
+    }
+
+    /// Fills the window, and says whether any book is left. Never call it with a lock held.
     pub(crate) fn refill(&mut self) -> bool {
+        self.refill_within(Duration::MAX)
+    }
+
+    /// Fills the window with what comes in time, and says whether it holds any book.
+    pub(super) fn refill_within(&mut self, patience: Duration) -> bool {
+        let began = Instant::now();
+        let left = || patience.saturating_sub(began.elapsed());
         let mut bytes: usize = self.window.iter().map(|new| new.text.len()).sum();
-        while self.window.len() < WINDOW
-            && bytes < WINDOW_BYTES
-            && let Some(new) = self.rest.next()
-        {
-            bytes += new.text.len();
-            self.window.push(new);
+        while self.window.len() < WINDOW && bytes < WINDOW_BYTES {
+            if let Some(new) = self.parcel.next() {
+                bytes += new.text.len();
+                self.window.push(new);
+            } else if let Ok(parcel) = self.parcels.recv_timeout(left()) {
+                self.parcel = parcel.into_iter();
+            } else {
+                break;
+            }
         }
         !self.window.is_empty()
     }

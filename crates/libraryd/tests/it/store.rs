@@ -27,14 +27,6 @@ fn book(title: &str, isbn: Option<&str>) -> NewBook {
     }
 }
 
-fn titles(db: &TestDatabase, q: &str) -> Vec<String> {
-    let page = db
-        .open()
-        .search(&Query::parse(q).unwrap(), Paging::default())
-        .unwrap();
-    page.items.into_iter().map(|book| book.title).collect()
-}
-
 fn books_survive_reopening(db: &TestDatabase) {
     let books = [
         book("Dune Messiah", None),
@@ -43,10 +35,10 @@ fn books_survive_reopening(db: &TestDatabase) {
     ];
     assert_eq!(db.open().add_books(&books).unwrap(), 3);
     assert_eq!(db.open().add_books(&books).unwrap(), 0);
-    assert_eq!(titles(db, ""), ["Dune Messiah", "Dune", "三体"]);
-    assert_eq!(titles(db, "DUNE"), ["Dune", "Dune Messiah"]);
-    assert_eq!(titles(db, "0-441-01359-7"), ["Dune"]);
-    assert_eq!(titles(db, "体"), ["三体"]);
+    assert_eq!(db.titles(""), ["Dune Messiah", "Dune", "三体"]);
+    assert_eq!(db.titles("DUNE"), ["Dune", "Dune Messiah"]);
+    assert_eq!(db.titles("0-441-01359-7"), ["Dune"]);
+    assert_eq!(db.titles("体"), ["三体"]);
 }
 
 fn many_can_migrate_at_once(db: &TestDatabase) {
@@ -69,7 +61,7 @@ fn an_older_schema_is_brought_up_to_date(db: &TestDatabase) {
          DROP TABLE blocks;
          DELETE FROM schema_migrations WHERE version > 1",
     );
-    assert_eq!(titles(db, "emma"), ["Emma"]);
+    assert_eq!(db.titles("emma"), ["Emma"]);
     assert_eq!(db.sql().count("loans"), 0);
 }
 
@@ -117,8 +109,8 @@ fn a_book_that_repeats_across_the_edge_of_a_block_is_added_once(db: &TestDatabas
     let titles = ["a", "b", "A", "c", "d", "B", "e", "D", "first"];
     let added = db.open().add_books(&titles.map(|title| book(title, None)));
     assert_eq!(added.unwrap(), 5);
-    assert_eq!(self::titles(db, ""), ["first", "a", "b", "c", "d", "e"]);
-    assert_eq!(self::titles(db, "d"), ["d"]);
+    assert_eq!(db.titles(""), ["first", "a", "b", "c", "d", "e"]);
+    assert_eq!(db.titles("d"), ["d"]);
 }
 
 fn a_newer_schema_is_refused(db: &TestDatabase) {

@@ -1,5 +1,6 @@
 //! An empty database of either kind, and a way to reach behind the service's back.
 
+use libraryd::domain::{Paging, Query};
 use libraryd::store::{Database, Store};
 use tempfile::TempDir;
 use tokio::runtime::{Builder, Runtime};
@@ -31,6 +32,13 @@ impl TestDatabase {
 
     pub(crate) fn open(&self) -> Store {
         self.url().parse::<Database>().unwrap().open().unwrap()
+    }
+
+    /// The titles on the first page of a search.
+    pub(crate) fn titles(&self, q: &str) -> Vec<String> {
+        let query = Query::parse(q).unwrap();
+        let page = self.open().search(&query, Paging::default()).unwrap();
+        page.items.into_iter().map(|book| book.title).collect()
     }
 
     /// Picks the SQL for this kind of database.
