@@ -82,9 +82,9 @@ impl BatchBuilder<'_> {
         F: Fn(I::Item) -> T + Send + Sync + 'static,
         T: Send + 'static,
     {
-        let mut task = Copies::of(task);
+        let task = Arc::new(task);
         self.map_work(items.into_iter(), move |item| {
-            let task = task.next();
+            let task = Arc::clone(&task);
             Plain(move || task(item))
         })
     }
@@ -107,9 +107,9 @@ impl BatchBuilder<'_> {
         S: 'static,
         T: Send + 'static,
     {
-        let mut task = Copies::of(task);
+        let task = Arc::new(task);
         self.map_work(items.into_iter(), move |item| {
-            let task = task.next();
+            let task = Arc::clone(&task);
             Stateful(move |state: &mut S| task(state, item), PhantomData)
         })
     }
@@ -117,40 +117,11 @@ impl BatchBuilder<'_> {
     fn map_work<I: Iterator, W: Work>(
         self,
         items: I,
-        work_for: impl FnMut(I::Item) -> W + Send + 'static,
+        work_for: impl Fn(I::Item) -> W + Send + 'static,
     ) -> Batch<I, W::Output> {
         Batch {
             feeder: Feeder::new(Arc::clone(&self.pool.shared), self.terms, items, work_for),
             members: Members::new(),
         }
-    }
-}
-
-/// References to a batch's function, one for each task. They are made in runs: one by one, each
-/// would take the count's cache line back from the worker that has just dropped another.
-struct Copies<F> {
-    original: Arc<F>,
-    stock: Vec<Arc<F>>,
-    run: usize,
-}
-
-impl<F> Copies<F> {
-    const RUNS: (usize, usize) = (4, 64);
-
-    fn of(function: F) -> Self {
-        Self {
-            original: Arc::new(function),
-            stock: Vec::new(),
-            run: Self::RUNS.0,
-        }
-    }
-
-    fn next(&mut self) -> Arc<F> {
-        self.stock.pop().unwrap_or_else(|| {
-            let copy = || Arc::clone(&self.original);
-            self.stock.resize_with(self.run - 1, copy);
-            self.run = (self.run * 4).min(Self::RUNS.1);
-            copy()
-        })
     }
 }

@@ -5,6 +5,7 @@
 
 use super::members::Members;
 use crate::api::submit::{Options, send_for_handle};
+use crate::decide::stream::TINY;
 use crate::decide::{self, NEVER, Nanos, Ticket};
 use crate::engine::{Headroom, Permit, Request, Shared, Submitter, Way, home};
 use crate::task::job::Work;
@@ -33,7 +34,7 @@ pub(super) struct Terms {
 }
 
 type Launch<Item, T> =
-    Box<dyn FnMut(Way<'_>, &mut Request, Item) -> Result<Task<T>, Refusal> + Send>;
+    Box<dyn Fn(Way<'_>, &mut Request, Item) -> Result<Task<T>, Refusal> + Send>;
 
 type WaitForRoom = Pin<Box<dyn Future<Output = Result<Permit, Reason>> + Send>>;
 
@@ -55,7 +56,10 @@ pub(super) struct Feeder<I: Iterator, T> {
     /// Whether the caller must hear of each outcome at once.
     pub(super) is_eager: bool,
     /// How many members should end within half of [`SUPPLY`].
-    soon: usize,
+        soon: usize,
+    /// Whether the pool's tasks have been [`TINY`] of late.
+    is_tiny: bool,
+
     /// The newest tickets, oldest first. As tasks start in order, every queued member is here.
     maybe_queued: VecDeque<Ticket>,
     /// Until then, the newest member is [brisk](Task::brisk_until).
@@ -76,7 +80,7 @@ impl<I: Iterator, T> Feeder<I, T> {
         shared: Arc<Shared>,
         terms: Terms,
         items: I,
-        mut work_for: impl FnMut(I::Item) -> W + Send + 'static,
+        work_for: impl Fn(I::Item) -> W + Send + 'static,
     ) -> Self {
         Self {
             shared,
@@ -93,7 +97,9 @@ impl<I: Iterator, T> Feeder<I, T> {
             low: 1,
             threads: 1,
             is_eager: false,
-            soon: 0,
+                        soon: 0,
+            is_tiny: false,
+
             maybe_queued: VecDeque::new(),
             brisk_until: None,
         }
@@ -154,7 +160,9 @@ impl<I: Iterator, T> Feeder<I, T> {
         let window = self.terms.window.unwrap_or_else(|| {
             share.min(max_threads.saturating_mul(per_thread.clamp(PER_THREAD.0, PER_THREAD.1)))
         });
-        self.threads = max_threads;
+                self.threads = max_threads;
+        self.is_tiny = pace.is_under(TINY);
+
         self.soon = max_threads.saturating_mul(per_thread / 2);
         // At home, to insist is to run the task here, which would keep outcomes from the caller.
         let insist = if at_home { 1 } else { window.min(max_threads) };
@@ -240,7 +248,7 @@ impl<I: Iterator, T> Feeder<I, T> {
             }
             self.maybe_queued.push_back(task.ticket());
         }
-        members.push(task);
+        members.push(task, self.is_tiny);
     }
 
     /// On a worker of the pool, sees that one more member is not left queued; false if none can be.

@@ -9,7 +9,8 @@ use std::sync::Arc;
 use std::task::{Poll, Wake, Waker};
 
 pub(super) struct Members<T> {
-    /// Those that are handed out in order: all of them, or none.
+    /// In order, all of them. Otherwise the newest, if they are tiny: those end in order anyway,
+    /// and to watch one costs more than to run it. They enter the race before the caller sleeps.
     line: VecDeque<Task<T>>,
     race: Option<Race<T>>,
 }
@@ -23,38 +24,43 @@ impl<T> Members<T> {
     }
 
     pub(super) fn len(&self) -> usize {
-        match &self.race {
-            Some(race) => race.slots.len() - race.vacant.len(),
-            None => self.line.len(),
-        }
+        self.line.len() + self.race.as_ref().map_or(0, Race::len)
     }
 
-    pub(super) fn push(&mut self, task: Task<T>) {
-        match &mut self.race {
-            Some(race) => race.enter(task),
-            None => self.line.push_back(task),
+    pub(super) fn push(&mut self, task: Task<T>, is_tiny: bool) {
+        self.line.push_back(task);
+        if !is_tiny {
+            self.start_race();
         }
     }
 
     pub(super) fn forget_order(&mut self) {
-        let race = self.race.get_or_insert_with(Race::new);
-        self.line.drain(..).for_each(|member| race.enter(member));
+        self.race.get_or_insert_with(Race::new);
+        self.start_race();
+    }
+
+    fn start_race(&mut self) {
+        if let Some(race) = &mut self.race {
+            self.line.drain(..).for_each(|member| race.enter(member));
+        }
     }
 
     /// The next outcome, if it is there.
     pub(super) fn take(&mut self) -> Option<Result<T, TaskError>> {
-        let task = match &mut self.race {
-            Some(race) => race.next_finished(),
-            None => self.line.pop_front_if(|member| member.is_finished()),
-        }?;
-        Some(task.join())
+        (self.race.as_mut().and_then(Race::next_finished))
+            .or_else(|| self.line.pop_front_if(|member| member.is_finished()))
+            .map(Task::join)
     }
 
     /// Ready once the `count`th member to be handed out has ended, or else `waker` hears of that.
+    /// For more than one, it may hear late.
     pub(super) fn watch(&mut self, count: usize, waker: &Waker) -> Poll<()> {
+        if count == 1 || count > self.line.len() {
+            self.start_race();
+        }
         match &self.race {
-            Some(race) => race.watch(count, waker),
-            None => self.line[count - 1].watch(waker),
+            Some(race) if self.line.is_empty() => race.watch(count, waker),
+            _ => self.line[count - 1].watch(waker),
         }
     }
 }
@@ -110,6 +116,10 @@ impl<T> Race<T> {
         }
     }
 
+        fn len(&self) -> usize {
+        self.slots.len() - self.vacant.len()
+    }
+
     fn enter(&mut self, member: Task<T>) {
         let number = self.vacant.pop().unwrap_or_else(|| {
             let (slot, finish) = (self.slots.len(), Arc::clone(&self.finish));
@@ -127,7 +137,7 @@ impl<T> Race<T> {
     }
 
     fn next_finished(&mut self) -> Option<Task<T>> {
-        if self.finished.is_empty() {
+        if self.finished.is_empty() && self.len() > 0 {
             std::mem::swap(&mut self.finished, &mut lock(&self.finish).slots);
         }
         let number = self.finished.pop_front()?;
