@@ -1,10 +1,10 @@
 //! What a shutdown leaves behind.
 
 use crate::RunningTask;
-use crate::stats::labels::Labels;
+use crate::engine::Shared;
 use crate::task::parcel::Parcel;
 use std::fmt;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 /// The result of a [shutdown](crate::Pool::shutdown). Its `Display` is one line for a log.
 ///
@@ -74,13 +74,16 @@ pub struct Unstarted {
     label: Option<String>,
     /// Never locked: it makes the report `Sync`.
     parcel: Mutex<Parcel>,
+    /// Its hooks install the context, and hear if that panics as it is dropped.
+    pool: Arc<Shared>,
 }
 
 impl Unstarted {
-    pub(crate) fn new(parcel: Parcel, labels: &Labels) -> Self {
+    pub(crate) fn new(parcel: Parcel, pool: Arc<Shared>) -> Self {
         Self {
-            label: parcel.label(labels).map(str::to_owned),
+            label: parcel.label(&pool.labels).map(str::to_owned),
             parcel: Mutex::new(parcel),
+            pool,
         }
     }
 
@@ -89,7 +92,7 @@ impl Unstarted {
         self.label.as_deref()
     }
 
-    /// Calls the closure on this thread.
+    /// Calls the closure on this thread, in the span and the context of its submitter.
     ///
     /// # Panics
     ///
@@ -98,7 +101,7 @@ impl Unstarted {
         self.run_with(&mut ());
     }
 
-    /// Calls the closure on this thread, lending it `state` if it needs worker state.
+    /// As [`run`](Self::run), lending the closure `state` if it needs worker state.
     ///
     /// ```
     /// # use std::time::Duration;
@@ -121,8 +124,7 @@ impl Unstarted {
         self.parcel
             .into_inner()
             .unwrap_or_else(PoisonError::into_inner)
-            .job
-            .run_bare(Some(state));
+            .run_bare(&self.pool.hooks, Some(state));
     }
 }
 

@@ -3,7 +3,6 @@
 use super::submit::{Options, send, send_for_handle};
 use crate::decide::{NEVER, NO_TICKET};
 use crate::engine::{Permit, Shared};
-
 use crate::task::answer::Answer;
 use crate::task::job::Plain;
 use crate::{Refusal, Refused, Task, TaskError};

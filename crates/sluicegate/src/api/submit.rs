@@ -4,7 +4,6 @@ use super::Reservation;
 use crate::decide::{self, NEVER, Nanos, Ticket};
 use crate::engine::{Request, Shared, Submitter, Way};
 use crate::sys::clock;
-
 use crate::task::answer;
 use crate::task::context::Context;
 use crate::task::job::{self, Plain, Reply, Stateful, Work};

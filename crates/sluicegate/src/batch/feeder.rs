@@ -33,8 +33,7 @@ pub(super) struct Terms {
     pub(super) window: Option<usize>,
 }
 
-type Launch<Item, T> =
-    Box<dyn Fn(Way<'_>, &mut Request, Item) -> Result<Task<T>, Refusal> + Send>;
+type Launch<Item, T> = Box<dyn Fn(Way<'_>, &mut Request, Item) -> Result<Task<T>, Refusal> + Send>;
 
 type WaitForRoom = Pin<Box<dyn Future<Output = Result<Permit, Reason>> + Send>>;
 
@@ -56,7 +55,7 @@ pub(super) struct Feeder<I: Iterator, T> {
     /// Whether the caller must hear of each outcome at once.
     pub(super) is_eager: bool,
     /// How many members should end within half of [`SUPPLY`].
-        soon: usize,
+    soon: usize,
     /// Whether the pool's tasks have been [`TINY`] of late.
     is_tiny: bool,
 
@@ -97,7 +96,7 @@ impl<I: Iterator, T> Feeder<I, T> {
             low: 1,
             threads: 1,
             is_eager: false,
-                        soon: 0,
+            soon: 0,
             is_tiny: false,
 
             maybe_queued: VecDeque::new(),
@@ -160,7 +159,7 @@ impl<I: Iterator, T> Feeder<I, T> {
         let window = self.terms.window.unwrap_or_else(|| {
             share.min(max_threads.saturating_mul(per_thread.clamp(PER_THREAD.0, PER_THREAD.1)))
         });
-                self.threads = max_threads;
+        self.threads = max_threads;
         self.is_tiny = pace.is_under(TINY);
 
         self.soon = max_threads.saturating_mul(per_thread / 2);
@@ -197,7 +196,8 @@ impl<I: Iterator, T> Feeder<I, T> {
             }
             let way = match permit {
                 Some(permit) => self.shared.admit_reserved(permit, &request),
-                None => self.shared.admit(&request, Submitter::Sync),
+                None if at_home => self.shared.admit(&request, Submitter::Sync),
+                None => self.shared.admit(&request, Submitter::Async),
             };
             let way = match way {
                 Ok(way) => way,

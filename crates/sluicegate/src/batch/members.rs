@@ -116,7 +116,7 @@ impl<T> Race<T> {
         }
     }
 
-        fn len(&self) -> usize {
+    fn len(&self) -> usize {
         self.slots.len() - self.vacant.len()
     }
 
@@ -172,5 +172,33 @@ impl Wake for Runner {
         if let Some(caller) = caller {
             caller.wake();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::task::{Address, answer};
+
+    #[test]
+    fn unordered_a_slow_member_that_seemed_tiny_holds_up_no_other() {
+        let mut members = Members::new();
+        members.forget_order();
+        let mut promises = [0, 1, 2, 3].map(|ticket| {
+            let (promise, answer) = answer::channel();
+            members.push(Task::new(answer, Address::Listed(u64::MAX), ticket), true);
+            Some(promise)
+        });
+        let mut end = |n: usize| promises[n].take().unwrap().keep(Ok(n));
+
+        end(0);
+        end(2);
+        assert_eq!([members.take(), members.take()], [Some(Ok(0)), None]);
+        assert!(members.watch(1, Waker::noop()).is_ready());
+        assert_eq!((members.take(), members.len()), (Some(Ok(2)), 2));
+        assert!(members.watch(1, Waker::noop()).is_pending());
+        end(3);
+        end(1);
+        assert_eq!([members.take(), members.take()], [Some(Ok(3)), Some(Ok(1))]);
     }
 }

@@ -278,3 +278,34 @@ fn mark(admission: Admission, capacity: usize) -> usize {
         _ => capacity,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::decide::limits::Change;
+
+    /// A gate that saw, at time 0, `waiting` tasks behind one worker whose tasks take `run`.
+    fn gate(capacity: usize, waiting: usize, run: Nanos) -> Gate {
+        let change = Change {
+            capacity: Some(capacity),
+            ..Change::default()
+        };
+        let admission = Admission::Fixed;
+        let limits = Limits::defaults(1).with(change, admission).unwrap();
+        let mut gate = Gate::new(limits, admission, Growth::QueueFirst);
+        let mut pace = Pace::UNKNOWN;
+        pace.record(run, false);
+        (gate.threads, gate.accepted) = (1, 1 + waiting as u64);
+        gate.observe(0, 0, pace);
+        gate
+    }
+
+    #[test]
+    fn only_a_long_full_queue_of_tiny_tasks_is_at_the_brim() {
+        assert!(gate(200, 200, 50).is_at_the_brim(0));
+        assert!(!gate(200, 200, 50).is_at_the_brim(LINGER), "an old look");
+        assert!(!gate(200, 199, 50).is_at_the_brim(0), "there is room");
+        assert!(!gate(16, 16, 50).is_at_the_brim(0), "it would run dry");
+        assert!(!gate(200, 200, TINY).is_at_the_brim(0), "long tasks");
+    }
+}

@@ -15,7 +15,7 @@ pub(crate) const LAPSE: Nanos = 200_000;
 
 /// A batch worth the cache misses of fetching it.
 pub(crate) const BATCH: usize = 32;
-/// How long a worker lets a smaller batch grow.
+/// How long a worker lets a smaller batch grow, and a blocked submitter lets a full queue drain.
 pub(crate) const LINGER: Nanos = 3_000;
 
 /// Whether lingering pays. It does not when the submitters are waiting for the tasks in the queue.

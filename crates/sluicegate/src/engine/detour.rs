@@ -1,10 +1,11 @@
 //! The ways around a full queue, one for each policy that does not refuse.
 
+use super::turn::Runner;
 use super::{Both, Request, Shared, Submitter, home};
 use crate::decide::{Nanos, Ticket};
-use crate::sys::lock;
+use crate::sys::{lock, thread};
 use crate::task::parcel::Parcel;
-use crate::{Outcome, Refusal, TaskError, WhenFull};
+use crate::{Outcome, Reason, Refusal, TaskError, WhenFull};
 
 pub(super) enum Detour<'a> {
     /// In place of this task.
@@ -59,6 +60,25 @@ impl Shared {
         };
         diverted
             .map_err(|(reason, parcel)| (self.refuse(reason, parcel.label(&self.labels)), parcel))
+    }
+
+    /// Runs a task for which there is no room on the thread that submits it, unless the pool has
+    /// closed since it was admitted: a forced stop may have passed, and would never signal it.
+    fn run_on_caller(&self, mut parcel: Parcel, now: Nanos) -> Result<Ticket, (Reason, Parcel)> {
+        let mut both = self.lock_back_too(lock(&self.front), now);
+        if both.back.gate.closed {
+            return Err((Reason::Closed, parcel));
+        }
+        both.back.life.callers += 1;
+        let seat = both.front.take_seat(thread::current());
+        let ticket = both.back.gate.ticket(now);
+        both.back.alarm.ring_by(parcel.tag.deadline());
+        both.front.seats[seat].occupy(ticket, &mut parcel, now);
+        both.front.caller_runs += 1;
+        both.settle();
+        self.run_in_extra_seat(seat, Runner::Caller, parcel);
+        self.caller_leaves();
+        Ok(ticket)
     }
 
     fn evict(&self, mut both: Both<'_>, victim: Ticket, newcomer: Parcel) -> Ticket {

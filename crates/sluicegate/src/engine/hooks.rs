@@ -37,6 +37,14 @@ pub struct TaskInfo<'a> {
 }
 
 impl Hooks {
+    /// The hooks have gone with their pool, so these can only log.
+    pub(crate) fn of_a_dropped_pool() -> Self {
+        Self {
+            name: "(dropped)".to_owned(),
+            ..Self::default()
+        }
+    }
+
     #[inline]
     pub(super) fn surround_tasks(&self) -> bool {
         self.before_task.is_some() || self.after_task.is_some()

@@ -1,8 +1,9 @@
-//! The allocations of closures that have run, on their way back to the submitters.
+//! What tasks that have run leave allocated, on its way back to the submitters: a large closure,
+//! the box of a context, or the cell of a result that nobody wanted.
 //!
-//! A closure too large for the queue is allocated by a submitter. Freed by a worker, it would have
-//! the two contend inside the allocator, at several times the cost of the rest of the hand-over.
-//! So it travels back when the lanes are swapped, and a submitter frees it just before allocating.
+//! A submitter allocated it. Freed by a worker, it would have the two contend inside the allocator,
+//! at several times the cost of the rest of the hand-over. So it travels back when the front is
+//! refilled, and a submitter frees it just before allocating.
 
 use crate::task::job::BoxedJob;
 

@@ -1,7 +1,7 @@
 //! The pool itself: two halves under a lock each, and the threads that move tasks between them.
 //!
-//! Submitters push onto the [`Back`]. Workers pop from the [`Front`], and swap the two halves of
-//! the queue when theirs runs dry. So the two sides rarely meet, and order is kept. Everything
+//! Submitters push onto the [`Back`]. Workers pop from the [`Front`], and take the back's oldest
+//! lane when theirs runs dry. So the two sides rarely meet, and order is kept. Everything
 //! rarer takes [`Both`] locks and sees the whole pool standing still.
 //!
 //! 1. Locks are taken in the order `launcher`, `front`, `back`.
@@ -80,7 +80,7 @@ pub(crate) struct Shared {
     pub(crate) settings: Settings,
     pub(crate) hooks: Arc<Hooks>,
     pub(crate) listing: Listing,
-    labels: Labels,
+    pub(crate) labels: Labels,
     has_timer: AtomicBool,
     #[cfg(feature = "tracing")]
     watch: watch::Watch,

@@ -102,7 +102,7 @@ impl Shared {
             if parcel.job.fail(TaskError::ShutDown) {
                 answered.push(parcel);
             } else {
-                unstarted.push(Unstarted::new(parcel, &self.labels));
+                unstarted.push(Unstarted::new(parcel, self.arc()));
             }
         }
         // Only now, so that a slow destructor holds up no handle.

@@ -10,7 +10,7 @@ use super::{Permit, Shared};
 use crate::decide::gate::Verdict;
 use crate::decide::stream::{BRISK, LINGER};
 use crate::decide::{self, NEVER, Nanos, Ticket};
-use crate::sys::{MutexGuard, lock, spin};
+use crate::sys::{MutexGuard, clock, lock, spin};
 use crate::task::job::BoxedJob;
 use crate::task::parcel::{Extras, Parcel};
 use crate::{Outcome, Reason, Refusal, WhenFull};
@@ -27,6 +27,10 @@ impl Request {
     #[inline(always)]
     pub(crate) fn capture(&mut self, pool: &Shared) {
         self.extras.context.capture(pool);
+        if !pool.hooks.carriers.is_empty() {
+            // That ran user code, whose time is not the pool's.
+            self.now = clock::now();
+        }
     }
 }
 

@@ -3,14 +3,14 @@
 use super::hooks::TaskHook;
 use super::worker::Worker;
 use super::{Hooks, Shared, TaskInfo, home};
-use crate::decide::{NEVER, Nanos, Ticket};
+use crate::Panic;
+use crate::decide::NEVER;
 use crate::stats::labels::LabelId;
-use crate::sys::{clock, lock, thread};
+use crate::sys::{clock, lock};
 use crate::task::context::Context;
 use crate::task::job::{BoxedPromise, State};
 use crate::task::panic::Payload;
 use crate::task::parcel::{Parcel, Tag};
-use crate::{Panic, Reason};
 use std::borrow::Cow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -203,35 +203,17 @@ fn call_with_state(hooks: &Hooks, work: &mut dyn FnMut(State<'_>)) -> Result<(),
 }
 
 impl Shared {
-    /// Runs a task for which there is no room on the thread that submits it, unless the pool has
-    /// closed since it was admitted: a forced stop may have passed, and would never signal it.
-    pub(super) fn run_on_caller(
-        &self,
-        mut parcel: Parcel,
-        now: Nanos,
-    ) -> Result<Ticket, (Reason, Parcel)> {
-        let mut both = self.lock_back_too(lock(&self.front), now);
-        if both.back.gate.closed {
-            return Err((Reason::Closed, parcel));
-        }
-        both.back.life.callers += 1;
-        let seat = both.front.take_seat(thread::current());
-        let ticket = both.back.gate.ticket(now);
-        both.back.alarm.ring_by(parcel.tag.deadline());
-        both.front.seats[seat].occupy(ticket, &mut parcel, now);
-        both.front.caller_runs += 1;
-        both.settle();
-        self.run_in_extra_seat(seat, Runner::Caller, parcel);
-        self.caller_leaves();
-        Ok(ticket)
-    }
-
     /// Runs a seated task inside the one that joins it.
     pub(super) fn run_inline(&self, seat: usize, parcel: Parcel) {
+        #[cfg(feature = "tracing")]
+        if !parcel.has_span() {
+            let run = || self.run_in_extra_seat(seat, Runner::Inline, parcel);
+            return crate::task::context::outside_spans(&self.hooks, run);
+        }
         self.run_in_extra_seat(seat, Runner::Inline, parcel);
     }
 
-    fn run_in_extra_seat(&self, seat: usize, runner: Runner<'_>, mut parcel: Parcel) {
+    pub(super) fn run_in_extra_seat(&self, seat: usize, runner: Runner<'_>, mut parcel: Parcel) {
         home::in_seat(self.arc(), seat, || {
             Turn::take(self, seat, runner, &mut parcel)
         });

@@ -50,6 +50,26 @@ fn guarded<Guard>(install: impl FnOnce() -> Guard, hooks: &Hooks, body: Body<'_>
     }
 }
 
+/// Runs `body`, which must not unwind, outside the spans that this thread has entered.
+#[cfg(feature = "tracing")]
+pub(crate) fn outside_spans(hooks: &Hooks, body: impl FnOnce()) {
+    /// A subscriber may name a current span that no exit ends.
+    const DEEPEST: usize = 256;
+
+    let mut left = Vec::new();
+    hooks.contain(|| {
+        let exit = |span: &Span| span.with_subscriber(|(id, to)| to.exit(id)).is_some();
+        let entered = std::iter::repeat_with(Span::current).take(DEEPEST);
+        left.extend(entered.take_while(exit));
+    });
+    body();
+    hooks.contain(|| {
+        for span in left.into_iter().rev() {
+            span.with_subscriber(|(id, to)| to.enter(id));
+        }
+    });
+}
+
 #[derive(Default)]
 pub(crate) struct Context {
     #[cfg(feature = "tracing")]
@@ -120,10 +140,16 @@ impl Context {
         captured.for_each(|value| values.others.push_back(value));
     }
 
+    #[cfg(feature = "tracing")]
+    #[inline]
+    pub(super) fn has_span(&self) -> bool {
+        self.span.is_some()
+    }
+
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         #[cfg(feature = "tracing")]
-        if self.span.is_some() {
+        if self.has_span() {
             return false;
         }
         self.values.is_none()

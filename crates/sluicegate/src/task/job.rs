@@ -1,16 +1,15 @@
 //! A closure and the promise of its result, with their types erased for the queue.
 
 use super::answer::Promise;
-
 use crate::TaskError;
-
 use crate::engine::Turn;
-
 use smallbox::space::{S1, S4};
 use smallbox::{SmallBox, smallbox};
 use std::any::{Any, TypeId};
-
 use std::marker::PhantomData;
+
+/// A job that takes more bytes, with its result, is freed at once rather than kept as a husk.
+const LARGEST_HUSK: usize = 2048;
 
 /// The worker's state, for a task that asked for it.
 pub(crate) type State<'a> = Option<&'a mut dyn Any>;
@@ -126,7 +125,7 @@ pub(crate) trait Job: Any + Send {
     /// Leaves the promise, if there is one, in the task's seat. `run` gets it back from the turn.
     fn leave_promise(&mut self, seat: &mut Option<BoxedPromise>);
 
-    /// Whether dropping it would do no more than free its memory.
+    /// Whether dropping it would do no more than free a little memory.
     fn is_husk(&self) -> bool {
         false
     }
@@ -210,7 +209,7 @@ impl<W: Work, R: Reply<W::Output>> Job for Call<W, R> {
     }
 
     fn is_husk(&self) -> bool {
-        self.work.is_none()
+        self.work.is_none() && size_of::<(Self, W::Output)>() <= LARGEST_HUSK
     }
 
     fn fail(&mut self, why: TaskError) -> bool {
@@ -222,5 +221,25 @@ impl<W: Work, R: Reply<W::Output>> Job for Call<W, R> {
         if R::HAS_HANDLE {
             *seat = Some(smallbox!(self.reply.take()));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn leaves_a_husk<T: Send + 'static>(task: impl FnOnce() -> T + Send + 'static) -> bool {
+        let mut job = erase(Plain(task), ());
+        assert!(!job.is_husk());
+        job.run_bare(None);
+        job.is_husk()
+    }
+
+    #[test]
+    fn only_a_small_job_is_kept_as_a_husk() {
+        let (small, large) = ([0_u8; 1024], [0_u8; LARGEST_HUSK]);
+        assert!(leaves_a_husk(move || small.len()));
+        assert!(!leaves_a_husk(move || large.len()));
+        assert!(!leaves_a_husk(|| [0_u8; LARGEST_HUSK]));
     }
 }

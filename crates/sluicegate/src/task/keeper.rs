@@ -50,7 +50,8 @@ impl Address {
     pub(super) fn contain(&self, code: impl FnOnce()) {
         if let Err(payload) = catch_unwind(AssertUnwindSafe(code)) {
             let panic = Panic::new(payload, None);
-            self.visit(|keeper| keeper.hooks().report(&panic));
+            let told = self.visit(|keeper| keeper.hooks().report(&panic));
+            told.unwrap_or_else(|| Hooks::of_a_dropped_pool().report(&panic));
         }
     }
 }

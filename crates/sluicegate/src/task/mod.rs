@@ -21,7 +21,6 @@ use crate::engine::home;
 use crate::sys::clock;
 use answer::Answer;
 use std::fmt;
-
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;

@@ -5,11 +5,12 @@ use super::context::Context;
 use super::job::{self, BoxedJob, BoxedPromise, Job, Plain, State};
 use crate::TaskError;
 use crate::decide::{NEVER, Nanos};
-use crate::engine::Turn;
+use crate::engine::{Hooks, Turn};
 use crate::stats::labels::{LabelId, Labels};
 use smallbox::smallbox;
 use std::any::{Any, TypeId};
 use std::borrow::Cow;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 pub(crate) type Label = Cow<'static, str>;
 
@@ -84,7 +85,7 @@ impl Tag {
 
 impl Parcel {
     /// Takes in the rarer extras, if there are any. It is a second step so that a plain parcel can
-    /// be built in its slot.
+    /// be built in its slot, and `tag` is a copy so that the slot need not be read.
     #[inline(always)]
     pub(crate) fn load(&mut self, tag: Tag, extras: &mut Extras) {
         if tag.is_unlisted() || !extras.context.is_empty() {
@@ -103,8 +104,9 @@ impl Parcel {
     }
 
     pub(crate) fn label<'a>(&'a self, labels: &'a Labels) -> Option<&'a str> {
-        let laden = (&*self.job as &dyn Any).downcast_ref::<Laden>();
-        let unlisted = laden.and_then(|laden| laden.unlisted_label.as_deref());
+        let unlisted = self
+            .as_laden()
+            .and_then(|laden| laden.unlisted_label.as_deref());
         unlisted.or(self.tag.label().map(|id| labels.text(id)))
     }
 
@@ -120,6 +122,28 @@ impl Parcel {
         } else {
             &mut *self.job
         }
+    }
+
+    /// Runs the closure outside the pool, in its context. A panic goes to the caller.
+    pub(crate) fn run_bare(mut self, hooks: &Hooks, mut state: State<'_>) {
+        let context = self.laden().map(|laden| std::mem::take(&mut laden.context));
+        let mut result = Ok(());
+        context.unwrap_or_default().around(hooks, &mut |installed| {
+            let run = AssertUnwindSafe(|| self.job.run_bare(state.take()));
+            result = installed.and_then(|()| catch_unwind(run));
+        });
+        drop(self);
+        result.unwrap_or_else(|payload| resume_unwind(payload));
+    }
+
+    #[cfg(feature = "tracing")]
+    pub(crate) fn has_span(&self) -> bool {
+        self.as_laden()
+            .is_some_and(|laden| laden.context.has_span())
+    }
+
+    fn as_laden(&self) -> Option<&Laden> {
+        (&*self.job as &dyn Any).downcast_ref()
     }
 
     fn laden(&mut self) -> Option<&mut Laden> {

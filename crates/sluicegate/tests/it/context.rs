@@ -145,20 +145,82 @@ fn p11_an_inline_task_has_its_own_context() {
     assert_eq!(outcome(parent.unwrap()), Ok((Ok(1), 2)));
 }
 
+/// A pool of one worker, which shares a subscriber with this thread while the guard lives.
+#[cfg(feature = "tracing")]
+fn traced_pool() -> (sluicegate::Pool, tracing::dispatcher::DefaultGuard) {
+    use tracing::dispatcher::set_default;
+    let dispatch = tracing::Dispatch::new(tracing_subscriber::registry());
+    let here = set_default(&dispatch);
+    let listen = move || std::mem::forget(set_default(&dispatch));
+    (sized(1, 1).on_thread_start(listen).build().unwrap(), here)
+}
+
+#[cfg(feature = "tracing")]
+fn span_name() -> Option<&'static str> {
+    tracing::Span::current().metadata().map(|span| span.name())
+}
+
 #[test]
 #[cfg(feature = "tracing")]
 fn f19_a_span_ends_with_its_task_panic_or_not() {
-    use tracing::{Span, dispatcher};
-    let dispatch = tracing::Dispatch::new(tracing_subscriber::registry());
-    let _here = dispatcher::set_default(&dispatch);
-    let listen = move || std::mem::forget(dispatcher::set_default(&dispatch));
-    let pool = sized(1, 1).on_thread_start(listen).build().unwrap();
-    let span_name = || Span::current().metadata().map(|span| span.name());
-
+    let (pool, _listening) = traced_pool();
     let first =
         tracing::info_span!("request").in_scope(|| pool.spawn(move || panic!("{:?}", span_name())));
     assert_eq!(panic_message::<()>(first.unwrap()), r#"Some("request")"#);
     assert_eq!(outcome(pool.spawn(span_name).unwrap()), Ok(None));
+}
+
+#[test]
+#[cfg(feature = "tracing")]
+fn p11_a_task_that_its_joiner_runs_is_outside_the_joiners_spans() {
+    let (pool, _listening) = traced_pool();
+    let (hand_over, inner) = std::sync::mpsc::channel::<sluicegate::Task<_>>();
+    let join = move || {
+        let _step = tracing::info_span!("step").entered();
+        (inner.recv().unwrap().join().unwrap(), span_name())
+    };
+    let outer =
+        tracing::info_span!("request").in_scope(|| pool.spawn(move || (join(), span_name())));
+    hand_over.send(pool.spawn(span_name).unwrap()).unwrap();
+    assert_eq!(
+        outcome(outer.unwrap()),
+        Ok(((None, Some("step")), Some("request")))
+    );
+}
+
+#[test]
+fn p11_an_unstarted_job_runs_in_its_submitters_context() {
+    let pool = carrying_the_tenant(sized(1, 1)).build().unwrap();
+    let gate = Gate::default();
+    gate.occupy(&pool, 1);
+    TENANT.set(7);
+    pool.execute(|| panic!("tenant {}", TENANT.get())).unwrap();
+    TENANT.set(99);
+
+    let job = pool
+        .shutdown(Duration::ZERO, Duration::ZERO)
+        .unstarted
+        .remove(0);
+    let payload = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| job.run())).unwrap_err();
+    assert_eq!(payload.downcast_ref::<String>().unwrap(), "tenant 7");
+    assert_eq!(TENANT.get(), 99);
+}
+
+#[test]
+fn p9_a_context_that_outlives_its_pool_still_reports_its_destructors_panic() {
+    let capture = || (TENANT.get() == 1).then(|| OnDrop::new(|| panic!("context")));
+    let (pool, panics) = with_panic_log(sized(1, 1).context(capture, drop));
+    let gate = Gate::default();
+    gate.occupy(&pool, 1);
+    TENANT.set(1);
+    pool.execute(forbidden).unwrap();
+    let report = pool.shutdown(Duration::ZERO, Duration::ZERO);
+    gate.open();
+    drain(&pool);
+
+    drop(pool);
+    drop(report);
+    assert_eq!(panics.take(), ["context"]);
 }
 
 #[test]
