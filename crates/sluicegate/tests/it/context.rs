@@ -216,7 +216,7 @@ fn p9_a_context_that_outlives_its_pool_still_reports_its_destructors_panic() {
     pool.execute(forbidden).unwrap();
     let report = pool.shutdown(Duration::ZERO, Duration::ZERO);
     gate.open();
-    drain(&pool);
+    assert!(pool.shutdown(PATIENCE, PATIENCE).terminated);
 
     drop(pool);
     drop(report);
