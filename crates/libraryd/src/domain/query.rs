@@ -47,7 +47,7 @@ impl Query {
     }
 
     /// The ISBN that the whole query spells.
-    pub fn isbn(&self) -> Option<Isbn> {
+    pub(crate) fn isbn(&self) -> Option<Isbn> {
         self.text.parse().ok()
     }
 }
