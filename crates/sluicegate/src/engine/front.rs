@@ -34,8 +34,9 @@ pub(super) struct Front {
 }
 
 /// Where a task sits while it runs. A worker has one for life; a task that runs inline or on its
-/// submitter takes another.
+/// submitter takes another. Each has cache lines of its own, which stay with its worker.
 #[derive(Default)]
+#[repr(align(128))]
 pub(super) struct Seat {
     pub(super) thread: Option<Thread>,
     /// `NO_TICKET` while no task runs.
