@@ -15,33 +15,76 @@ pub(crate) const LAPSE: Nanos = 200_000;
 
 /// A batch worth the cache misses of fetching it.
 pub(crate) const BATCH: usize = 32;
-/// How long a worker lets a smaller batch grow, and a blocked submitter lets a full queue drain.
+/// How long a thread keeps out of the way: a worker to let a smaller batch grow or another worker
+/// have the lock, and a blocked submitter to let a full queue drain.
 pub(crate) const LINGER: Nanos = 3_000;
 
-/// Whether lingering pays. It does not when the submitters are waiting for the tasks in the queue.
+/// Makes a pause rarer each time that it is in vain.
 #[derive(Default)]
-pub(crate) struct Lingering {
-    /// How many chances to pass up after the next linger in vain.
+struct Backoff {
+    /// How many chances to pass up after the next pause in vain.
     penalty: u8,
     to_skip: u8,
 }
 
-impl Lingering {
-    /// Whether to take this chance to linger.
-    pub(crate) fn is_due(&mut self) -> bool {
+impl Backoff {
+    fn is_due(&mut self) -> bool {
         let is_due = self.to_skip == 0;
         self.to_skip = self.to_skip.saturating_sub(1);
         is_due
     }
 
-    /// Notes that a linger ended with `queued` tasks, the newest of which came `since_last` ago.
-    pub(crate) fn learn(&mut self, since_last: Nanos, queued: usize) {
-        if since_last < LINGER / 3 || queued >= BATCH {
+    fn learn(&mut self, has_paid: bool) {
+        if has_paid {
             *self = Self::default();
         } else {
             self.to_skip = self.penalty;
             self.penalty = (self.penalty * 2 + 1).min(127);
         }
+    }
+}
+
+/// Whether lingering pays. It does not when the submitters are waiting for the tasks in the queue.
+#[derive(Default)]
+pub(crate) struct Lingering(Backoff);
+
+impl Lingering {
+    /// Whether to take this chance to linger.
+    pub(crate) fn is_due(&mut self) -> bool {
+        self.0.is_due()
+    }
+
+    /// Notes that a linger ended with `queued` tasks, the newest of which came `since_last` ago.
+    pub(crate) fn learn(&mut self, since_last: Nanos, queued: usize) {
+        self.0.learn(since_last < LINGER / 3 || queued >= BATCH);
+    }
+}
+
+/// Whether a worker finds the front's lock taken so often that tasks would end sooner without it.
+#[derive(Default)]
+pub(crate) struct Crowding {
+    /// It rises for as long as over a third of the attempts fail.
+    level: u8,
+    backoff: Backoff,
+}
+
+impl Crowding {
+    const TOO_MUCH: u8 = 8;
+
+    #[inline]
+    pub(crate) fn found_free(&mut self) {
+        self.level = self.level.saturating_sub(1);
+    }
+
+    /// Says whether to step aside for a [`LINGER`].
+    pub(crate) fn found_taken(&mut self) -> bool {
+        self.level = (self.level + 2).min(Self::TOO_MUCH);
+        self.level == Self::TOO_MUCH && self.backoff.is_due()
+    }
+
+    /// Notes how many tasks the others ended meanwhile.
+    pub(crate) fn learn(&mut self, ended: u64) {
+        self.backoff.learn(ended >= BATCH as u64 / 2);
     }
 }
 
@@ -94,6 +137,28 @@ mod tests {
         assert_eq!(skipped_after(0, 1), 0, "tasks are still coming");
         assert_eq!(skipped_after(LINGER, 1), 0);
         assert_eq!(skipped_after(LINGER, BATCH), 0, "a batch has come");
+    }
+
+    #[test]
+    fn a_worker_steps_aside_only_from_a_crowd_that_is_faster_without_it() {
+        // In 1,000 attempts at the lock, of which one in `period` finds it taken.
+        let pauses = |period: u32, ended| {
+            let mut crowding = Crowding::default();
+            let steps_aside = |attempt: &u32| {
+                if !attempt.is_multiple_of(period) {
+                    crowding.found_free();
+                    return false;
+                }
+                crowding
+                    .found_taken()
+                    .then(|| crowding.learn(ended))
+                    .is_some()
+            };
+            (0..1_000).filter(steps_aside).count()
+        };
+        assert_eq!(pauses(3, 100), 0);
+        assert_eq!(pauses(1, 100), 997);
+        assert_eq!(pauses(1, 6), 14);
     }
 
     #[test]

@@ -164,7 +164,10 @@ impl<'a> Turn<'a> {
     /// Counts the task as ended, and says whether its deadline came first.
     pub(crate) fn finish(&mut self, panicked: bool) -> bool {
         let (shared, now) = (self.shared, clock::now());
-        let mut front = lock(&shared.front);
+        let mut front = match &mut self.runner {
+            Runner::Worker(worker, _) => worker.lock_front(shared),
+            Runner::Inline | Runner::Caller => lock(&shared.front),
+        };
         let leavings = match self.runner {
             Runner::Caller => front.seats[self.seat].vacate(),
             _ => front.finish(self.seat, panicked, now),

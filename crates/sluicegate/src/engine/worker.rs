@@ -5,12 +5,12 @@ use super::submit::time_left;
 use super::turn::Runner;
 use super::{Both, Shared, Turn, home};
 use crate::decide::idle::Role;
-use crate::decide::stream::{BATCH, LAPSE, LINGER, Lingering, Stream, TINY};
+use crate::decide::stream::{BATCH, Crowding, LAPSE, LINGER, Lingering, Stream, TINY};
 use crate::decide::{self, NEVER, Nanos};
 use crate::sys::atomic::Ordering;
 use crate::sys::bell::Bell;
 use crate::sys::spin::{self, Spinner};
-use crate::sys::{Countdown, MutexGuard, lock, thread};
+use crate::sys::{Countdown, MutexGuard, lock, lock_if_free, thread};
 use crate::task::parcel::Parcel;
 use crate::{Outcome, TaskError};
 use std::sync::Arc;
@@ -41,6 +41,7 @@ pub(super) struct Worker {
     bell: Arc<Bell>,
     spinner: Spinner,
     lingering: Lingering,
+    crowding: Crowding,
     standby_since: Nanos,
     /// When it began to find nothing, or `NEVER` if its last look found something.
     idle_since: Nanos,
@@ -77,6 +78,7 @@ pub(super) fn work_in(shared: &Shared, seat: usize) {
         bell: Bell::new(),
         spinner: Spinner::NEW,
         lingering: Lingering::default(),
+        crowding: Crowding::default(),
         standby_since: NEVER,
         idle_since: NEVER,
     };
@@ -127,6 +129,28 @@ impl Worker {
                 }
                 Step::Retire => return,
             }
+        }
+    }
+
+    /// Locks the front after a task. Workers that take turns at it for tiny tasks move its cache
+    /// lines to and fro, so one that keeps finding it taken lets the other have a run.
+    #[inline(always)]
+    pub(super) fn lock_front<'a>(&mut self, shared: &'a Shared) -> MutexGuard<'a, Front> {
+        if let Some(front) = lock_if_free(&shared.front) {
+            self.crowding.found_free();
+            return front;
+        }
+        self.step_aside_if_crowded(shared);
+        lock(&shared.front)
+    }
+
+    #[cold]
+    fn step_aside_if_crowded(&mut self, shared: &Shared) {
+        if !cfg!(sluicegate_loom) && self.crowding.found_taken() {
+            let finished = || shared.progress.finished.load(Ordering::Relaxed);
+            let before = finished();
+            spin::pause(LINGER);
+            self.crowding.learn(finished() - before);
         }
     }
 

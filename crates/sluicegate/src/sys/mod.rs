@@ -24,12 +24,16 @@ use std::time::{Duration, Instant};
 /// Locks `mutex`. No user code runs under our locks, so poison means nothing.
 #[inline]
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    if !cfg!(sluicegate_loom)
-        && let Ok(guard) = mutex.try_lock()
-    {
-        return guard;
+    lock_if_free(mutex).unwrap_or_else(|| lock_contended(mutex))
+}
+
+/// Under loom it always fails, so that a model sees one plain `lock`.
+#[inline]
+pub(crate) fn lock_if_free<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    if cfg!(sluicegate_loom) {
+        return None;
     }
-    lock_contended(mutex)
+    mutex.try_lock().ok()
 }
 
 /// std's mutex sleeps as soon as it loses one race for the lock, which against a thread that takes
