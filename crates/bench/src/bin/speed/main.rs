@@ -142,13 +142,14 @@ fn cells(row: &Row, columns: &[&str], medians: &[(&str, f64)]) -> Vec<String> {
     let (mut ratios, mut targets, mut results) = (Vec::new(), Vec::new(), Vec::new());
     for target in &row.targets {
         let verdict = target.judge(medians);
-        targets.push(target.describe(row.unit));
-        results.push(match &verdict {
-            _ if matches!(target, Target::Beside(_)) => "",
-            Some(verdict) if verdict.met => "met",
-            Some(_) => "**missed**",
-            None => "not run",
-        });
+        if !matches!(target, Target::Beside(_)) {
+            targets.push(target.describe(row.unit));
+            results.push(match &verdict {
+                Some(verdict) if verdict.met => "met",
+                Some(_) => "**missed**",
+                None => "not run",
+            });
+        }
         ratios.extend(verdict.and_then(|verdict| verdict.ratio));
     }
     cells.extend([ratios.join("; "), targets.join("; "), results.join("; ")]);
