@@ -59,7 +59,8 @@ pub struct Batch<I: Iterator, T> {
 }
 
 impl<I: Iterator, T> Batch<I, T> {
-    /// Yields the outcomes as the tasks end, so that a slow one holds up no other.
+    /// Yields the outcomes as the tasks end, so that a slow one holds up no other. While the pool's
+    /// tasks take under a microsecond, outcomes that are there already come in the items' order.
     ///
     /// ```
     /// let pool = sluicegate::Pool::builder("fetch").threads(2).build()?;
