@@ -1,8 +1,9 @@
 //! What a release has stored, every later one must open.
 //!
 //! A release that changes what is stored adds a folder here: for each store, a dump (`sqlite3 .dump`
-//! or `pg_dump --no-owner --rows-per-insert`) of a database that its binary filled, and the lists
-//! that it then served. When a test here fails, write a migration; the files stay as they are.
+//! or `pg_dump --no-owner --rows-per-insert=1000`, less its comments and backslash commands) of a
+//! database that its binary filled, and the lists that it then served. When a test here fails,
+//! write a migration; the files stay as they are.
 
 use serde_json::{Map, Value, json};
 

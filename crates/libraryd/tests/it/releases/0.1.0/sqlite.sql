@@ -4,6 +4,7 @@ BEGIN TRANSACTION;
 CREATE TABLE schema_migrations (version BIGINT PRIMARY KEY);
 INSERT INTO schema_migrations VALUES(1);
 INSERT INTO schema_migrations VALUES(2);
+INSERT INTO schema_migrations VALUES(3);
 CREATE TABLE books (
     -- The search index has room for 2^28 ids.
     id        INTEGER PRIMARY KEY AUTOINCREMENT CHECK (id BETWEEN 1 AND 268435456),
@@ -104,9 +105,9 @@ CREATE TABLE loans (
     renewals        INTEGER NOT NULL DEFAULT 0,
     overdue_audited INTEGER NOT NULL DEFAULT 0 CHECK (overdue_audited IN (0, 1))
 ) STRICT;
-INSERT INTO loans VALUES(1,3,1,1798786018084,1798786018085,NULL,0,1);
-INSERT INTO loans VALUES(2,2,2,1798786019603,1802414819603,1798786019714,1,0);
-INSERT INTO loans VALUES(3,2,1,1798786019815,1800600419815,NULL,0,0);
+INSERT INTO loans VALUES(1,3,1,1798867698184,1798867698185,NULL,0,1);
+INSERT INTO loans VALUES(2,2,2,1798867698258,1802496498258,1798867698263,1,0);
+INSERT INTO loans VALUES(3,2,1,1798867698266,1800682098266,NULL,0,0);
 CREATE TABLE audit (
     id         INTEGER PRIMARY KEY AUTOINCREMENT,
     at         INTEGER NOT NULL,
@@ -114,12 +115,12 @@ CREATE TABLE audit (
     loan_id    INTEGER NOT NULL REFERENCES loans,
     request_id TEXT
 ) STRICT;
-INSERT INTO audit VALUES(1,1798786018084,'borrow',1,'r1');
-INSERT INTO audit VALUES(2,1798786018179,'overdue',1,NULL);
-INSERT INTO audit VALUES(3,1798786019603,'borrow',2,'r2');
-INSERT INTO audit VALUES(4,1798786019670,'renew',2,'r3');
-INSERT INTO audit VALUES(5,1798786019714,'return',2,'r4');
-INSERT INTO audit VALUES(6,1798786019815,'borrow',3,'r5');
+INSERT INTO audit VALUES(1,1798867698184,'borrow',1,'r1');
+INSERT INTO audit VALUES(2,1798867698202,'overdue',1,NULL);
+INSERT INTO audit VALUES(3,1798867698258,'borrow',2,'r2');
+INSERT INTO audit VALUES(4,1798867698261,'renew',2,'r3');
+INSERT INTO audit VALUES(5,1798867698263,'return',2,'r4');
+INSERT INTO audit VALUES(6,1798867698266,'borrow',3,'r5');
 CREATE TABLE idempotency_keys (
     key         TEXT PRIMARY KEY,
     fingerprint TEXT NOT NULL,
@@ -127,7 +128,12 @@ CREATE TABLE idempotency_keys (
     response    TEXT,
     created_at  INTEGER NOT NULL
 ) STRICT;
-INSERT INTO idempotency_keys VALUES('kept','aabf9c3b9e8f74f48dd498a64eece8e470ca2beca26b66c11313c729df6fcbad','{"id":3,"bookId":2,"memberId":1,"borrowedAt":"2027-01-01T06:46:59.815Z","dueAt":"2027-01-22T06:46:59.815Z","returnedAt":null,"renewals":0}',1798786019814);
+INSERT INTO idempotency_keys VALUES('kept','aabf9c3b9e8f74f48dd498a64eece8e470ca2beca26b66c11313c729df6fcbad','{"id":3,"bookId":2,"memberId":1,"borrowedAt":"2027-01-02T05:28:18.266Z","dueAt":"2027-01-23T05:28:18.266Z","returnedAt":null,"renewals":0}',1798867698266);
+CREATE TABLE blocks (
+    block INTEGER PRIMARY KEY,
+    books INTEGER NOT NULL CHECK (books >= 0)
+) STRICT;
+INSERT INTO blocks VALUES(0,4);
 DELETE FROM sqlite_sequence;
 INSERT INTO sqlite_sequence VALUES('books',5);
 INSERT INTO sqlite_sequence VALUES('members',2);
@@ -141,4 +147,5 @@ CREATE INDEX loans_book ON loans (book_id, returned_at);
 CREATE INDEX loans_member ON loans (member_id, returned_at);
 CREATE INDEX audit_loan ON audit (loan_id);
 CREATE INDEX idempotency_keys_age ON idempotency_keys (created_at);
+CREATE INDEX loans_open_in_order ON loans (id, due_at) WHERE returned_at IS NULL;
 COMMIT;
