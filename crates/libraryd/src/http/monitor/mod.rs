@@ -1,25 +1,23 @@
 //! `/metrics` and `/ops`. Neither uses a pool, so both answer while every worker is stuck.
 
 mod database;
+mod ops;
 mod requests;
 
 use std::sync::Arc;
 
 use axum::Router;
-use axum::body::to_bytes;
 use axum::extract::{Request, State};
-use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
-use axum::middleware::{Next, from_fn_with_state, map_response};
+use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 use prometheus_client::encoding::prometheus_text;
 use prometheus_client::registry::Registry;
-use serde::Deserialize;
-use sluicegate::ops::{Change, Ops};
+use sluicegate::ops::Ops;
 use sluicegate::prometheus::PoolCollector;
 
-use super::{Config, Problem, auth, body, request};
+use super::{Config, Problem, auth, request};
 use crate::service::{self, Pools};
 use database::DatabaseCollector;
 use requests::Requests;
@@ -37,25 +35,13 @@ impl Monitor {
         own.register_collector(Box::new(DatabaseCollector::new(service)));
         let requests = Arc::new(Requests::register(own));
 
-        let tuning = Ops::new([pools.readers.handle(), pools.writers.handle()])
-            .tunable(
-                pools.readers.resizer(),
-                at_most(service.max_readers, "LIBRARYD_DB_CONNECTIONS"),
-            )
-            .tunable(
-                pools.writers.resizer(),
-                at_most(service.database.writers(), "this database"),
-            );
-        let data = tuning
-            .api()
-            .route_layer(map_response(restate_error))
-            .route_layer(from_fn_with_state(config.client_timeout, body::receive));
         let guard = from_fn_with_state(config.token.clone(), auth::require_token);
+        let data = ops::api(pools, service, config).route_layer(guard.clone());
         let routes = Router::new()
-            .nest("/ops", Ops::page().merge(data.route_layer(guard.clone())))
             .route("/ops/", get(Redirect::permanent("/ops")))
             .route("/metrics", get(scrape).route_layer(guard))
-            .with_state(Arc::new(registry));
+            .with_state(Arc::new(registry))
+            .nest("/ops", Ops::page().merge(data));
         Self { routes, requests }
     }
 
@@ -77,48 +63,8 @@ async fn observe(State(requests): State<Arc<Requests>>, request: Request, next: 
     response
 }
 
-/// Every thread owns a connection, so a limit on threads keeps the connection budget.
-fn at_most(threads: usize, source: &str) -> impl Fn(&Change) -> Result<(), String> + use<> {
-    let reason = format!(
-        "too many `threads`: each owns a connection, and {source} allows this pool {threads}"
-    );
-    move |change| {
-        if change.most_threads() > Some(threads) {
-            Err(reason.clone())
-        } else {
-            Ok(())
-        }
-    }
-}
-
 async fn scrape(State(registry): State<Arc<Registry>>) -> Result<impl IntoResponse, Problem> {
     let mut text = String::new();
     prometheus_text::encode(&mut text, &registry).map_err(|_| Problem::internal())?;
     Ok(([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], text))
-}
-
-/// Gives an error of the page's API one of our codes, and keeps its words.
-async fn restate_error(response: Response) -> Response {
-    #[derive(Deserialize)]
-    struct Theirs {
-        detail: String,
-        field: Option<String>,
-    }
-
-    let status = response.status();
-    let code = match status {
-        StatusCode::BAD_REQUEST => "E_VALIDATION_FAILED",
-        StatusCode::NOT_FOUND => "E_NOT_FOUND",
-        StatusCode::UNSUPPORTED_MEDIA_TYPE => "E_UNSUPPORTED_MEDIA_TYPE",
-        _ => return response,
-    };
-    let body = to_bytes(response.into_body(), usize::MAX)
-        .await
-        .unwrap_or_default();
-    match serde_json::from_slice(&body) {
-        Ok(Theirs { detail, field }) => Problem::new(status, code, detail)
-            .blaming(field)
-            .into_response(),
-        Err(_) => status.into_response(),
-    }
 }

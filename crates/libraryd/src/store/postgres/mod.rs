@@ -1,6 +1,7 @@
 //! The PostgreSQL driver: an async client, run by the thread that waits for it. A blocking client
 //! could not give up on a frozen server.
 
+mod errors;
 mod reactor;
 mod server;
 mod tls;
@@ -11,13 +12,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio_postgres::binary_copy::BinaryCopyInWriter;
-use tokio_postgres::error::{Severity, SqlState};
+use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Statement};
 
 use super::Error;
 use super::driver::{Access, COMMIT_PATIENCE, Dialect, Driver};
 use super::value::{Row, Value};
+use errors::{describe, is_outage, is_rejection};
 use reactor::Reactor;
 pub(super) use server::Server;
 
@@ -212,35 +214,4 @@ fn column(
         Type::INT4 => row.try_get::<_, Option<i32>>(index)?.into(),
         _ => Value::Text(row.try_get::<_, Option<String>>(index)?.map(Into::into)),
     })
-}
-
-/// Whether the server refused the statement and lives on, as opposed to going away during it.
-fn is_rejection(error: &tokio_postgres::Error) -> bool {
-    error
-        .as_db_error()
-        .is_some_and(|error| error.parsed_severity() == Some(Severity::Error))
-}
-
-/// Whether the server's state is to blame, and not the statement.
-fn is_outage(state: &SqlState) -> bool {
-    // Connection, deadlock, resources, operator's intervention, system error.
-    matches!(
-        state.code().get(..2),
-        Some("08" | "40" | "53" | "57" | "58")
-    ) || [
-        SqlState::IDLE_IN_TRANSACTION_SESSION_TIMEOUT,
-        SqlState::LOCK_NOT_AVAILABLE,
-        // A fail-over has left this connection on a standby.
-        SqlState::READ_ONLY_SQL_TRANSACTION,
-    ]
-    .contains(state)
-}
-
-/// The error's own text names only its kind. The server's detail is left out: it quotes rows.
-fn describe(error: &tokio_postgres::Error) -> String {
-    match (error.as_db_error(), std::error::Error::source(error)) {
-        (Some(error), _) => format!("{} ({})", error.message(), error.code().code()),
-        (None, Some(cause)) => format!("{error}: {cause}"),
-        (None, None) => error.to_string(),
-    }
 }

@@ -9,7 +9,7 @@ use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::describe;
+use super::errors::describe;
 use super::tls::{self, Verify};
 
 /// How to reach a server, and how far to trust it.
