@@ -1,9 +1,8 @@
 //! The catalogue over HTTP.
 
-use libraryd::domain::NewBook;
 use serde_json::json;
 
-use crate::support::{Server, TestDatabase, on_both_stores};
+use crate::support::{Server, TestDatabase, book, on_both_stores};
 
 on_both_stores!(
     a_book_is_added_edited_and_deleted,
@@ -117,13 +116,6 @@ fn the_sample_fills_only_an_empty_catalogue(db: &TestDatabase) {
 }
 
 fn the_cap_limits_a_search_but_not_the_listing(db: &TestDatabase) {
-    let book = |title| NewBook {
-        title,
-        author: None,
-        isbn: None,
-        year: None,
-        copies: 1,
-    };
     let titles = (0..10_001)
         .map(|n| format!("{n} ox"))
         .chain(["Ox tales".into(), "Ox".into()]);

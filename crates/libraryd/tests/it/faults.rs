@@ -4,10 +4,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
-use libraryd::domain::NewBook;
 use serde_json::json;
 
-use crate::support::{Request, Server, TestDatabase, eventually, on_both_stores};
+use crate::support::{Request, Server, TestDatabase, book, eventually, on_both_stores};
 
 on_both_stores!(
     f23_a_panic_halfway_through_a_loan_rolls_back,
@@ -68,9 +67,7 @@ fn a_failed_audit_entry_takes_its_loan_with_it(db: &TestDatabase) {
 
 fn slow_request(db: &TestDatabase, api: &Server) -> Request {
     db.slow_down_one_member();
-    api.request("POST", "/api/members")
-        .json(json!({"name": "slow"}))
-        .id("slow")
+    api.enrol("slow").id("slow")
 }
 
 fn assert_stopped(db: &TestDatabase, api: &Server) {
@@ -127,16 +124,8 @@ fn hang_up_repeatedly(api: &Server, request: &Request, status: u16) -> usize {
 }
 
 fn f24_a_cancel_never_touches_the_next_read(db: &TestDatabase) {
-    let book = |n| NewBook {
-        title: format!("Volume {n}"),
-        author: None,
-        isbn: None,
-        year: None,
-        copies: 1,
-    };
-    db.open()
-        .add_books(&(0..500).map(book).collect::<Vec<_>>())
-        .unwrap();
+    let books = Vec::from_iter((0..500).map(|n| book(format!("Volume {n}"))));
+    db.open().add_books(&books).unwrap();
     let api = Server::start(db, &[("WORKER_THREADS", "1")]);
     hang_up_repeatedly(
         &api,

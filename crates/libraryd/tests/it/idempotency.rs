@@ -19,11 +19,7 @@ fn every_post_replays(db: &TestDatabase) {
             api.request("POST", "/api/books")
                 .json(json!({"title": "Emma"})),
         ),
-        (
-            201,
-            api.request("POST", "/api/members")
-                .json(json!({"name": "A"})),
-        ),
+        (201, api.enrol("A")),
         (201, api.borrow(1, 1)),
         (200, api.act("renew", 1)),
         (200, api.act("return", 1)),
@@ -76,12 +72,7 @@ fn an_error_leaves_the_key_free(db: &TestDatabase) {
 
 fn a_key_expires_after_a_day(db: &TestDatabase) {
     let api = Server::start(db, &[("JOB_INTERVAL", "10ms")]);
-    let add = |key| {
-        api.request("POST", "/api/members")
-            .json(json!({"name": "A"}))
-            .key(key)
-            .send()
-    };
+    let add = |key| api.enrol("A").key(key).send();
     add("old").id();
     add("young").id();
     let sql = db.sql();

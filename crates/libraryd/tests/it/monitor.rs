@@ -70,9 +70,7 @@ fn overload(db: &TestDatabase) -> (Server, usize) {
     drop(gate);
     assert_eq!(Vec::from_iter(statuses), [200; 5]);
 
-    let add = api
-        .request("POST", "/api/members")
-        .json(json!({"name": "A"}));
+    let add = api.enrol("A");
     let refused = race(32, |client| {
         let request = if client % 2 == 0 { &add } else { &search };
         (0..20).filter(|_| request.send().status == 503).count()

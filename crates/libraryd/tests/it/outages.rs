@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use serde_json::json;
 
 use crate::support::{Reply, Request, Server, TestDatabase, eventually, on_both_stores, race};
 
@@ -15,11 +14,6 @@ const DEADLINE: Duration = Duration::from_secs(1);
 const SHORT: [(&str, &str); 1] = [("REQUEST_TIMEOUT", "1s")];
 /// For a busy test machine. A wait that the deadline does not end lasts 10 s or for ever.
 const SLACK: Duration = Duration::from_secs(1);
-
-fn add_member(api: &Server) -> Request {
-    api.request("POST", "/api/members")
-        .json(json!({"name": "A"}))
-}
 
 /// Sends more of each request than there are workers, so some run out of time in the queue.
 fn assert_unavailable(api: &Server, requests: &[Request]) {
@@ -48,7 +42,7 @@ fn assert_unavailable(api: &Server, requests: &[Request]) {
 }
 
 fn assert_down(api: &Server) {
-    assert_unavailable(api, &[api.request("GET", "/api/books"), add_member(api)]);
+    assert_unavailable(api, &[api.request("GET", "/api/books"), api.enrol("A")]);
     for reply in race(5, |_| api.get("/readyz")) {
         reply.problem(503, "E_DB_UNAVAILABLE");
     }
@@ -57,7 +51,7 @@ fn assert_down(api: &Server) {
 /// None of the members that were refused meanwhile may exist.
 fn assert_resumes(api: &Server, members: i64) {
     eventually("it is ready", || api.get("/readyz").status == 200);
-    eventually("it writes", || add_member(api).send().status == 201);
+    eventually("it writes", || api.enrol("A").send().status == 201);
     eventually("it reads", || api.get("/api/members").status == 200);
     assert_eq!(api.get("/api/members").expect(200)["total"], members + 1);
 }
@@ -65,7 +59,7 @@ fn assert_resumes(api: &Server, members: i64) {
 fn locked_against_writes(db: &TestDatabase) {
     let api = Server::start(db, &SHORT);
     let lock = db.hold_writes();
-    assert_unavailable(&api, &[add_member(&api)]);
+    assert_unavailable(&api, &[api.enrol("A")]);
     api.get("/api/books").expect(200);
     api.get("/readyz").expect(200);
     drop(lock);
@@ -178,7 +172,7 @@ fn postgres_commit_that_outlasts_the_deadline_gives_its_real_result() {
     let db = TestDatabase::postgres();
     let api = Server::start(&db, &SHORT);
     at_commit(&db, "pg_sleep(1.2)");
-    add_member(&api).send().id();
+    api.enrol("A").send().id();
 }
 
 #[test]
@@ -190,7 +184,7 @@ fn postgres_commit_without_an_answer_is_settled_by_a_retry() {
     let gate = db.sql();
     gate.run("SELECT pg_advisory_lock(1)");
 
-    let (request, sent) = (add_member(&api).key("key"), Instant::now());
+    let (request, sent) = (api.enrol("A").key("key"), Instant::now());
     request.send().problem(503, "E_OUTCOME_UNKNOWN");
     let limit = DEADLINE + Duration::from_secs(2);
     assert!(
@@ -213,7 +207,7 @@ fn postgres_commit_that_is_lost_is_settled_by_a_retry() {
     let gate = db.sql();
     gate.run("SELECT pg_advisory_lock(1)");
 
-    let request = add_member(&api).key("key");
+    let request = api.enrol("A").key("key");
     let pending = request.begin();
     eventually("COMMIT waits", || {
         gate.count("pg_locks WHERE NOT granted") == 1
@@ -235,11 +229,11 @@ fn a_sqlite_file_that_has_gone_is_an_outage_and_is_not_made_again() {
     let (path, elsewhere) = (db.url(), db.url() + ".moved");
     fs::rename(&path, &elsewhere).unwrap();
     api.get("/api/books").problem(503, "E_DB_UNAVAILABLE");
-    add_member(&api).send().problem(503, "E_DB_UNAVAILABLE");
+    api.enrol("A").send().problem(503, "E_DB_UNAVAILABLE");
     assert!(!fs::exists(&path).unwrap());
 
     fs::rename(&elsewhere, &path).unwrap();
-    add_member(&api).send().expect(201);
+    api.enrol("A").send().expect(201);
 }
 
 #[test]

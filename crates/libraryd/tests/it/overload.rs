@@ -3,8 +3,6 @@
 use std::sync::mpsc;
 use std::thread;
 
-use serde_json::json;
-
 use crate::support::{Reply, Request, Server, TestDatabase, on_both_stores};
 
 on_both_stores!(
@@ -62,9 +60,7 @@ fn r2_two_workers_and_a_queue_of_three_answer_five_of_ten(db: &TestDatabase) {
 fn full_writers_leave_reads_alone(db: &TestDatabase) {
     let api = Server::start(db, &[("WORKER_QUEUE", "3")]);
     let accepted = 3 + db.either(1, 3);
-    let add = api
-        .request("POST", "/api/members")
-        .json(json!({"name": "A"}));
+    let add = api.enrol("A");
     flood(&add, db.hold_writes(), 10 - accepted, 201, || {
         api.get("/api/books").expect(200);
         api.get("/readyz").expect(200);

@@ -5,7 +5,7 @@ use libraryd::domain::{Book, NewBook, Paging, Query, fold};
 use libraryd::store::Store;
 use serde_json::json;
 
-use crate::support::{Server, TestDatabase, on_both_stores};
+use crate::support::{Server, TestDatabase, book, on_both_stores};
 
 on_both_stores!(
     search_agrees_with_a_scan,
@@ -28,13 +28,10 @@ fn text(rng: &mut Rng, most_pieces: usize) -> String {
         .collect()
 }
 
-fn book(title: impl Into<String>, author: Option<String>) -> NewBook {
+fn book_by(title: String, author: Option<String>) -> NewBook {
     NewBook {
-        title: title.into(),
         author,
-        isbn: None,
-        year: None,
-        copies: 1,
+        ..book(title)
     }
 }
 
@@ -126,7 +123,7 @@ fn add_scattered(db: &TestDatabase, rng: &mut Rng, batches: u32) {
     let mut store = db.open();
     for batch in 1..=batches {
         let mut random = |_| {
-            book(
+            book_by(
                 format!("{}a", text(rng, 7)),
                 rng.bool().then(|| text(rng, 4)),
             )
@@ -186,8 +183,8 @@ fn the_cap_never_changes_the_ranking(db: &TestDatabase) {
         10_000 => Some("y".into()),
         _ => None,
     };
-    let mut books = Vec::from_iter((0..10_200).map(|n| book(format!("{n} sea"), author(n))));
-    books.extend([book("Seal", None), book("Sea", None), book("S", None)]);
+    let mut books = Vec::from_iter((0..10_200).map(|n| book_by(format!("{n} sea"), author(n))));
+    books.extend(["Seal", "Sea", "S"].map(book));
     store.add_books(&books).unwrap();
     let scan = Scan::new(&mut store);
     for (q, matches) in [
@@ -215,7 +212,7 @@ fn what_counts_as_the_same_text(db: &TestDatabase) {
         "9780441013593",
         "Dune",
     ];
-    let mut books = titles.map(|title| book(title, None));
+    let mut books = titles.map(book);
     books[6].isbn = "0441013597".parse().ok();
     store.add_books(&books).unwrap();
     for (q, expected) in [
@@ -252,7 +249,7 @@ fn any_query_is_answered_or_refused(db: &TestDatabase) {
     // The longest query, of the character that folding expands the most.
     texts.push("\u{fdfa}".repeat(1_000));
     store
-        .add_books(&Vec::from_iter(texts.iter().map(|text| book(text, None))))
+        .add_books(&Vec::from_iter(texts.iter().map(book)))
         .unwrap();
     let scan = Scan::new(&mut store);
     for text in &texts {

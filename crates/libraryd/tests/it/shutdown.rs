@@ -3,7 +3,6 @@
 use std::net::TcpStream;
 
 use nix::sys::signal::Signal;
-use serde_json::json;
 
 use crate::support::{Reply, Server, TestDatabase, eventually, on_both_stores};
 
@@ -15,11 +14,7 @@ on_both_stores!(
 
 /// Returns once a worker has the request.
 fn add_member(api: &Server, name: &str) -> TcpStream {
-    let pending = api
-        .request("POST", "/api/members")
-        .json(json!({"name": name}))
-        .id(name)
-        .begin();
+    let pending = api.enrol(name).id(name).begin();
     api.await_log(&[&format!("request_id={name}"), "started"]);
     pending
 }

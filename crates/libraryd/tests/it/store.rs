@@ -5,7 +5,7 @@ use std::thread;
 use libraryd::domain::{NewBook, Paging, Query};
 use libraryd::store::{Database, Error};
 
-use crate::support::{Server, TestDatabase, on_both_stores};
+use crate::support::{Server, TestDatabase, book, on_both_stores};
 
 on_both_stores!(
     books_survive_reopening,
@@ -16,22 +16,14 @@ on_both_stores!(
     a_newer_schema_is_refused,
 );
 
-fn book(title: &str, isbn: Option<&str>) -> NewBook {
-    let isbn = isbn.map(|isbn| isbn.parse().unwrap());
-    NewBook {
-        title: title.into(),
-        author: None,
-        isbn,
-        year: None,
-        copies: 1,
-    }
-}
-
 fn books_survive_reopening(db: &TestDatabase) {
     let books = [
-        book("Dune Messiah", None),
-        book("Dune", Some("0441013597")),
-        book("三体", None),
+        book("Dune Messiah"),
+        NewBook {
+            isbn: Some("0441013597".parse().unwrap()),
+            ..book("Dune")
+        },
+        book("三体"),
     ];
     assert_eq!(db.open().add_books(&books).unwrap(), 3);
     assert_eq!(db.open().add_books(&books).unwrap(), 0);
@@ -55,7 +47,7 @@ fn many_can_migrate_at_once(db: &TestDatabase) {
 }
 
 fn an_older_schema_is_brought_up_to_date(db: &TestDatabase) {
-    db.open().add_books(&[book("Emma", None)]).unwrap();
+    db.open().add_books(&[book("Emma")]).unwrap();
     db.sql().run(
         "DROP TABLE idempotency_keys; DROP TABLE audit; DROP TABLE loans; DROP TABLE members;
          DROP TABLE blocks;
@@ -70,7 +62,7 @@ fn every_page_is_right_across_gaps_and_the_migration_that_counts_books(db: &Test
         if last_id > 0 {
             db.skip_book_ids(last_id);
         }
-        let books = Vec::from_iter((0..7).map(|n| book(&format!("{batch} {n}"), None)));
+        let books = Vec::from_iter((0..7).map(|n| book(format!("{batch} {n}"))));
         db.open().add_books(&books).unwrap();
     }
     let check = |total| {
@@ -104,10 +96,10 @@ fn every_page_is_right_across_gaps_and_the_migration_that_counts_books(db: &Test
 }
 
 fn a_book_that_repeats_across_the_edge_of_a_block_is_added_once(db: &TestDatabase) {
-    db.open().add_books(&[book("first", None)]).unwrap();
+    db.open().add_books(&[book("first")]).unwrap();
     db.skip_book_ids(8_189);
     let titles = ["a", "b", "A", "c", "d", "B", "e", "D", "first"];
-    let added = db.open().add_books(&titles.map(|title| book(title, None)));
+    let added = db.open().add_books(&titles.map(book));
     assert_eq!(added.unwrap(), 5);
     assert_eq!(db.titles(""), ["first", "a", "b", "c", "d", "e"]);
     assert_eq!(db.titles("d"), ["d"]);

@@ -48,7 +48,12 @@ impl Client {
 
     #[track_caller]
     pub(crate) fn add_member(self) -> i64 {
-        self.post("/api/members", json!({"name": "A Member"})).id()
+        self.enrol("A Member").send().id()
+    }
+
+    pub(crate) fn enrol(self, name: &str) -> Request {
+        self.request("POST", "/api/members")
+            .json(json!({"name": name}))
     }
 
     pub(crate) fn borrow(self, book: i64, member: i64) -> Request {

@@ -9,12 +9,25 @@ use std::sync::Barrier;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use libraryd::domain::NewBook;
+
 pub(crate) use client::{Client, Reply, Request};
 pub(crate) use database::TestDatabase;
 pub(crate) use server::{Server, TOKEN, complaint, libraryd};
 
 /// Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);
+
+/// One copy of a book that has only a title.
+pub(crate) fn book(title: impl Into<String>) -> NewBook {
+    NewBook {
+        title: title.into(),
+        author: None,
+        isbn: None,
+        year: None,
+        copies: 1,
+    }
+}
 
 /// Waits for a state of another process, which has no gate to offer.
 #[track_caller]
