@@ -1,6 +1,6 @@
 //! A lending service whose blocking SQL runs on [`sluicegate`].
 //!
-//! Each part uses only the next:
+//! Each part uses only those after it:
 //!
 //! 1. `http` reads requests, and alone knows status codes.
 //! 2. `service` runs each operation as one transaction on a pool, and alone submits tasks.

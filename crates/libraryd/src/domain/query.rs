@@ -34,7 +34,7 @@ impl Query {
     }
 
     /// Whether this lists every book.
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.text.is_empty()
     }
 

@@ -49,7 +49,7 @@ pub struct Settings {
     pub(crate) listen: SocketAddr,
 
     #[command(flatten)]
-    pub(crate) storage: DatabaseArg,
+    storage: DatabaseArg,
 
     /// The bearer token [default: on loopback, a random one for this run]
     #[arg(long, env = "LIBRARYD_TOKEN", hide_env_values = true)]

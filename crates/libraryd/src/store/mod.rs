@@ -1,8 +1,8 @@
 //! The only part that knows SQL.
 //!
-//! Each statement is written once, as a method of a transaction, and runs on SQLite or PostgreSQL
-//! through a small driver trait. Every call blocks. Inside a pool's task it obeys the task's signal
-//! and deadline, and elsewhere it runs to its end.
+//! Each statement is a method of a transaction, and runs on SQLite or PostgreSQL through a small
+//! driver trait. Only a few are written for each. Every call blocks. Inside a pool's task it obeys
+//! the task's signal and deadline, and elsewhere it runs to its end.
 
 mod audit;
 mod batch;

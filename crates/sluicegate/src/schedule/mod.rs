@@ -1,8 +1,8 @@
 //! Delayed and periodic tasks, on an ordinary pool.
 //!
 //! `agenda`, `approach`, `cadence` and `stamp` make the timing decisions, and are told the time.
-//! `desk` holds them under a lock, `dispatch` is the thread that acts on them, and the rest is what
-//! users hold.
+//! `desk` holds them under a lock, `dispatch` is the thread that acts on them, `timer` is what it
+//! hands to the pool, and the rest is what users hold.
 
 mod agenda;
 mod approach;

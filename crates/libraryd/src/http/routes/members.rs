@@ -8,7 +8,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{App, Result};
 use crate::domain::member::{self, Member, MemberChanges, NewMember};
-use crate::domain::{Page, Paging};
+use crate::domain::{Invalid, Page, Paging};
 use crate::http::extract::{Id, NoParams, Object, Params, present};
 use crate::service::{Command, Receipt};
 
@@ -76,7 +76,7 @@ pub(super) async fn add_member(
 ) -> Result<(StatusCode, Receipt)> {
     let member = NewMember {
         name: member::name(&input.name)?,
-        email: member::email(&input.email.unwrap_or_default())?,
+        email: email(input.email)?,
         active: input.active.unwrap_or(true),
     };
     Ok((
@@ -112,11 +112,12 @@ pub(super) async fn edit_member(
 ) -> Result<Json<Member>> {
     let changes = MemberChanges {
         name: patch.name.as_deref().map(member::name).transpose()?,
-        email: patch
-            .email
-            .map(|email| member::email(&email.unwrap_or_default()))
-            .transpose()?,
+        email: patch.email.map(email).transpose()?,
         active: patch.active,
     };
     Ok(Json(service.edit_member(id, changes).await?))
+}
+
+fn email(text: Option<String>) -> Result<Option<String>, Invalid> {
+    member::email(&text.unwrap_or_default())
 }
