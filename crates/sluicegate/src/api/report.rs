@@ -43,7 +43,8 @@ pub struct ShutdownReport {
 }
 
 impl ShutdownReport {
-    /// Whether all accepted work ran and the threads are gone.
+    /// Whether the threads are gone and the drain left nothing in the queue. A task may still have
+    /// expired, panicked or [been asked to stop](Self::signalled).
     pub fn is_clean(&self) -> bool {
         self.terminated && self.never_started == 0
     }

@@ -50,6 +50,12 @@ impl Hooks {
         self.before_task.is_some() || self.after_task.is_some()
     }
 
+    /// Whether a task that needs this type of worker state, or none, can run.
+    #[inline]
+    pub(crate) fn can_lend(&self, needed: Option<TypeId>) -> bool {
+        needed.is_none() || needed == self.state.as_ref().map(|state| state.0)
+    }
+
     /// Runs user code. A panic in it is reported and goes no further.
     #[inline]
     pub(crate) fn contain<T>(&self, code: impl FnOnce() -> T) -> Option<T> {

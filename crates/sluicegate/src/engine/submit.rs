@@ -82,12 +82,9 @@ impl Shared {
 
     /// Makes sure of what a task needs besides a worker.
     fn prepare_for(&self, request: &Request) -> Result<(), Reason> {
-        let Extras {
-            deadline, state, ..
-        } = &request.extras;
-        if state.is_some() && *state != self.hooks.state.as_ref().map(|state| state.0) {
+        if !self.hooks.can_lend(request.extras.state) {
             Err(Reason::NoState)
-        } else if *deadline != NEVER {
+        } else if request.extras.deadline != NEVER {
             self.need_timer()
         } else {
             Ok(())

@@ -125,7 +125,7 @@ impl Desk {
     #[inline(always)]
     pub(super) fn admit(self: &Arc<Self>, state: Option<TypeId>) -> Result<Room<'_>, Refusal> {
         let refusal = |reason| Refusal::new(reason, Duration::from_secs(1));
-        if state.is_some() && state != self.pool.hooks.state.as_ref().map(|state| state.0) {
+        if !self.pool.hooks.can_lend(state) {
             return Err(refusal(Reason::NoState));
         }
         let mut book = lock(&self.book);
