@@ -58,7 +58,6 @@ pub(super) struct Feeder<I: Iterator, T> {
     soon: usize,
     /// Whether the pool's tasks have been [`TINY`] of late.
     is_tiny: bool,
-
     /// The newest tickets, oldest first. As tasks start in order, every queued member is here.
     maybe_queued: VecDeque<Ticket>,
     /// Until then, the newest member is [brisk](Task::brisk_until).
@@ -98,7 +97,6 @@ impl<I: Iterator, T> Feeder<I, T> {
             is_eager: false,
             soon: 0,
             is_tiny: false,
-
             maybe_queued: VecDeque::new(),
             brisk_until: None,
         }
@@ -161,7 +159,6 @@ impl<I: Iterator, T> Feeder<I, T> {
         });
         self.threads = max_threads;
         self.is_tiny = pace.is_under(TINY);
-
         self.soon = max_threads.saturating_mul(per_thread / 2);
         // At home, to insist is to run the task here, which would keep outcomes from the caller.
         let insist = if at_home { 1 } else { window.min(max_threads) };
