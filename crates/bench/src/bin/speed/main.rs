@@ -21,7 +21,6 @@ use contestants::{Contestant, Sluicegate};
 use options::{Mode, Options, USAGE};
 use row::{Entry, Row};
 use tables::{batches, features, sweep, targets};
-use target::Target;
 use workloads::full;
 
 fn main() -> Result<()> {
@@ -142,8 +141,8 @@ fn cells(row: &Row, columns: &[&str], medians: &[(&str, f64)]) -> Vec<String> {
     let (mut ratios, mut targets, mut results) = (Vec::new(), Vec::new(), Vec::new());
     for target in &row.targets {
         let verdict = target.judge(medians);
-        if !matches!(target, Target::Beside(_)) {
-            targets.push(target.describe(row.unit));
+        if let Some(promise) = target.describe(row.unit) {
+            targets.push(promise);
             results.push(match &verdict {
                 Some(verdict) if verdict.met => "met",
                 Some(_) => "**missed**",

@@ -34,14 +34,15 @@ pub(crate) struct Verdict {
 }
 
 impl Target {
-    pub(crate) fn describe(self, unit: &str) -> String {
-        match self {
+    /// `None` if nothing is promised.
+    pub(crate) fn describe(self, unit: &str) -> Option<String> {
+        Some(match self {
             Self::Times(times, Rival::Best) => format!("{times:.2}x best"),
             Self::Times(times, Rival::Jdk) => format!("{times:.2}x JDK"),
             Self::Times(times, Rival::Named(name)) => format!("{times:.2}x {name}"),
             Self::Under(limit) => format!("under {} {unit}", figure(limit)),
-            Self::Beside(_) => String::new(),
-        }
+            Self::Beside(_) => return None,
+        })
     }
 
     /// `None` if a contestant that the target needs was not measured.
