@@ -63,3 +63,19 @@ pub fn percentile(samples: &mut [f64], percent: f64) -> f64 {
     let index = rank.clamp(1, samples.len()) - 1;
     *samples.select_nth_unstable_by(index, f64::total_cmp).1
 }
+
+/// The smallest value. NaN if there is none, or if any is NaN: a missing figure is never hidden.
+///
+/// ```
+/// assert_eq!(sluicegate_bench::least([2.0, 1.0]), 1.0);
+/// assert!(sluicegate_bench::least([2.0, f64::NAN]).is_nan());
+/// ```
+pub fn least(values: impl IntoIterator<Item = f64>) -> f64 {
+    let lesser = |a: f64, b| if a.is_nan() || a <= b { a } else { b };
+    values.into_iter().reduce(lesser).unwrap_or(f64::NAN)
+}
+
+/// The largest value, or NaN as for [`least`].
+pub fn most(values: impl IntoIterator<Item = f64>) -> f64 {
+    -least(values.into_iter().map(|value| -value))
+}
