@@ -22,11 +22,11 @@ mod tuning;
 mod words;
 
 pub use change::Change;
+pub use page::Page;
 
 use crate::pools::distinct;
 use crate::{Handle, Resizer};
 use axum::Router;
-use std::sync::Arc;
 use tuning::Tuning;
 
 /// The live page and its JSON API.
@@ -106,10 +106,10 @@ impl Ops {
     ) -> Self {
         let handle = pool.handle();
         let name = handle.name().to_owned();
+        // All handles of a pool lend the same string, so its address tells pools of one name apart.
+        let is_same = |shown: &Handle| std::ptr::eq(shown.name(), handle.name());
         assert!(
-            self.pools
-                .iter()
-                .any(|shown| Arc::ptr_eq(&shown.shared, &handle.shared)),
+            self.pools.iter().any(is_same),
             "the pool {name:?} is not on the page; give it to `Ops::new` too"
         );
         self.tuning.allow(name, pool, Box::new(check));
@@ -121,9 +121,9 @@ impl Ops {
         Self::page().merge(self.api())
     }
 
-    /// The page alone. It expects the API under the same mount point.
+    /// The page alone. It expects the API under the same mount point. [`Page`] can add to it.
     pub fn page<S: Clone + Send + Sync + 'static>() -> Router<S> {
-        page::router()
+        Page::new().router()
     }
 
     /// The API alone. A thread records the pools' history until the router is dropped.

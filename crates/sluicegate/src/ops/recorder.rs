@@ -2,10 +2,9 @@
 //! trouble has begun.
 
 use super::history::{GLANCE_EVERY, History, Recent, Sample};
-use crate::sys::{Mutex, lock};
 use crate::{Handle, Stats};
-use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -84,6 +83,10 @@ impl Drop for Recorder {
             drop(thread.join());
         }
     }
+}
+
+fn lock(history: &Mutex<History>) -> MutexGuard<'_, History> {
+    history.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The history has no use for the labels' figures, which can be sixty times the size of the rest.

@@ -17,7 +17,7 @@ pub(super) enum Denied {
 #[derive(Default)]
 pub(super) struct Tuning {
     pools: HashMap<String, (Resizer, Check)>,
-    /// Held from a check to its change. A check is user code, so this is not one of `sys`'s locks.
+    /// Held from a check to its change.
     turn: Mutex<()>,
 }
 

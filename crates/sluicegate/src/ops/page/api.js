@@ -59,6 +59,11 @@ export class Refusal extends Error {
   }
 }
 
+/** @returns {Promise<{links: {text: string, url: string}[], tokenHint: string | null}>} */
+export async function fetchApp() {
+  return (await call("GET", new URL("app.json", import.meta.url).href)).json();
+}
+
 /**
  * @param {number} after The time of the last sample that is already here.
  * @returns {Promise<Report>}

@@ -1,7 +1,7 @@
 // Polls the service, and says so when that fails.
 
 /** @import { Pool, Report } from "./api.js" */
-import { Refusal, fetchReport, forgetToken, useToken } from "./api.js";
+import { Refusal, fetchApp, fetchReport, forgetToken, useToken } from "./api.js";
 import { fill, find, html } from "./dom.js";
 import { clock } from "./format.js";
 import { PoolCard, STATE_NAMES } from "./pool.js";
@@ -22,7 +22,7 @@ let started = 0;
 /** @type {number | null} */
 let lastHeard = null;
 
-await loadStyle();
+await Promise.allSettled([loadStyle(), loadApp()]);
 find(page, "#host", HTMLElement).append(location.host);
 page.hidden = false;
 const redraw = () => cards.forEach((card) => card.draw());
@@ -52,6 +52,13 @@ function loadStyle() {
     link.onload = link.onerror = resolve;
     document.head.append(link);
   });
+}
+
+async function loadApp() {
+  const { links, tokenHint } = await fetchApp();
+  const anchors = links.map(({ text, url }) => Object.assign(html("a", "", text), { href: url }));
+  fill(find(page, "#links", HTMLElement), anchors);
+  if (tokenHint !== null) fill(find(page, "#hint", HTMLElement), [tokenHint]);
 }
 
 /** @param {Report} report */
