@@ -28,9 +28,9 @@
 //! # anyhow::Ok(())
 //! ```
 
+mod arguments;
 mod blocking;
 mod chart;
-mod filter;
 mod machine;
 mod open_loop;
 mod rounds;
@@ -38,9 +38,9 @@ mod table;
 mod trace;
 mod traffic;
 
+pub use arguments::{Filter, count, counts};
 pub use blocking::{AbortOnDrop, blocking_threads};
 pub use chart::{Axis, Chart, Panel};
-pub use filter::Filter;
 pub use machine::{core_round_trip, cores, hardware, process_cpu, thread_cpu};
 pub use open_loop::{Clock, Timeline};
 pub use rounds::{interleave, least, median, most, percentile, rest};

@@ -1,17 +1,18 @@
 //! The pools under test, behind one statically dispatched interface.
 
-pub(crate) mod jdk;
-pub(crate) mod ours;
+mod ours;
 mod peers;
 
 use std::sync::{Arc, Barrier};
 use std::time::Duration;
 
+use tokio::sync::Semaphore;
+
 pub(crate) use ours::Sluicegate;
 pub(crate) use peers::{Channel, Qubit, Rayon, RustyPool, Threadpool, Tokio};
 
 /// A deadline that no task comes near.
-pub(crate) const FAR_OFF: Duration = Duration::from_secs(10);
+const FAR_OFF: Duration = Duration::from_secs(10);
 
 /// The size of a pool.
 #[derive(Clone, Copy)]
@@ -67,9 +68,19 @@ pub(crate) trait Contestant: Send + Sync + Sized + 'static {
         async { result.await.expect("the task runs") }
     }
 
-    /// Submits a task and awaits it under a deadline.
-    fn run_within(&self, limit: Duration, job: impl Job) -> impl Future<Output = u64> + Send {
-        let result = tokio::time::timeout(limit, self.run(job));
+    /// Submits a task as a service does: within a bound, under a deadline and in the caller's span.
+    fn run_dressed(
+        &self,
+        places: &Arc<Semaphore>,
+        job: impl Job,
+    ) -> impl Future<Output = u64> + Send {
+        let place = Arc::clone(places).try_acquire_owned();
+        let (place, span) = (place.expect("there is room"), tracing::Span::current());
+        let result = self.run(move || {
+            let _place = place;
+            span.in_scope(job)
+        });
+        let result = tokio::time::timeout(FAR_OFF, result);
         async { result.await.expect("the deadline is far off") }
     }
 

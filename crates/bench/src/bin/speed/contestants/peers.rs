@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use qubit_executor::ExecutorService;
 use qubit_thread_pool::FixedThreadPool;
+use sluicegate_bench::blocking_threads;
 
 use super::{Contestant, Job, Size};
 
@@ -12,12 +13,10 @@ use super::{Contestant, Job, Size};
 pub(crate) struct Tokio(tokio::runtime::Runtime);
 
 impl Contestant for Tokio {
-    const NAME: &str = "tokio";
+    const NAME: &str = "spawn_blocking";
 
     fn new(size: Size) -> Self {
-        let mut builder = tokio::runtime::Builder::new_current_thread();
-        let runtime = builder.max_blocking_threads(size.workers).build();
-        Self(runtime.expect("tokio starts"))
+        Self(blocking_threads(size.workers).expect("tokio starts"))
     }
 
     fn execute(&self, task: impl FnOnce() + Send + 'static) {
@@ -40,7 +39,7 @@ impl Contestant for Tokio {
     }
 }
 
-pub(crate) struct Rayon(pub(crate) rayon::ThreadPool);
+pub(crate) struct Rayon(rayon::ThreadPool);
 
 impl Contestant for Rayon {
     const NAME: &str = "rayon";

@@ -2,9 +2,10 @@
 //!
 //! A sample gets a new pool, so no other contestant's threads exist while it is taken.
 
-pub(crate) mod batch;
-pub(crate) mod full;
+pub(crate) mod labels;
 pub(crate) mod quiet;
+pub(crate) mod refusal;
+pub(crate) mod start;
 mod tally;
 pub(crate) mod throughput;
 pub(crate) mod work;
@@ -22,18 +23,13 @@ pub(crate) trait Workload: Copy + 'static {
 
     /// Takes one measurement on a pool of its own, warmed up and rested.
     fn sample<P: Contestant>(self, size: Size, window: Duration) -> f64 {
-        self.sample_on(P::new(size), size, window)
-    }
-
-    /// As `sample`, on a new pool with settings of the caller's.
-    fn sample_on<P: Contestant>(self, pool: P, size: Size, window: Duration) -> f64 {
-        let pool = pool.started(size);
+        let pool = P::new(size).started(size);
         warmed(window, |window| self.measure(&pool, size, window))
     }
 }
 
 /// Measures briefly and discards the figure, rests, then measures in earnest.
-pub(crate) fn warmed(window: Duration, mut measure: impl FnMut(Duration) -> f64) -> f64 {
+fn warmed(window: Duration, mut measure: impl FnMut(Duration) -> f64) -> f64 {
     measure(window / 8);
     sluicegate_bench::rest();
     measure(window)
@@ -41,7 +37,7 @@ pub(crate) fn warmed(window: Duration, mut measure: impl FnMut(Duration) -> f64)
 
 /// Calls `step` with 0, 1, 2... until `end`, and returns the number of calls. The clock is read
 /// once every `chunk` calls, so that its cost does not show.
-pub(crate) fn repeat_until(end: Instant, chunk: u64, mut step: impl FnMut(u64)) -> u64 {
+fn repeat_until(end: Instant, chunk: u64, mut step: impl FnMut(u64)) -> u64 {
     let mut steps = 0;
     loop {
         (steps..steps + chunk).for_each(&mut step);
@@ -53,7 +49,7 @@ pub(crate) fn repeat_until(end: Instant, chunk: u64, mut step: impl FnMut(u64)) 
 }
 
 /// Nanoseconds per call of `step`, repeated for `window`.
-pub(crate) fn time_each(window: Duration, chunk: u64, step: impl FnMut(u64)) -> f64 {
+fn time_each(window: Duration, chunk: u64, step: impl FnMut(u64)) -> f64 {
     let start = Instant::now();
     nanos_each(start, repeat_until(start + window, chunk, step))
 }

@@ -62,8 +62,8 @@ impl Workload for Idle {
         others.div_duration_f64(window) * 1e6
     }
 
-    fn sample_on<P: Contestant>(self, pool: P, size: Size, window: Duration) -> f64 {
-        let pool = pool.started(size);
+    fn sample<P: Contestant>(self, size: Size, window: Duration) -> f64 {
+        let pool = P::new(size).started(size);
         RoundTrip.measure(&pool, size, window / 8);
         sluicegate_bench::rest();
         // Long enough to catch a pool that wakes five times a second.

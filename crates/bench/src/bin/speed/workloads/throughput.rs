@@ -2,42 +2,48 @@
 
 use std::hint::{black_box, spin_loop};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Once};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use tokio::runtime::Runtime;
+use tokio::sync::Semaphore;
+use tracing::Instrument;
 
 use super::{Workload, nanos_each, repeat_until, tally, time_each, together};
-use crate::contestants::{Contestant, FAR_OFF, Hold, Job, Size};
+use crate::contestants::{Contestant, Job, Size};
 
-/// A task that captures `WORDS` words of eight bytes, and does nothing but count itself.
-fn counted<const WORDS: usize>(n: u64) -> impl FnOnce() + Send + 'static {
-    let capture = [n; WORDS];
+/// A task that captures eight bytes, and does nothing but count itself.
+pub(super) fn counted(n: u64) -> impl FnOnce() + Send + 'static {
     move || {
-        black_box(&capture);
+        black_box(&n);
         tally::tick();
     }
 }
 
-/// A task that captures `WORDS` words of eight bytes, and returns their last.
-pub(super) fn echo<const WORDS: usize>(n: u64) -> impl Job {
-    let capture = [n; WORDS];
-    move || black_box(&capture).last().copied().unwrap_or(0)
+/// A task that captures eight bytes, and returns them.
+pub(super) fn echo(n: u64) -> impl Job {
+    move || *black_box(&n)
 }
 
 /// Producers submit tasks without handles. The time runs until every task has.
 #[derive(Clone, Copy)]
-pub(crate) struct Execute<const WORDS: usize = 1> {
+pub(crate) struct Execute {
     pub(crate) producers: usize,
 }
 
-impl<const WORDS: usize> Workload for Execute<WORDS> {
-    fn measure<P: Contestant>(self, pool: &Arc<P>, _: Size, window: Duration) -> f64 {
+impl Execute {
+    /// `submit` must give `pool` the task [`counted`].
+    pub(super) fn time(
+        self,
+        pool: &impl Contestant,
+        window: Duration,
+        submit: impl Fn(u64) + Sync,
+    ) -> f64 {
         tally::reset();
         let (start, tasks) = together(self.producers, &|start| {
-            let tasks = repeat_until(start + window, 64, |n| pool.execute(counted::<WORDS>(n)));
-            pool.spawn(echo::<1>(0))();
+            let tasks = repeat_until(start + window, 64, &submit);
+            pool.spawn(echo(0))();
             tasks
         });
         tally::wait_for(tasks);
@@ -45,28 +51,9 @@ impl<const WORDS: usize> Workload for Execute<WORDS> {
     }
 }
 
-/// Fills the whole queue behind held workers, then lets them drain it.
-#[derive(Clone, Copy)]
-pub(crate) struct Backlog;
-
-impl Workload for Backlog {
-    fn measure<P: Contestant>(self, pool: &Arc<P>, size: Size, _: Duration) -> f64 {
-        let tasks = size.capacity as u64;
-        let hold = Hold::workers(&**pool, size.workers);
-        tally::reset();
-        let start = Instant::now();
-        (0..tasks).for_each(|n| pool.execute(counted::<1>(n)));
-        drop(hold);
-        pool.spawn(echo::<1>(0))();
-        tally::wait_for(tasks);
-        nanos_each(start, tasks)
-    }
-
-    /// There is no warm-up, because growing the queue is part of the cost.
-    fn sample_on<P: Contestant>(self, pool: P, size: Size, window: Duration) -> f64 {
-        let pool = pool.started(size);
-        sluicegate_bench::rest();
-        self.measure(&pool, size, window)
+impl Workload for Execute {
+    fn measure<P: Contestant>(self, pool: &Arc<P>, _: Size, window: Duration) -> f64 {
+        self.time(&**pool, window, |n| pool.execute(counted(n)))
     }
 }
 
@@ -76,7 +63,7 @@ pub(crate) struct RoundTrip;
 
 impl Workload for RoundTrip {
     fn measure<P: Contestant>(self, pool: &Arc<P>, _: Size, window: Duration) -> f64 {
-        time_each(window, 8, |n| assert_eq!(pool.call(echo::<1>(n)), n))
+        time_each(window, 8, |n| assert_eq!(pool.call(echo(n)), n))
     }
 }
 
@@ -100,7 +87,7 @@ impl Workload for BusyRoundTrip {
         // The spinners need time to spread over the cores, and a sample must span many time slices.
         sluicegate_bench::rest();
         // Not `call`: a caller that yields would give its core to a spinner.
-        let nanos = time_each(3 * window, 8, |n| assert_eq!(pool.spawn(echo::<1>(n))(), n));
+        let nanos = time_each(3 * window, 8, |n| assert_eq!(pool.spawn(echo(n))(), n));
         done.store(true, Relaxed);
         spinners
             .into_iter()
@@ -108,21 +95,21 @@ impl Workload for BusyRoundTrip {
         nanos
     }
 
-    fn sample_on<P: Contestant>(self, pool: P, size: Size, window: Duration) -> f64 {
-        self.measure(&pool.started(size), size, window)
+    fn sample<P: Contestant>(self, size: Size, window: Duration) -> f64 {
+        self.measure(&P::new(size).started(size), size, window)
     }
 }
 
 /// Spawns 500 tasks, then joins them all.
 #[derive(Clone, Copy)]
-pub(crate) struct Burst<const WORDS: usize = 1>;
+pub(crate) struct Burst;
 
-impl<const WORDS: usize> Workload for Burst<WORDS> {
+impl Workload for Burst {
     fn measure<P: Contestant>(self, pool: &Arc<P>, _: Size, window: Duration) -> f64 {
         const TASKS: u64 = 500;
         let mut joins = Vec::new();
         let nanos = time_each(window, 1, |_| {
-            joins.extend((0..TASKS).map(|n| pool.spawn(echo::<WORDS>(n))));
+            joins.extend((0..TASKS).map(|n| pool.spawn(echo(n))));
             black_box(joins.drain(..).map(|join| join()).sum::<u64>());
         });
         nanos / TASKS as f64
@@ -131,35 +118,60 @@ impl<const WORDS: usize> Workload for Burst<WORDS> {
 
 /// Tasks on a default tokio runtime that each await one pool task after another.
 #[derive(Clone, Copy)]
-pub(crate) struct Callers {
-    pub(crate) count: usize,
-    pub(crate) deadlines: bool,
-}
+pub(crate) struct Callers(pub(crate) usize);
 
 impl Workload for Callers {
     fn measure<P: Contestant>(self, pool: &Arc<P>, _: Size, window: Duration) -> f64 {
+        self.time(|start| {
+            let pool = Arc::clone(pool);
+            async move { call_until(start + window, |n| pool.run(echo(n))).await }
+        })
+    }
+}
+
+impl Callers {
+    /// Each future of `caller` says how many calls it made.
+    fn time<F>(self, caller: impl Fn(Instant) -> F) -> f64
+    where
+        F: Future<Output = u64> + Send + 'static,
+    {
         static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().expect("tokio starts"));
         let runtime = &*RUNTIME;
         let start = Instant::now();
-        let caller = |pool: Arc<P>| async move {
-            let mut n = 0;
-            while n % 8 != 0 || start.elapsed() < window {
-                let result = if self.deadlines {
-                    pool.run_within(FAR_OFF, echo::<1>(n)).await
-                } else {
-                    pool.run(echo::<1>(n)).await
-                };
-                assert_eq!(result, n);
-                n += 1;
-            }
-            n
-        };
-        let callers: Vec<_> = (0..self.count)
-            .map(|_| runtime.spawn(caller(Arc::clone(pool))))
-            .collect();
+        let callers: Vec<_> = (0..self.0).map(|_| runtime.spawn(caller(start))).collect();
         let calls = callers
             .into_iter()
             .map(|caller| runtime.block_on(caller).expect("no panic"));
         nanos_each(start, calls.sum())
     }
+}
+
+/// Callers that are each in a span, and use [`Contestant::run_dressed`]. It installs a subscriber
+/// for good, which taxes every row after it.
+#[derive(Clone, Copy)]
+pub(crate) struct Dressed(pub(crate) Callers);
+
+impl Workload for Dressed {
+    fn measure<P: Contestant>(self, pool: &Arc<P>, size: Size, window: Duration) -> f64 {
+        static SUBSCRIBE: Once = Once::new();
+        SUBSCRIBE.call_once(|| {
+            let registry = tracing_subscriber::registry();
+            tracing::subscriber::set_global_default(registry).expect("it is the first");
+        });
+        let places = Arc::new(Semaphore::new(size.workers + size.capacity));
+        self.0.time(|start| {
+            let (pool, places) = (Arc::clone(pool), Arc::clone(&places));
+            async move { call_until(start + window, |n| pool.run_dressed(&places, echo(n))).await }
+                .instrument(tracing::info_span!("request"))
+        })
+    }
+}
+
+async fn call_until<F: Future<Output = u64>>(end: Instant, call: impl Fn(u64) -> F) -> u64 {
+    let mut n = 0;
+    while n % 8 != 0 || Instant::now() < end {
+        assert_eq!(call(n).await, n);
+        n += 1;
+    }
+    n
 }

@@ -3,7 +3,6 @@
 use std::hint::black_box;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use super::throughput::echo;
@@ -11,7 +10,6 @@ use super::{Workload, nanos_each, tally, together, warmed};
 use crate::contestants::{Contestant, Size};
 
 const COMPUTE: Duration = Duration::from_micros(10);
-const SLEEP: Duration = Duration::from_millis(1);
 
 /// The steps of [`compute`] that take [`COMPUTE`]. The amount of work is fixed, not its end time,
 /// so that a task does not get on while its thread is preempted.
@@ -26,24 +24,21 @@ static STEPS: LazyLock<u64> = LazyLock::new(|| {
     (TRIAL as f64 * COMPUTE.div_duration_f64(fastest)) as u64
 });
 
-/// A fixed number of tasks that take time, in nanoseconds of wall time per task.
+/// A fixed number of tasks that compute, in nanoseconds of wall time per task.
 #[derive(Clone, Copy)]
-pub(crate) enum Work {
-    Compute,
-    Sleep,
-}
+pub(crate) struct Work;
 
 impl Work {
     /// The same tasks on plain threads that share only a counter.
-    pub(crate) fn sample_bare(self, size: Size, window: Duration) -> f64 {
+    pub(crate) fn sample_bare(size: Size, window: Duration) -> f64 {
         warmed(window, |window| {
-            let tasks = self.tasks(size, window);
+            let tasks = Self::tasks(size, window);
             let next = AtomicU64::new(0);
             // The last task's end stops the clock, as threads exit at no cost to a pool.
             let last_end = AtomicU64::new(0);
             together(size.workers, &|start| {
                 while next.fetch_add(1, Relaxed) < tasks {
-                    self.perform();
+                    compute(*STEPS);
                 }
                 last_end.fetch_max(start.elapsed().as_nanos() as u64, Relaxed);
                 0
@@ -53,34 +48,24 @@ impl Work {
     }
 
     /// Enough tasks for two windows, which keeps the ragged start and end small.
-    fn tasks(self, size: Size, window: Duration) -> u64 {
-        let (length, lanes) = match self {
-            Self::Compute => (COMPUTE, size.workers.min(sluicegate_bench::cores())),
-            Self::Sleep => (SLEEP, size.workers),
-        };
-        (2 * window).div_duration_f64(length).ceil() as u64 * lanes as u64
-    }
-
-    pub(super) fn perform(self) {
-        match self {
-            Self::Compute => compute(*STEPS),
-            Self::Sleep => thread::sleep(SLEEP),
-        }
+    fn tasks(size: Size, window: Duration) -> u64 {
+        let at_once = size.workers.min(sluicegate_bench::cores());
+        (2 * window).div_duration_f64(COMPUTE).ceil() as u64 * at_once as u64
     }
 }
 
 impl Workload for Work {
     fn measure<P: Contestant>(self, pool: &Arc<P>, size: Size, window: Duration) -> f64 {
-        let tasks = self.tasks(size, window);
+        let tasks = Self::tasks(size, window);
         tally::reset();
         let start = Instant::now();
         for _ in 0..tasks {
-            pool.execute(move || {
-                self.perform();
+            pool.execute(|| {
+                compute(*STEPS);
                 tally::tick();
             });
         }
-        pool.spawn(echo::<1>(0))();
+        pool.spawn(echo(0))();
         tally::wait_for(tasks);
         nanos_each(start, tasks)
     }

@@ -1,7 +1,29 @@
-//! Choosing rows and contestants on the command line.
+//! Reading the command line.
 
-use anyhow::{Result, bail};
+use std::num::NonZero;
+use std::str::FromStr;
+
+use anyhow::{Context, Result, bail};
 use pico_args::Arguments;
+
+/// The value of an option such as `--rounds 7`, which may not be 0.
+pub fn count(arguments: &mut Arguments, flag: &'static str, default: usize) -> Result<usize> {
+    let value = arguments.opt_value_from_str(flag).context(flag)?;
+    Ok(value.map_or(default, NonZero::get))
+}
+
+/// The values of an option such as `--workers 2,8`, none of which may be 0.
+pub fn counts(
+    arguments: &mut Arguments,
+    flag: &'static str,
+    default: &[usize],
+) -> Result<Vec<usize>> {
+    let values = arguments.opt_value_from_fn(flag, list).context(flag)?;
+    Ok(values.map_or_else(
+        || default.to_vec(),
+        |values| values.into_iter().map(NonZero::get).collect(),
+    ))
+}
 
 /// Parts of names, in any letter case. With none, every name passes.
 ///
@@ -14,6 +36,12 @@ use pico_args::Arguments;
 pub struct Filter(pub Vec<String>);
 
 impl Filter {
+    /// Takes an option such as `--pools tokio,rayon`.
+    pub fn from_option(arguments: &mut Arguments, flag: &'static str) -> Result<Self> {
+        let parts = arguments.opt_value_from_fn(flag, list).context(flag)?;
+        Ok(Self(parts.unwrap_or_default()))
+    }
+
     /// Takes the arguments that are left once every option has been read.
     pub fn from_rest(arguments: Arguments) -> Result<Self> {
         let rest = arguments.finish().into_iter();
@@ -44,4 +72,8 @@ impl Filter {
 
 fn contains(name: &str, part: &str) -> bool {
     name.to_lowercase().contains(&part.to_lowercase())
+}
+
+fn list<T: FromStr>(text: &str) -> Result<Vec<T>, T::Err> {
+    text.split(',').map(|item| item.trim().parse()).collect()
 }

@@ -1,0 +1,166 @@
+//! Password hashing under overload, on a pool with nothing set, for clients that disconnect.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use axum::extract::State;
+use axum::{Router, routing::post};
+use http::{Request, StatusCode};
+use pico_args::Arguments;
+use sluicegate::{Handle, Pool, http::ShedLayer};
+use sluicegate_bench::{
+    Clock, Recorder, RunTimes, Table, Timeline, Trace, Traffic, cores, count, figure, hardware,
+};
+use tokio::sync::Semaphore;
+
+use crate::client::Connection;
+use crate::process::{self, Server};
+
+pub(crate) const SERVE: &str = "serve-passwords";
+
+const LAYERED: &str = "sluicegate, behind ShedLayer";
+const UNLAYERED: &str = "sluicegate, run alone";
+const PEER: &str = "spawn_blocking, semaphore";
+const PASSWORD: &str = "a long and unusual passphrase";
+
+/// Times in this file are in seconds.
+const PATIENCE: f64 = 1.0;
+/// The first part of a trial, which the figures leave out.
+const WARM_UP: f64 = 0.4;
+
+pub(crate) fn measure(mut arguments: Arguments) -> Result<()> {
+    let length = count(&mut arguments, "--seconds", 10)? as f64;
+    let contestants = process::contestants(arguments, &[LAYERED, UNLAYERED, PEER])?;
+    let settled = WARM_UP * length..length;
+
+    let mut table = Table::new([
+        "Server",
+        "Load",
+        "Capacity, a second",
+        "Goodput, %",
+        "p99, ms",
+        "Clients who left, %",
+    ]);
+    // The machine's speed drifts, so a trial is judged by the capacity just before and after it.
+    let mut before = capacity();
+    for load in [1.5, 5.0] {
+        for who in &contestants {
+            let trace = trial(&Server::start(&[SERVE, who])?, load * before, length)?;
+            let after = capacity();
+            let capacity = f64::midpoint(before, after);
+            before = after;
+
+            let served = trace.served_in(settled.clone()).count() as f64;
+            let due = || trace.due_in(settled.clone());
+            let left = due().filter(|answer| answer.took >= PATIENCE).count();
+            let p99 = 1e3 * trace.p99(settled.clone());
+            table.row([
+                who.to_string(),
+                format!("{load}x"),
+                figure(capacity),
+                figure(100.0 * served / (capacity * (length - settled.start))),
+                if p99.is_nan() {
+                    "-".into()
+                } else {
+                    figure(p99)
+                },
+                figure(100.0 * left as f64 / due().count() as f64),
+            ]);
+        }
+    }
+    println!(
+        "{table}\nClients disconnect after {PATIENCE} s. Capacity is what bare threads hash on every \
+         core, with no server or client beside them.\n{}.",
+        hardware()
+    );
+    Ok(())
+}
+
+/// Hashes a second.
+fn capacity() -> f64 {
+    let rate = || {
+        // The first maps the memory.
+        hash(PASSWORD);
+        let (began, mut hashes) = (Instant::now(), 0.0);
+        while began.elapsed() < Duration::from_secs(1) {
+            hash(PASSWORD);
+            hashes += 1.0;
+        }
+        hashes / began.elapsed().as_secs_f64()
+    };
+    thread::scope(|scope| {
+        let threads: Vec<_> = (0..cores()).map(|_| scope.spawn(rate)).collect();
+        let rates = threads.into_iter().map(|it| it.join().expect("no panic"));
+        rates.sum()
+    })
+}
+
+fn trial(server: &Server, rate: f64, length: f64) -> Result<Trace> {
+    let traffic = Traffic::poisson(rate, RunTimes::Constant);
+    let arrivals = traffic.during(0.0..length, &mut fastrand::Rng::with_seed(1));
+    let timeline: Timeline<_> = arrivals.iter().map(|&it| (it.due, it)).collect();
+    let (address, expected) = (server.address, hash(PASSWORD));
+    let clock = Clock::start(Duration::from_secs(1));
+    let recorder = Recorder::new(clock, f64::INFINITY);
+    timeline.play(clock, |arrival| {
+        let leaves = clock.instant(arrival.due + PATIENCE);
+        let call = tokio::time::timeout_at(leaves.into(), log_in(address, expected));
+        recorder.answer(arrival, PATIENCE, async {
+            matches!(call.await, Ok(Ok(true)))
+        })
+    })?;
+    Ok(recorder.finish())
+}
+
+async fn log_in(address: SocketAddr, expected: [u8; 32]) -> Result<bool> {
+    let mut connection = Connection::open(address).await?;
+    let answer = connection.send(Request::post("/"), PASSWORD).await?;
+    Ok(*answer.body() == expected[..])
+}
+
+pub(crate) fn serve(mut arguments: Arguments) -> Result<()> {
+    let who: String = arguments.free_from_str()?;
+    let pool = Pool::builder("passwords").build()?;
+    let route = match who.as_str() {
+        LAYERED => post(on_pool)
+            .route_layer(ShedLayer::new(pool.handle()))
+            .with_state(pool.handle()),
+        UNLAYERED => post(on_pool).with_state(pool.handle()),
+        _ => post(on_tokio).with_state(Arc::new(Semaphore::new(cores()))),
+    };
+    process::serve(
+        &tokio::runtime::Runtime::new()?,
+        Router::new().route("/", route),
+    )
+}
+
+async fn on_pool(
+    State(pool): State<Handle>,
+    password: String,
+) -> Result<[u8; 32], sluicegate::Error> {
+    pool.run(move || hash(&password)).await
+}
+
+async fn on_tokio(
+    State(permits): State<Arc<Semaphore>>,
+    password: String,
+) -> Result<[u8; 32], StatusCode> {
+    let permit = permits.acquire_owned().await;
+    let task = tokio::task::spawn_blocking(move || {
+        let _permit = permit;
+        hash(&password)
+    });
+    task.await.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
+}
+
+/// Argon2id at its default cost. The salt is fixed so that the client can check each answer.
+fn hash(password: &str) -> [u8; 32] {
+    let mut hash = [0; 32];
+    argon2::Argon2::default()
+        .hash_password_into(password.as_bytes(), b"benchmark's salt", &mut hash)
+        .expect("the lengths are valid");
+    std::hint::black_box(hash)
+}
