@@ -19,24 +19,37 @@ tests:
           - exp_labels: { pool: sick, severity: warning }
             exp_annotations: { summary: The queue of pool sick stays more than half full. }
 
-  - name: refusals and drops that last, over all labels, unlike one burst
+  - name: refusals and drops that last for three minutes, over all labels, unlike a shorter flood
     interval: 30s
     input_series:
       - { series: 'sluicegate_accepted_total{pool="sick"}', values: 0+800x20 }
-      - { series: 'sluicegate_refused_total{pool="sick",task="a",reason="full"}', values: 0+150x20 }
-      - { series: 'sluicegate_refused_total{pool="sick",reason="overloaded"}', values: 0+50x20 }
-      - { series: 'sluicegate_finished_total{pool="sick",outcome="expired"}', values: 0+50x20 }
-      - { series: 'sluicegate_finished_total{pool="sick",outcome="completed"}', values: 0+750x20 }
+      - { series: 'sluicegate_refused_total{pool="sick",task="a",reason="full"}', values: 0+4x20 }
+      - { series: 'sluicegate_refused_total{pool="sick",reason="overloaded"}', values: 0+3x20 }
+      - { series: 'sluicegate_finished_total{pool="sick",outcome="expired"}', values: 0+3x20 }
+      - { series: 'sluicegate_finished_total{pool="sick",outcome="completed"}', values: 0+797x20 }
       - { series: 'sluicegate_accepted_total{pool="well"}', values: 0+800x20 }
-      - { series: 'sluicegate_refused_total{pool="well",reason="full"}', values: 0x9 500x10 }
+      - { series: 'sluicegate_refused_total{pool="well",reason="full"}', values: 0+5000x5 25000x14 }
       - { series: 'sluicegate_finished_total{pool="well",outcome="expired"}', values: 0x20 }
     alert_rule_test:
-      - { eval_time: 2m, alertname: PoolShedding }
-      - eval_time: 6m30s
+      - { eval_time: 3m, alertname: PoolShedding }
+      - &shedding
+        eval_time: 3m30s
         alertname: PoolShedding
         exp_alerts:
           - exp_labels: { pool: sick, severity: critical }
-            exp_annotations: { summary: Pool sick refuses or drops 25% of its tasks. }
+            exp_annotations: { summary: Pool sick refuses or drops over 1% of its tasks. }
+      - { <<: *shedding, eval_time: 4m }
+      - { <<: *shedding, eval_time: 10m }
+
+  - name: floods that keep coming back, scraped once a minute, until they stop
+    interval: 1m
+    input_series:
+      - { series: 'sluicegate_accepted_total{pool="sick"}', values: 0+800x20 }
+      - { series: 'sluicegate_refused_total{pool="sick",reason="full"}', values: 0 90 90 180 180 270 270 360x13 }
+      - { series: 'sluicegate_finished_total{pool="sick",outcome="expired"}', values: 0x20 }
+    alert_rule_test:
+      - { <<: *shedding, eval_time: 8m }
+      - { eval_time: 12m, alertname: PoolShedding }
 
   - name: a stuck task, until it ends
     interval: 30s
@@ -51,14 +64,30 @@ tests:
             exp_annotations: { summary: Stuck tasks hold 2 of the threads of pool sick. }
       - { eval_time: 4m, alertname: PoolTaskStuck }
 
-  - name: a new panic, unlike an old one
-    interval: 30s
+  - name: a new panic, unlike an old one or one from before a gap in the scrapes
+    interval: 1m
     input_series:
-      - { series: 'sluicegate_finished_total{pool="sick",task="a",outcome="panicked"}', values: 0x3 1x5 }
-      - { series: 'sluicegate_finished_total{pool="well",outcome="panicked"}', values: 7x8 }
-    alert_rule_test:
-      - eval_time: 3m
+      - { series: 'sluicegate_finished_total{pool="sick",task="a",outcome="panicked"}', values: 0x17 1x10 }
+      - { series: 'sluicegate_finished_total{pool="well",outcome="panicked"}', values: 7x28 }
+      - { series: 'sluicegate_finished_total{pool="well",task="a",outcome="panicked"}', values: 7x5 _x12 7x10 }
+    alert_rule_test: &panic
+      - eval_time: 20m
         alertname: PoolTasksPanic
         exp_alerts:
           - exp_labels: { pool: sick, task: a, outcome: panicked, severity: warning }
             exp_annotations: { summary: Tasks of pool sick panic. }
+      - { eval_time: 26m, alertname: PoolTasksPanic }
+
+  - name: a panic in a label's first task
+    interval: 1m
+    input_series:
+      - { series: 'sluicegate_finished_total{pool="sick",task="a",outcome="panicked"}', values: _x18 1x10 }
+      - { series: 'sluicegate_finished_total{pool="well",task="a",outcome="panicked"}', values: _x18 0x10 }
+    alert_rule_test: *panic
+
+  - name: the same panic again, straight after a restart
+    interval: 1m
+    input_series:
+      - { series: 'sluicegate_accepted_total{pool="sick"}', values: 500x17 1x10 }
+      - { series: 'sluicegate_finished_total{pool="sick",task="a",outcome="panicked"}', values: 1x28 }
+    alert_rule_test: *panic

@@ -10,20 +10,23 @@ groups:
         annotations:
           summary: "The queue of pool {{ $labels.pool }} stays more than half full."
 
+      # This counts the 15 s steps in which the share was high. `rate` with `for` would not measure
+      # how long that lasted, since a burst stays in the rate's window after it has ended.
       - alert: PoolShedding
         expr: |
-          (
-              sum without (task, reason) (rate(sluicegate_refused_total{reason=~"full|overloaded"}[2m]))
-            + sum without (task, outcome) (rate(sluicegate_finished_total{outcome=~"discarded|evicted|expired"}[2m]))
-          ) / (
-              rate(sluicegate_accepted_total[2m])
-            + sum without (task, reason) (rate(sluicegate_refused_total[2m]))
-          ) > 0.01
-        for: 3m
+          count_over_time((
+            (
+                sum without (task, reason) (irate(sluicegate_refused_total{reason=~"full|overloaded"}[3m]))
+              + sum without (task, outcome) (irate(sluicegate_finished_total{outcome=~"discarded|evicted|expired"}[3m]))
+            ) / (
+                irate(sluicegate_accepted_total[3m])
+              + sum without (task, reason) (irate(sluicegate_refused_total[3m]))
+            ) > 0.01
+          )[10m:15s]) > 3 * 60 / 15
         labels:
           severity: critical
         annotations:
-          summary: "Pool {{ $labels.pool }} refuses or drops {{ $value | humanizePercentage }} of its tasks."
+          summary: "Pool {{ $labels.pool }} refuses or drops over 1% of its tasks."
 
       - alert: PoolTaskStuck
         expr: sluicegate_stuck_tasks > 0
@@ -33,8 +36,16 @@ groups:
         annotations:
           summary: "Stuck tasks hold {{ $value }} of the threads of pool {{ $labels.pool }}."
 
+      # A label's series appears with its first task, so if that panics, `increase` sees no rise.
+      # This asks for a count that is new or has changed, or that a restart has counted afresh.
       - alert: PoolTasksPanic
-        expr: increase(sluicegate_finished_total{outcome="panicked"}[5m]) > 0
+        expr: |
+          sluicegate_finished_total{outcome="panicked"} > 0
+          unless (
+            sluicegate_finished_total{outcome="panicked"}
+              == last_over_time(sluicegate_finished_total{outcome="panicked"}[1h] offset 5m)
+            unless ignoring (task, outcome) resets(sluicegate_accepted_total[5m]) > 0
+          )
         labels:
           severity: warning
         annotations:
