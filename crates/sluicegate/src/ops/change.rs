@@ -3,15 +3,15 @@
 use crate::{ConfigError, Resize};
 use serde_json::{Map, Value};
 
-// A slip of the finger must not use up the process's threads, or in effect unbound the queue.
-const MOST_THREADS: u64 = 10_000;
-const MOST_PLACES: u64 = 10_000_000;
+// A typing mistake must not use up the process's threads, or in effect unbound the queue.
+const MOST_THREADS: usize = 10_000;
+const MOST_PLACES: usize = 10_000_000;
 
 const FIELDS: &str = "`threads`, `maxThreads` and `queueCapacity`";
 
 /// The limits that an operator asks to change. In JSON the names are in camel case.
 ///
-/// More than 10,000 threads or 10,000,000 places are refused before any check sees them.
+/// More than 10,000 threads or 10,000,000 places are refused, even if the app's check allows them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Change {
@@ -32,15 +32,15 @@ impl Change {
     pub(super) fn parse(fields: Map<String, Value>) -> Result<Self, Invalid> {
         let mut change = Self::default();
         for (field, value) in fields {
-            let (setting, most) = match field.as_str() {
-                "threads" => (&mut change.threads, MOST_THREADS),
-                "maxThreads" => (&mut change.max_threads, MOST_THREADS),
-                "queueCapacity" => (&mut change.queue_capacity, MOST_PLACES),
+            let setting = match field.as_str() {
+                "threads" => &mut change.threads,
+                "maxThreads" => &mut change.max_threads,
+                "queueCapacity" => &mut change.queue_capacity,
                 _ => return Err(Invalid::field(&field, &format!("is not one of {FIELDS}"))),
             };
-            let number = value.as_u64().filter(|number| *number <= most);
-            let rule = || format!("must be a whole number from 0 to {most}");
-            *setting = Some(number.ok_or_else(|| Invalid::field(&field, &rule()))? as usize);
+            let number = value.as_u64().and_then(|number| number.try_into().ok());
+            let invalid = || Invalid::field(&field, "must be a whole number, 0 or more");
+            *setting = Some(number.ok_or_else(invalid)?);
         }
         if change == Self::default() {
             return Err(Invalid::whole(format!("name at least one of {FIELDS}")));
@@ -48,7 +48,16 @@ impl Change {
         Ok(change)
     }
 
-    pub(super) fn apply(&self, mut resize: Resize) -> Result<(), ConfigError> {
+    pub(super) fn apply(&self, mut resize: Resize) -> Result<(), Invalid> {
+        for (field, value, most) in [
+            ("threads", self.threads, MOST_THREADS),
+            ("maxThreads", self.max_threads, MOST_THREADS),
+            ("queueCapacity", self.queue_capacity, MOST_PLACES),
+        ] {
+            if value > Some(most) {
+                return Err(Invalid::field(field, &format!("must be at most {most}")));
+            }
+        }
         if let Some(threads) = self.threads {
             resize = resize.threads(threads);
         }
@@ -58,7 +67,7 @@ impl Change {
         if let Some(capacity) = self.queue_capacity {
             resize = resize.queue_capacity(capacity);
         }
-        resize.apply()
+        Ok(resize.apply()?)
     }
 }
 

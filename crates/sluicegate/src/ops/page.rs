@@ -81,11 +81,13 @@ impl Page {
         let scripts = assets![
             "api.js",
             "charts.js",
+            "clip.js",
             "dom.js",
             "format.js",
             "main.js",
             "plot.js",
             "pool.js",
+            "tables.js",
             "tuning.js"
         ];
         scripts.into_iter().fold(router, |router, (path, text)| {

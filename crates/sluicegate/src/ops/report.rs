@@ -31,6 +31,7 @@ pub(super) struct PoolReport {
     finished: BTreeMap<&'static str, u64>,
     refused: BTreeMap<&'static str, u64>,
     labels: Vec<Label>,
+    total: Label,
     running: Vec<Running>,
     samples: Vec<Sample>,
 }
@@ -45,11 +46,11 @@ impl PoolReport {
         let refused = Reason::ALL
             .iter()
             .map(|&reason| (reason.as_str(), stats.refusals.count(reason)));
-        let unlabelled = Label {
-            label: None,
-            ..Label::of(&stats.unlabelled())
-        };
-        let labels = stats.labels.iter().map(Label::of).chain([unlabelled]);
+        let labels = stats
+            .labels
+            .iter()
+            .map(Label::of)
+            .chain([Label::rest(stats)]);
         Self {
             name: pool.name().to_owned(),
             state,
@@ -65,8 +66,9 @@ impl PoolReport {
             finished: finished.collect(),
             refused: refused.collect(),
             labels: labels
-                .filter(|label| label.completed + label.failed + label.refused > 0)
+                .filter(|label| label.completed + label.failed + label.refused + label.dropped > 0)
                 .collect(),
+            total: Label::total(stats),
             running: running.into_iter().map(Running::of).collect(),
             samples,
         }
@@ -105,26 +107,44 @@ impl Settings {
 struct Label {
     label: Option<String>,
     completed: u64,
-    /// Accepted, with any other outcome.
+    /// Ran, but did not complete.
     failed: u64,
     refused: u64,
+    dropped: u64,
     run_p99: Option<f64>,
 }
 
 impl Label {
     fn of(part: &LabelStats) -> Self {
-        let finished: u64 = Outcome::ALL
-            .iter()
-            .map(|&outcome| part.count(outcome))
-            .sum();
-        let completed = part.count(Outcome::Completed);
+        let count = |outcome| part.count(outcome);
         Self {
             label: Some(part.label.clone()),
-            completed,
-            failed: finished - completed,
+            completed: count(Outcome::Completed),
+            failed: [Outcome::Panicked, Outcome::TimedOut]
+                .map(count)
+                .iter()
+                .sum(),
             refused: part.refusals.total(),
+            dropped: [Outcome::Discarded, Outcome::Evicted, Outcome::Expired]
+                .map(count)
+                .iter()
+                .sum(),
             run_p99: part.run_time.quantile(0.99).map(|time| time.as_secs_f64()),
         }
+    }
+
+    /// What no label of `stats` accounts for.
+    fn rest(stats: &Stats) -> Self {
+        Self {
+            label: None,
+            ..Self::of(&stats.unlabelled())
+        }
+    }
+
+    fn total(stats: &Stats) -> Self {
+        let mut stats = stats.clone();
+        stats.labels.clear();
+        Self::rest(&stats)
     }
 }
 

@@ -18,7 +18,7 @@ pub(super) enum Denied {
 pub(super) struct Tuning {
     pools: HashMap<String, (Resizer, Check)>,
     /// Held from a check to its change.
-    turn: Mutex<()>,
+    changing: Mutex<()>,
 }
 
 impl Tuning {
@@ -33,11 +33,11 @@ impl Tuning {
     /// Makes and logs the change, and returns the pool as it then is.
     pub(super) fn apply(&self, name: &str, change: &Change) -> Result<Stats, Denied> {
         let (pool, check) = self.pools.get(name).ok_or(Denied::Off)?;
-        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
+        let _changing = self.changing.lock().unwrap_or_else(PoisonError::into_inner);
+        // The app's limits are the tighter ones, so its reason is the one to give.
         check(change).map_err(|why| Denied::Invalid(Invalid::whole(why)))?;
         let before = pool.handle().stats();
-        let applied = change.apply(pool.resize());
-        applied.map_err(|error| Denied::Invalid(error.into()))?;
+        change.apply(pool.resize()).map_err(Denied::Invalid)?;
         let after = pool.handle().stats();
         tracing::info!(
             target: "sluicegate",

@@ -34,27 +34,30 @@
  * @property {boolean} tunable
  * @property {Settings} settings
  * @property {Label[]} labels
+ * @property {Label} total
  * @property {Running[]} running
  * @property {Sample[]} samples
  */
 
-/** @typedef {{label: string | null, completed: number, failed: number, refused: number, runP99: number | null}} Label */
+/** @typedef {{label: string | null, completed: number, failed: number, refused: number, dropped: number, runP99: number | null}} Label */
 /** @typedef {{label: string | null, thread: string, age: number, stuck: boolean}} Running */
 /** @typedef {{started: number, pools: Pool[]}} Report */
 
 const POOLS = new URL("../api/pools", import.meta.url).href;
 const TOKEN_KEY = `sluicegate token for ${POOLS}`;
 /** A service that takes longer counts as out of contact. */
-const PATIENCE_MS = 3000;
+const TIMEOUT_MS = 3000;
 
 /** The service answered, with an error. */
 export class Refusal extends Error {
   /**
    * @param {number} status
    * @param {string} message
+   * @param {string} [field] The one input at fault.
    */
-  constructor(status, message) {
+  constructor(status, message, field) {
     super(message);
+    this.field = field;
     this.status = status;
   }
 }
@@ -103,11 +106,12 @@ async function call(method, url, body) {
   const headers = new Headers(body && { "content-type": "application/json" });
   const token = sessionStorage.getItem(TOKEN_KEY);
   if (token !== null) headers.set("authorization", `Bearer ${token}`);
-  const signal = AbortSignal.timeout(PATIENCE_MS);
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
   const response = await fetch(url, { method, headers, signal, body: JSON.stringify(body) });
   if (response.ok) return response;
 
-  /** @type {{detail?: string} | null} */
+  /** @type {{detail?: string, field?: string} | null} */
   const problem = await response.json().catch(() => null);
-  throw new Refusal(response.status, problem?.detail ?? `the service answered ${response.status}`);
+  const message = problem?.detail ?? `the service answered ${response.status}`;
+  throw new Refusal(response.status, message, problem?.field);
 }

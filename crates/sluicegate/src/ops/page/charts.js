@@ -8,7 +8,7 @@ import { short, time } from "./format.js";
  * @property {Exclude<keyof import("./api.js").Sample, "at">} key
  * @property {"blue" | "red" | "amber" | "violet" | "teal" | "grey"} tone
  * @property {"filled" | "dashed" | "plain"} look
- * @property {boolean} [trouble] Drawn only around where it is above zero.
+ * @property {boolean} [hideZeros] Drawn only around where it is above zero.
  */
 
 /**
@@ -27,8 +27,8 @@ export const CHARTS = [
     format: short,
     series: [
       { name: "accepted", key: "accepted", tone: "blue", look: "filled" },
-      { name: "refused", key: "refused", tone: "red", look: "filled", trouble: true },
-      { name: "dropped", key: "dropped", tone: "amber", look: "filled", trouble: true },
+      { name: "refused", key: "refused", tone: "red", look: "filled", hideZeros: true },
+      { name: "dropped", key: "dropped", tone: "amber", look: "filled", hideZeros: true },
     ],
   },
   {

@@ -4,6 +4,8 @@ const WHOLE = new Intl.NumberFormat("en");
 const SHORT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const SMALL = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
 const CLOCK = new Intl.DateTimeFormat("en", { timeStyle: "medium", hourCycle: "h23" });
+/** As in style.css. */
+const PHONE = matchMedia("(width < 680px)");
 
 /** @param {number} value */
 export function whole(value) {
@@ -13,6 +15,15 @@ export function whole(value) {
 /** @param {number} value */
 export function short(value) {
   return value < 10 ? SMALL.format(value) : SHORT.format(Math.round(value));
+}
+
+/**
+ * In full if a table's column has room for it.
+ *
+ * @param {number} value
+ */
+export function count(value) {
+  return value < (PHONE.matches ? 1e5 : 1e8) ? whole(value) : short(value);
 }
 
 /** @param {number} seconds */

@@ -21,6 +21,8 @@ let cards = [];
 let started = 0;
 /** @type {number | null} */
 let lastHeard = null;
+/** Whether the token was typed just now, and the service has yet to accept it. */
+let isNewToken = false;
 
 await Promise.allSettled([loadStyle(), loadApp()]);
 find(page, "#host", HTMLElement).append(location.host);
@@ -32,7 +34,8 @@ find(page, "#range", HTMLElement).addEventListener("change", redraw);
 for (;;) {
   try {
     const after = cards.length > 0 ? Math.min(...cards.map((card) => card.latest)) : 0;
-    show(await fetchReport(after));
+    const askedAt = performance.now();
+    show(await fetchReport(after), askedAt);
   } catch (error) {
     if (error instanceof Refusal && error.status === 401) {
       await askForToken();
@@ -61,17 +64,24 @@ async function loadApp() {
   if (tokenHint !== null) fill(find(page, "#hint", HTMLElement), [tokenHint]);
 }
 
-/** @param {Report} report */
-function show({ started: run, pools }) {
-  if (run !== started) {
-    started = run;
+/**
+ * @param {Report} report
+ * @param {number} askedAt
+ */
+function show({ started: run, pools }, askedAt) {
+  // Cards outlive a restart if they can, and with them the reader's focus and place.
+  if (pools.length !== cards.length || pools.some(({ name }, at) => name !== cards[at]?.name)) {
     cards = pools.map((pool, index) => new PoolCard(pool.name, `pool-${index}`));
     main.replaceChildren(...cards.map((card) => card.element));
+    overview.replaceChildren(...(cards.length > 1 ? cards.map((card) => card.link) : []));
   }
+  if (run !== started) cards.forEach((card) => card.forgetHistory());
+  started = run;
   lastHeard = Date.now();
   setContact("live", "Live", titleFor(pools));
-  pools.forEach((pool, index) => cards[index]?.show(pool));
-  fill(overview, pools.length > 1 ? pools.map(overviewLink) : []);
+  pools.forEach((pool, index) => cards[index]?.show(pool, askedAt));
+  if (isNewToken) main.focus({ preventScroll: true });
+  isNewToken = false;
 }
 
 /** @param {unknown} error */
@@ -80,24 +90,24 @@ function showLoss(error) {
   const since = lastHeard === null ? "" : ` What you see is from ${clock(lastHeard)}.`;
   setContact("lost", "No contact", "No contact");
   fill(banner, [`No contact with the service (${cause}).${since} Trying again every second.`]);
-  fill(overview, []);
-  for (const card of cards) card.doubt();
+  for (const card of cards) card.showState("unknown");
 }
 
 async function askForToken() {
   setContact("locked", "Locked", "Token needed");
-  fill(overview, []);
   login.reset();
-  const wasWrong = forgetToken();
-  find(login, "output", HTMLOutputElement).value = wasWrong
-    ? "The service refused that token."
-    : "";
+  const hadToken = forgetToken();
+  const output = find(login, "output", HTMLOutputElement);
+  output.className = isNewToken ? "failed" : "";
+  if (isNewToken) output.value = "The service refused that token.";
+  else if (hadToken) output.value = "The token has changed, perhaps because the service restarted.";
   const input = find(login, "input", HTMLInputElement);
   input.focus();
   await new Promise((resolve) => {
     login.onsubmit = (event) => resolve(event.preventDefault());
   });
   useToken(input.value);
+  isNewToken = true;
 }
 
 /**
@@ -121,19 +131,8 @@ function setContact(state, word, title) {
  * @param {Pool[]} pools
  */
 function titleFor(pools) {
-  const [worst] = ["stuck", "overloaded", "strained"].flatMap((state) =>
+  const [worst] = ["stuck", "failing", "overloaded", "strained"].flatMap((state) =>
     pools.filter((pool) => pool.state === state),
   );
   return worst ? `${STATE_NAMES[worst.state]}: ${worst.name}` : "Pools";
-}
-
-/**
- * @param {Pool} pool
- * @param {number} index
- */
-function overviewLink({ name, state }, index) {
-  const link = html("a", "", name, html("b", "", STATE_NAMES[state]));
-  link.href = `#pool-${index}`;
-  link.dataset.state = state;
-  return link;
 }

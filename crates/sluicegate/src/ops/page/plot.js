@@ -13,6 +13,15 @@ const TIME_TICKS_MS = [10_000, 15_000, 30_000, 60_000, 120_000];
 const LEAST_SPAN_MS = 30_000;
 /** No line joins samples that are further apart. */
 const GAP_MS = 3500;
+/** @type {Record<string, number>} How many samples each key moves by. */
+const KEY_STEPS = {
+  ArrowLeft: -1,
+  ArrowRight: 1,
+  PageDown: -10,
+  PageUp: 10,
+  Home: -Infinity,
+  End: Infinity,
+};
 
 /** @typedef {{ticks: number[], share: (value: number) => number}} Axis `share` runs from 0 to 1. */
 /** @typedef {{at: number, value: number}} Point */
@@ -21,24 +30,49 @@ export class Plot {
   #chart;
   #legend;
   #canvas;
+  #slider;
   #start = 0;
   #span = LEAST_SPAN_MS;
+  /** @type {Sample[]} */
+  #samples = [];
+  /** The position of the sample that the legend shows. */
+  #index = -1;
 
   /**
    * @param {Chart} chart
-   * @param {(at: number | null) => void} onPoint Is told the moment under the pointer.
+   * @param {(at: number | null) => void} onPick Is told the moment that the reader points at, taps
+   *   or steps to.
    */
-  constructor(chart, onPoint) {
+  constructor(chart, onPick) {
     this.#chart = chart;
     this.#legend = html("div", "legend");
-    this.#canvas = svg("svg", { role: "img", "aria-label": `${chart.title}, over time` });
-    this.element = html("figure", "", html("h3", "", chart.title), this.#legend, this.#canvas);
+    this.#canvas = svg("svg", {});
+    this.#slider = html("div", "plot", this.#canvas);
+    Object.assign(this.#slider, { tabIndex: 0, role: "slider", ariaLabel: chart.title });
+    this.element = html("figure", "", html("h3", "", chart.title), this.#legend, this.#slider);
 
-    this.#canvas.addEventListener("pointerleave", () => onPoint(null));
-    this.#canvas.addEventListener("pointermove", (event) => {
+    /** @param {PointerEvent} event */
+    const point = (event) => {
       const { left, width } = this.#canvas.getBoundingClientRect();
       const share = (event.clientX - left - MARGIN.left) / (width - MARGIN.left - MARGIN.right);
-      onPoint(this.#start + share * this.#span);
+      onPick(this.#start + share * this.#span);
+    };
+    this.#slider.addEventListener("pointermove", point);
+    // A tap moves the focus after it lifts, which clears what another plot had picked.
+    this.#slider.addEventListener("click", point);
+    this.#slider.addEventListener("blur", () => onPick(null));
+    this.#slider.addEventListener("pointercancel", () => onPick(null));
+    this.#slider.addEventListener("pointerleave", (event) => {
+      // A finger leaves as soon as it lifts, before its owner has read the legend.
+      if (event.pointerType === "mouse") onPick(null);
+    });
+    this.#slider.addEventListener("keydown", (event) => {
+      if (event.key === "Escape") onPick(null);
+      const step = KEY_STEPS[event.key];
+      if (step === undefined || event.altKey || event.metaKey) return;
+      event.preventDefault();
+      const index = Math.max(0, Math.min(this.#index + step, this.#samples.length - 1));
+      onPick(this.#samples[index]?.at ?? null);
     });
   }
 
@@ -51,7 +85,9 @@ export class Plot {
     const end = samples.at(-1)?.at ?? Date.now();
     this.#span = Math.max(LEAST_SPAN_MS, end - (samples[0]?.at ?? end));
     this.#start = end - this.#span;
-    this.#fillLegend(picked ?? samples.at(-1));
+    this.#samples = samples;
+    this.#index = picked ? samples.indexOf(picked) : samples.length - 1;
+    this.#fillLegend(picked !== undefined);
 
     const values = series.flatMap(({ key }) => samples.flatMap((sample) => sample[key] ?? []));
     const axis = scale === "linear" ? linearAxis(values) : logarithmicAxis(values);
@@ -74,7 +110,7 @@ export class Plot {
       }
     }
     for (const one of series) {
-      const lines = stretches(samples, one).map((points) =>
+      const lines = segments(samples, one).map((points) =>
         points.map(({ at, value }) => `${x(at).toFixed(1)},${y(value).toFixed(1)}`),
       );
       if (one.look === "filled") {
@@ -102,14 +138,26 @@ export class Plot {
     fill(this.#canvas, shapes);
   }
 
-  /** @param {Sample | undefined} sample */
-  #fillLegend(sample) {
+  /** @param {boolean} isPicked */
+  #fillLegend(isPicked) {
+    const sample = this.#samples[this.#index];
     const entries = this.#chart.series.map(({ name, key, tone, look }) => {
       const value = sample?.[key] ?? null;
-      const figure = html("b", "", value === null ? "–" : this.#chart.format(value));
-      return html("span", `${tone} ${look}`, name, figure);
+      const figure = value === null ? "–" : this.#chart.format(value);
+      return html("span", `${tone} ${look}`, name, html("b", "", figure));
     });
+    const spoken = entries.map((entry) =>
+      [...entry.childNodes].map((part) => part.textContent).join(" "),
+    );
     fill(this.#legend, entries);
+
+    // A screen reader speaks each change, so it hears figures only for a moment that was picked.
+    this.#slider.ariaValueMax = String(Math.max(0, this.#samples.length - 1));
+    this.#slider.ariaValueNow = String(Math.max(0, this.#index));
+    this.#slider.ariaValueText =
+      sample && isPicked
+        ? `${clock(sample.at)}: ${spoken.join(", ")}`
+        : "Live. The arrow keys read earlier moments.";
   }
 }
 
@@ -119,13 +167,14 @@ export class Plot {
  * @param {Sample[]} samples
  * @param {Series} series
  */
-function stretches(samples, { key, trouble }) {
+function segments(samples, { key, hideZeros }) {
   /** @type {Point[][]} */
   const parts = [];
   let joinsUntil = -Infinity;
   samples.forEach(({ at, [key]: value }, index) => {
-    const isCalm = trouble && !value && !samples[index - 1]?.[key] && !samples[index + 1]?.[key];
-    if (value === null || isCalm) {
+    const isAmongZeros =
+      hideZeros && !value && !samples[index - 1]?.[key] && !samples[index + 1]?.[key];
+    if (value === null || isAmongZeros) {
       joinsUntil = -Infinity;
       return;
     }

@@ -1,32 +1,34 @@
 // One pool's card.
 
-/** @import { Label, Pool, Running, Sample } from "./api.js" */
+/** @import { Pool, Sample } from "./api.js" */
 import { CHARTS } from "./charts.js";
+import { Clip } from "./clip.js";
 import { fill, find, html } from "./dom.js";
-import { limits, time, whole } from "./format.js";
+import { limits, time } from "./format.js";
 import { Plot } from "./plot.js";
+import { TABLES, Table } from "./tables.js";
 import { TuningForm } from "./tuning.js";
 
 const HISTORY_MS = 300_000;
-/** More running tasks than this scroll. */
-const MOST_ROWS = 8;
 
-/** @type {Record<Pool["state"], string>} */
 export const STATE_NAMES = {
-  closed: "Closed",
   stuck: "Stuck",
+  failing: "Failing",
   overloaded: "Overloaded",
   strained: "Under pressure",
+  closed: "Closed",
   healthy: "Healthy",
   idle: "Idle",
+  unknown: "Unknown",
 };
 
 export class PoolCard {
   /** @type {Sample[]} */
   #samples = [];
-  /** @type {number | null} */
-  #pointedAt = null;
+  /** @type {number | null} The moment that the reader has picked on a plot. */
+  #pickedAt = null;
   #plots;
+  #tables = TABLES.map((layout) => new Table(layout));
   #tuning;
 
   /**
@@ -35,18 +37,23 @@ export class PoolCard {
    */
   constructor(name, id) {
     const template = find(document, "#pool", HTMLTemplateElement);
+    this.name = name;
     this.element = find(document.importNode(template.content, true), ".pool", HTMLElement);
     this.element.id = id;
+    /** The pool's entry in the list at the top of the page. */
+    this.link = Object.assign(html("a", ""), { href: `#${id}` });
     this.#part("h2").append(name);
     this.#tuning = new TuningForm(name, this.element);
+    new Clip(this.#part(".status"), this.#part(".words")).update("Show more");
     this.#plots = CHARTS.map(
       (chart) =>
         new Plot(chart, (at) => {
-          this.#pointedAt = at;
+          this.#pickedAt = at;
           this.draw();
         }),
     );
     this.#part(".charts").append(...this.#plots.map((plot) => plot.element));
+    this.#part(".tables").append(...this.#tables.map((table) => table.element));
   }
 
   /** The time of the latest sample, or 0. */
@@ -54,22 +61,23 @@ export class PoolCard {
     return this.#samples.at(-1)?.at ?? 0;
   }
 
-  /** @param {Pool} pool */
-  show(pool) {
+  /**
+   * @param {Pool} pool
+   * @param {number} askedAt When the report was asked for, by `performance.now`.
+   */
+  show(pool, askedAt) {
     const { settings } = pool;
     const timeout = settings.timeout === null ? "" : `, ${time(settings.timeout)} time\u2011out`;
-    this.element.dataset.state = pool.state;
-    this.element.style.setProperty("--rows", String(Math.min(settings.maxThreads, MOST_ROWS)));
-    fill(this.#part(".state"), [STATE_NAMES[pool.state]]);
+    this.showState(pool.state);
+    this.element.style.setProperty("--threads", String(settings.maxThreads));
     fill(this.#part(".settings"), [`${limits(settings)} (${settings.admission})${timeout}`]);
     fill(this.#part(".summary"), [pool.summary]);
     fill(
       this.#part(".advice"),
       pool.advice.map((advice) => html("li", "", advice)),
     );
-    this.#fillTable(".running", pool.running.map(runningRow), "Nothing is running.");
-    this.#fillTable(".labels", pool.labels.map(labelRow), "No task has ended yet.");
-    this.#tuning.show(pool);
+    for (const table of this.#tables) table.show(pool);
+    this.#tuning.show(pool, askedAt);
 
     this.#samples.push(...pool.samples.filter((sample) => sample.at > this.latest));
     const oldest = this.latest - HISTORY_MS;
@@ -77,16 +85,23 @@ export class PoolCard {
     this.draw();
   }
 
-  /** Marks the state as no longer known, until the next `show`. */
-  doubt() {
-    fill(this.#part(".state"), ["Unknown"]);
+  /** @param {keyof typeof STATE_NAMES} state */
+  showState(state) {
+    this.element.dataset.state = this.link.dataset.state = state;
+    fill(this.#part(".state"), [STATE_NAMES[state]]);
+    fill(this.link, [this.name, html("b", "", STATE_NAMES[state])]);
+  }
+
+  forgetHistory() {
+    this.#samples = [];
   }
 
   draw() {
     const range = find(document, "#range :checked", HTMLInputElement);
     const shown = this.#samples.filter((sample) => sample.at >= this.latest - Number(range.value));
-    const at = this.#pointedAt;
-    const picked = at === null ? undefined : shown.find((sample) => sample.at > at - 500);
+    const at = this.#pickedAt;
+    const picked =
+      at === null ? undefined : (shown.find((sample) => sample.at > at - 500) ?? shown.at(-1));
     for (const plot of this.#plots) plot.draw(shown, picked);
   }
 
@@ -94,38 +109,4 @@ export class PoolCard {
   #part(selector) {
     return find(this.element, selector, HTMLElement);
   }
-
-  /**
-   * @param {string} table
-   * @param {HTMLElement[]} rows
-   * @param {string} ifEmpty
-   */
-  #fillTable(table, rows, ifEmpty) {
-    const note = html("td", "none", ifEmpty);
-    note.colSpan = this.element.querySelectorAll(`${table} th`).length;
-    fill(this.#part(`${table} tbody`), rows.length > 0 ? rows : [html("tr", "", note)]);
-  }
-}
-
-/** @param {Running} task */
-function runningRow({ label, thread, age, stuck }) {
-  const ageCell = html("td", "figure", stuck ? `stuck for ${time(age)}` : time(age));
-  return html("tr", stuck ? "stuck" : "", nameCell(label), nameCell(thread), ageCell);
-}
-
-/** @param {Label} label */
-function labelRow({ label, completed, failed, refused, runP99 }) {
-  const figures = [
-    ...[completed, failed, refused].map(whole),
-    runP99 === null ? "–" : time(runP99),
-  ];
-  return html("tr", "", nameCell(label), ...figures.map((figure) => html("td", "figure", figure)));
-}
-
-/** @param {string | null} name */
-function nameCell(name) {
-  if (name === null) return html("td", "none", "no label");
-  const cell = html("td", "", name);
-  cell.title = name;
-  return cell;
 }

@@ -1,16 +1,23 @@
-// The form that resizes a pool.
+// The form that resizes a pool. What it shows is what Apply makes true.
 
 /** @import { Pool, Settings } from "./api.js" */
 import { Refusal, resize } from "./api.js";
 import { find } from "./dom.js";
 import { limits } from "./format.js";
 
-const FIELDS = /** @type {const} */ (["threads", "maxThreads", "queueCapacity"]);
-
 export class TuningForm {
   #name;
   #form;
   #toggle;
+  #fields;
+  #threads;
+  #max;
+  /** Whether Max threads copies Threads as it is typed: they were equal, and nobody set it apart. */
+  #maxFollows = false;
+  /** The limits that the form says it has applied. */
+  #applied = "";
+  /** Reports that were asked for before this moment may predate the last change. */
+  #changedAt = 0;
 
   /**
    * @param {string} name
@@ -20,22 +27,40 @@ export class TuningForm {
     this.#name = name;
     this.#form = find(card, ".tuning", HTMLFormElement);
     this.#toggle = find(card, ".tune", HTMLButtonElement);
+    this.#fields = [...this.#form.querySelectorAll("input")];
+    this.#threads = find(this.#form, "[name=threads]", HTMLInputElement);
+    this.#max = find(this.#form, "[name=maxThreads]", HTMLInputElement);
+
     this.#toggle.addEventListener("click", () => {
       this.#form.hidden = !this.#form.hidden;
       this.#toggle.ariaExpanded = String(!this.#form.hidden);
       this.#form.reset();
-      this.#say("", "A change takes effect at once, and lasts until the service restarts.");
+      this.#maxFollows = this.#threads.value === this.#max.value;
+      this.#explain();
+    });
+    this.#form.addEventListener("input", ({ target }) => {
+      if (target === this.#max) this.#maxFollows = false;
+      if (target === this.#threads && this.#maxFollows) this.#max.value = this.#threads.value;
+      this.#explain();
     });
     this.#form.addEventListener("submit", (event) => {
       event.preventDefault();
-      void this.#submit();
+      // Disabling the button would prevent a second submission too, but would lose the focus.
+      if (this.#form.ariaBusy !== "true") void this.#submit();
     });
   }
 
-  /** @param {Pool} pool */
-  show({ tunable, settings }) {
+  /**
+   * @param {Pool} pool
+   * @param {number} askedAt When the report was asked for, by `performance.now`.
+   */
+  show({ tunable, settings }, askedAt) {
     this.#toggle.hidden = !tunable;
+    if (askedAt < this.#changedAt) return;
     this.#setDefaults(settings);
+    if (this.#applied && this.#applied !== limits(settings)) {
+      this.#say("", "The limits have changed since. The fields show those in force.");
+    }
   }
 
   /**
@@ -44,38 +69,77 @@ export class TuningForm {
    * @param {Settings} settings
    */
   #setDefaults(settings) {
-    for (const field of FIELDS) {
-      const [input, value] = [this.#input(field), String(settings[field] ?? "")];
-      if (input.defaultValue !== value) input.defaultValue = value;
+    for (const field of this.#fields) {
+      const value = settings[/** @type {keyof Settings} */ (field.name)];
+      const text = String(value ?? "");
+      if (field.defaultValue !== text) field.defaultValue = text;
+      field.required = value !== null;
+      field.placeholder = value === null ? "no bound" : "";
     }
+    if (!this.#fields.some(isEdited)) this.#maxFollows = settings.threads === settings.maxThreads;
   }
 
   async #submit() {
-    // Only what was edited is sent: a maximum that was never set goes on following `threads`.
-    const edited = FIELDS.map((field) => this.#input(field)).filter(
-      (input) => input.value !== "" && input.value !== input.defaultValue,
-    );
-    if (edited.length === 0) return this.#say("", "Nothing to change.");
+    const bad = this.#fields.find((field) => !field.validity.valid);
+    if (bad) {
+      bad.focus();
+      const reason = `${labelOf(bad)} needs a whole number, ${bad.min} or more.`;
+      return this.#say("failed", `Not applied: ${reason}`);
+    }
+    if (!this.#fields.some(isEdited)) return this.#say("", "Nothing to change.");
 
-    const button = find(this.#form, "button", HTMLButtonElement);
-    button.disabled = true;
+    this.#form.ariaBusy = "true";
+    this.#say("", "Applying…");
     try {
-      const change = Object.fromEntries(edited.map((input) => [input.name, input.valueAsNumber]));
-      const settings = await resize(this.#name, change);
-      this.#setDefaults(settings);
+      const settings = await this.#send();
+      this.#changedAt = performance.now();
       this.#form.reset();
+      this.#setDefaults(settings);
       this.#say("applied", `Applied: ${limits(settings)}.`);
+      this.#applied = limits(settings);
     } catch (error) {
       const unknown = "No answer. The change may or may not have been made.";
-      this.#say("failed", error instanceof Refusal ? `Not applied: ${error.message}` : unknown);
+      const isRefusal = error instanceof Refusal && error.status < 500;
+      this.#say("failed", isRefusal ? `Not applied: ${this.#reword(error.message)}` : unknown);
     } finally {
-      button.disabled = false;
+      this.#form.ariaBusy = "false";
     }
   }
 
-  /** @param {string} field */
-  #input(field) {
-    return find(this.#form, `[name=${field}]`, HTMLInputElement);
+  async #send() {
+    const edited = this.#fields.filter(isEdited);
+    const change = Object.fromEntries(edited.map((field) => [field.name, field.valueAsNumber]));
+    if (!isEdited(this.#threads)) return resize(this.#name, change);
+
+    // A pool's maximum follows `threads` until it is first set, and the app may rely on that.
+    // So it is set only if the pool does not arrive at it by itself.
+    const maxThreads = this.#max.valueAsNumber;
+    if (this.#maxFollows) {
+      delete change.maxThreads;
+      try {
+        const settings = await resize(this.#name, change);
+        if (settings.maxThreads === maxThreads) return settings;
+      } catch (error) {
+        if (!(error instanceof Refusal && error.field === "maxThreads")) throw error;
+      }
+    }
+    return resize(this.#name, { ...change, maxThreads });
+  }
+
+  /**
+   * Puts the form's labels in place of the API's names.
+   *
+   * @param {string} reason
+   */
+  #reword(reason) {
+    return reason.replace(/(?:^invalid )?`(\w+)`/g, (text, name) => {
+      const field = this.#fields.find((field) => field.name === name);
+      return field ? labelOf(field) : text;
+    });
+  }
+
+  #explain() {
+    this.#say("", "A change takes effect at once, and lasts until the service restarts.");
   }
 
   /**
@@ -86,5 +150,16 @@ export class TuningForm {
     const output = find(this.#form, "output", HTMLOutputElement);
     output.className = kind;
     output.value = message;
+    this.#applied = "";
   }
+}
+
+/** @param {HTMLInputElement} field */
+function isEdited(field) {
+  return field.value !== field.defaultValue;
+}
+
+/** @param {HTMLInputElement} field */
+function labelOf(field) {
+  return field.labels?.[0]?.textContent.trim() ?? field.name;
 }

@@ -140,7 +140,7 @@ fn a_bad_change_names_its_cause_and_changes_nothing() {
         (json!({"threads": -1}), Some("threads"), "whole number"),
         (json!({"threads": 1.5}), Some("threads"), "whole number"),
         (json!({"threads": "3"}), Some("threads"), "whole number"),
-        (json!({"threads": 10_001}), Some("threads"), "to 10000"),
+        (json!({"threads": 10_001}), None, "over budget"),
         (json!({"thread": 3}), Some("thread"), "is not one of"),
         (
             json!({"threads": 4, "maxThreads": 3}),
@@ -150,7 +150,7 @@ fn a_bad_change_names_its_cause_and_changes_nothing() {
         (
             json!({"queueCapacity": u64::MAX}),
             Some("queueCapacity"),
-            "to 10000000",
+            "at most 10000000",
         ),
         // `null` is how the API shows no bound, which no change can ask for.
         (

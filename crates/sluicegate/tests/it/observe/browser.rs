@@ -7,6 +7,13 @@ use std::io::{self, BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+// WebDriver's codes for keys.
+pub(super) const TAB: char = '\u{e004}';
+pub(super) const ENTER: char = '\u{e007}';
+pub(super) const ESCAPE: char = '\u{e00c}';
+pub(super) const HOME: char = '\u{e011}';
+pub(super) const RIGHT: char = '\u{e014}';
+
 pub(super) struct Browser {
     session: String,
     _driver: Driver,
@@ -109,6 +116,52 @@ impl Browser {
         let element = self.element(selector);
         self.post(&format!("{element}/clear"), json!({}));
         self.post(&format!("{element}/value"), json!({"text": text}));
+    }
+
+    /// Presses a key, wherever the focus is.
+    pub(super) fn press(&self, key: char) {
+        let actions = ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key}));
+        let keyboard = json!({"type": "key", "id": "keyboard", "actions": actions});
+        self.post("actions", json!({"actions": [keyboard]}));
+    }
+
+    /// Touches the middle of an element, and lifts the finger.
+    pub(super) fn tap(&self, selector: &str) {
+        let element = format!("document.querySelector({})", json!(selector));
+        self.eval(&format!("{element}.scrollIntoView({{block: 'center'}})"));
+        let actions = json!([
+            {"type": "pointerMove", "origin": self.eval(&element), "x": 0, "y": 0},
+            {"type": "pointerDown", "button": 0},
+            {"type": "pointerUp", "button": 0},
+        ]);
+        let touch = json!({"pointerType": "touch"});
+        let finger =
+            json!({"type": "pointer", "id": "finger", "parameters": touch, "actions": actions});
+        self.post("actions", json!({"actions": [finger]}));
+    }
+
+    /// Takes the size of a small phone.
+    pub(super) fn become_phone(&self) {
+        let size = json!({"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": true});
+        let command = json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": size});
+        self.post("goog/cdp/execute", command);
+    }
+
+    #[track_caller]
+    pub(super) fn await_focus(&self, selector: &str) {
+        self.await_that(&format!(
+            "document.activeElement.matches({})",
+            json!(selector)
+        ));
+    }
+
+    /// A property of the first element that matches `selector`.
+    #[track_caller]
+    pub(super) fn read(&self, selector: &str, property: &str) -> Value {
+        self.eval(&format!(
+            "document.querySelector({}).{property}",
+            json!(selector)
+        ))
     }
 
     /// The warnings and errors in the console, which include whatever the page's policy blocked.

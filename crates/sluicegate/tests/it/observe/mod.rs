@@ -12,3 +12,5 @@ mod metrics;
 mod page;
 #[cfg(feature = "ops")]
 mod server;
+#[cfg(feature = "ops")]
+mod tuning;

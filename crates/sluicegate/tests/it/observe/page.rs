@@ -1,6 +1,6 @@
 //! The live page, in a real browser.
 
-use super::browser::Browser;
+use super::browser::{Browser, ENTER, ESCAPE, HOME, RIGHT, TAB};
 use super::server::Server;
 use crate::support::Gate;
 use axum::Router;
@@ -9,11 +9,19 @@ use axum::http::StatusCode;
 use axum::middleware::{Next, from_fn};
 use serde_json::json;
 use sluicegate::Pool;
-use sluicegate::ops::Ops;
-use std::sync::Arc;
+use sluicegate::ops::{Ops, Page};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 const MARKUP: &str = "<img src=x onerror=\"document.title='run'\"><b>&amp;</b>";
+
+/// Serves `ops` at the root, and opens its page.
+pub(super) fn open(ops: Ops) -> (Server, Browser) {
+    let server = Server::start(ops.router());
+    let browser = Browser::open(&server.url);
+    browser.await_text("#contact", "Live");
+    (server, browser)
+}
 
 #[test]
 #[ignore = "needs chromium and chromedriver"]
@@ -72,24 +80,31 @@ fn plots_move_labels_stay_text_and_a_resize_takes_effect() {
 fn it_asks_for_the_token_and_owns_up_to_lost_contact() {
     let pool = Pool::single("db").build().unwrap();
     let frozen = Arc::new(AtomicBool::new(false));
+    let right = Arc::new(Mutex::new("Bearer s3cret"));
     let guard = {
-        let frozen = Arc::clone(&frozen);
+        let (frozen, right) = (Arc::clone(&frozen), Arc::clone(&right));
         move |request: Request, next: Next| {
+            let right = *right.lock().unwrap();
             let frozen = frozen.load(Ordering::Relaxed);
             async move {
                 match request.headers().get("authorization") {
                     _ if frozen => std::future::pending().await,
-                    Some(token) if token == "Bearer s3cret" => Ok(next.run(request).await),
+                    Some(token) if token == right => Ok(next.run(request).await),
                     _ => Err(StatusCode::UNAUTHORIZED),
                 }
             }
         }
     };
     let api = Ops::new([pool.handle()]).api().route_layer(from_fn(guard));
-    let server = Server::start(Ops::page().merge(api));
+    let page = Page::new()
+        .link(MARKUP, "/shop")
+        .token_hint("See shop.env.");
+    let server = Server::start(page.router().merge(api));
     let browser = Browser::open(&server.url);
 
-    browser.await_text("#login", "needs its token");
+    browser.await_text("#login", "See shop.env.");
+    browser.await_text("#links [href='/shop']", MARKUP);
+    assert_eq!(browser.read("#login output", "value"), "");
     browser.type_into("[name=token]", "三体");
     browser.click("#login button");
     browser.await_text("#login", "refused that token");
@@ -100,6 +115,17 @@ fn it_asks_for_the_token_and_owns_up_to_lost_contact() {
         browser.eval("document.querySelector('.tune').checkVisibility()"),
         false
     );
+
+    browser.await_focus("#pools");
+
+    *right.lock().unwrap() = "Bearer n3w";
+    browser.await_text("#login output", "The token has changed");
+    browser.await_focus("[name=token]");
+    "n3w"
+        .chars()
+        .chain([ENTER])
+        .for_each(|key| browser.press(key));
+    browser.await_focus("#pools");
 
     frozen.store(true, Ordering::Relaxed);
     browser.await_text("#alert", "No contact");
@@ -115,4 +141,74 @@ fn it_asks_for_the_token_and_owns_up_to_lost_contact() {
 
     drop(server);
     browser.await_text("#alert", "No contact");
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn plots_are_read_by_keyboard_and_by_a_tap() {
+    let pool = Pool::single("db").build().unwrap();
+    let (_server, browser) = open(Ops::new([pool.handle()]));
+    browser.await_text(".legend", "busy0");
+    let gate = Gate::default();
+    gate.occupy(&pool, 1);
+    browser.await_text(".legend", "busy1");
+
+    // Past the choice of time and two plots, to that of the threads.
+    (0..4).for_each(|_| browser.press(TAB));
+    browser.await_focus("[aria-label=Threads]");
+    browser.press(HOME);
+    browser.await_text(".legend", "busy0");
+    let spoken = browser.read(":focus", "ariaValueText");
+    assert!(spoken.as_str().unwrap().contains("busy 0"), "{spoken}");
+    browser.press(RIGHT);
+    assert_eq!(browser.read(":focus", "ariaValueNow"), "1");
+    browser.press(ESCAPE);
+    browser.await_text(".legend", "busy1");
+
+    // The middle of a plot this young is before its first sample.
+    browser.become_phone();
+    browser.tap("[aria-label=Queue]");
+    browser.await_focus("[aria-label=Queue]");
+    let samples = "document.activeElement.ariaValueMax";
+    browser.await_that(&format!("{samples} !== {}", browser.eval(samples)));
+    assert_eq!(browser.read(".cursor", "checkVisibility()"), true);
+    browser.tap(".pool h2");
+    browser.await_that("!document.querySelector('.cursor')");
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn on_a_phone_nothing_is_cut_nothing_jumps_and_every_row_can_be_reached() {
+    let [pool, other] = ["library-worker", "mail"]
+        .map(|name| Pool::fixed(name, 12).queue_capacity(2).build().unwrap());
+    let task = |number: u32| {
+        pool.task()
+            .label(format!("GET /api/members/{{id}}/loans/overdue/{number}"))
+    };
+    (0..12).for_each(|number| task(number).spawn(|| ()).unwrap().join().unwrap());
+    let (_server, browser) = open(Ops::new([pool.handle(), other.handle()]));
+    browser.become_phone();
+    browser.await_text(".state", "Idle");
+    let tops = "[...document.querySelectorAll('h2, h3')].map(e => e.getBoundingClientRect().top + scrollY)";
+    let before = browser.eval(tops);
+
+    let gate = Gate::default();
+    let refused = (0..123_470).filter(|number| task(number % 12).execute(gate.hold()).is_err());
+    assert_eq!(refused.count(), 123_456);
+    browser.await_text(".state", "Overloaded");
+    browser.await_text(".labels .total [title='123,456']", "123K");
+    browser.await_text(".running h3", "12");
+    assert_eq!(browser.eval(tops), before);
+    let cut = "[...document.querySelectorAll('html, td, th, h2, .legend span, .clip')]\
+        .filter(e => e.scrollWidth > e.clientWidth).map(e => e.textContent)";
+    assert_eq!(browser.eval(cut), json!([]));
+
+    for table in [".running", ".labels"] {
+        let clip = format!("document.querySelector('{table} .clip')");
+        let is_whole = format!("{clip}.scrollHeight <= {clip}.clientHeight");
+        assert_eq!(browser.eval(&is_whole), false);
+        browser.await_text(&format!("{table} .more"), "Show all 12");
+        browser.tap(&format!("{table} .more"));
+        browser.await_that(&is_whole);
+    }
 }

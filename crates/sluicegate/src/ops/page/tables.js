@@ -1,0 +1,107 @@
+// A pool's tables.
+
+/** @import { Label, Pool, Running } from "./api.js" */
+import { Clip } from "./clip.js";
+import { fill, html } from "./dom.js";
+import { count, time, whole } from "./format.js";
+
+/**
+ * @typedef {object} Layout
+ * @property {string} name The table's class.
+ * @property {(pool: Pool) => string} title
+ * @property {[heading: string, meaning?: string][]} columns
+ * @property {(pool: Pool) => HTMLElement[]} rows
+ * @property {string} [ifEmpty] Without it, an empty table is left out.
+ */
+
+/** @type {Layout[]} */
+export const TABLES = [
+  {
+    name: "running",
+    title: ({ running }) => `Running now: ${whole(running.length)}`,
+    columns: [["Label"], ["Thread"], ["Age"]],
+    rows: ({ running }) => running.map(runningRow),
+    ifEmpty: "Nothing is running.",
+  },
+  {
+    name: "labels",
+    title: () => "Since start",
+    columns: [
+      ["Label"],
+      ["Done"],
+      ["Failed", "Ran, but failed, panicked or timed out"],
+      ["Refused"],
+      ["Dropped", "Accepted, but expired, evicted or discarded"],
+      ["Run p99"],
+    ],
+    // The total comes first, so that it stays in sight.
+    rows: ({ labels, total }) => [
+      ...(labels.length > 1 ? [labelRow({ ...total, label: "Total" }, "total")] : []),
+      ...labels.map((label) => labelRow(label, "")),
+    ],
+    ifEmpty: "No task has ended yet.",
+  },
+];
+
+export class Table {
+  #layout;
+  #title = html("h3", "");
+  #body = html("tbody", "");
+  #clip;
+
+  /** @param {Layout} layout */
+  constructor(layout) {
+    this.#layout = layout;
+    this.element = html("div", layout.name, this.#title);
+    const headings = layout.columns.map(([heading, title = ""]) =>
+      Object.assign(html("th", "", heading), { title }),
+    );
+    const head = html("thead", "", html("tr", "", ...headings));
+    this.#clip = new Clip(this.element, html("table", "", head, this.#body));
+  }
+
+  /** @param {Pool} pool */
+  show(pool) {
+    const { title, columns, ifEmpty } = this.#layout;
+    const rows = this.#layout.rows(pool);
+    const note = Object.assign(html("td", "none", ifEmpty ?? ""), { colSpan: columns.length });
+    this.element.hidden = rows.length === 0 && ifEmpty === undefined;
+    fill(this.#title, [title(pool)]);
+    fill(this.#body, rows.length > 0 ? rows : [html("tr", "", note)]);
+    this.#clip.update(`Show all ${whole(rows.filter((row) => !row.matches(".total")).length)}`);
+  }
+}
+
+/** @param {Running} task */
+function runningRow({ label, thread, age, stuck }) {
+  const cells = [thread, stuck ? `stuck for ${time(age)}` : time(age)].map(cell);
+  return html("tr", stuck ? "stuck" : "", nameCell(label, "no label"), ...cells);
+}
+
+/**
+ * @param {Label} label
+ * @param {string} className
+ */
+function labelRow({ label, completed, failed, refused, dropped, runP99 }, className) {
+  const counts = [completed, failed, refused, dropped].map(countCell);
+  const p99 = cell(runP99 === null ? "–" : time(runP99));
+  return html("tr", className, nameCell(label, "no label"), ...counts, p99);
+}
+
+/** @param {string} text */
+function cell(text) {
+  return html("td", "", text);
+}
+
+/** @param {number} value */
+function countCell(value) {
+  return Object.assign(html("td", value ? "" : "none", count(value)), { title: whole(value) });
+}
+
+/**
+ * @param {string | null} name
+ * @param {string} ifNone
+ */
+function nameCell(name, ifNone) {
+  return name === null ? html("td", "none", ifNone) : cell(name);
+}
