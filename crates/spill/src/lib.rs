@@ -37,7 +37,7 @@ pub struct Spillway {
 
 impl Spillway {
     /// Connects to the NATS server at `url`. If there is no stream yet, it makes one that holds
-    /// `capacity` jobs; one that exists keeps its size.
+    /// `capacity` jobs; one that exists keeps its size, and is refused if it could drop a job.
     pub async fn open(
         url: &str,
         capacity: u32,
@@ -60,8 +60,10 @@ impl Spillway {
             ..Default::default()
         };
         let stream = jetstream.get_or_create_stream(config).await;
+        let stream = stream.context("cannot open the stream; does the server run with `-js`?")?;
+        check_keeps_jobs(&stream.cached_info().config)?;
         Ok(Self {
-            stream: stream.context("cannot open the stream; does the server run with `-js`?")?,
+            stream,
             jetstream,
             pool,
             work: Arc::new(work),
@@ -72,4 +74,34 @@ impl Spillway {
         let (work, job) = (Arc::clone(&self.work), job.to_vec());
         move || work(&job)
     }
+}
+
+/// A stream that someone else has made confirms a job whether or not it will keep it.
+fn check_keeps_jobs(config: &stream::Config) -> anyhow::Result<()> {
+    let needs = [
+        (
+            config.retention == stream::RetentionPolicy::WorkQueue,
+            "retention must be `workqueue`",
+        ),
+        (
+            config.discard == stream::DiscardPolicy::New,
+            "discard policy must be `new`",
+        ),
+        (
+            config.storage == stream::StorageType::File,
+            "storage must be `file`",
+        ),
+        (config.max_age.is_zero(), "`max_age` must be unlimited"),
+        (
+            config.max_messages_per_subject <= 0 || config.discard_new_per_subject,
+            "`max_msgs_per_subject` must be unlimited",
+        ),
+    ];
+    let unmet = Vec::from_iter(needs.iter().filter(|(met, _)| !met).map(|(_, need)| *need));
+    anyhow::ensure!(
+        unmet.is_empty(),
+        "the existing stream `{STREAM}` could lose jobs: its {}. Empty it and delete it, and it is made anew",
+        unmet.join(", and its ")
+    );
+    Ok(())
 }

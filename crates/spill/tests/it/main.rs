@@ -2,6 +2,7 @@
 
 mod support;
 
+use async_nats::jetstream::{self, stream};
 use sluicegate::Pool;
 use spill::{Accepted, Spillway, SubmitError};
 use std::collections::BTreeSet;
@@ -128,4 +129,41 @@ async fn a_consumer_takes_only_what_its_pool_has_room_for() {
     let mut other = server.spill("consume --work-ms 1", []);
     other.read_until(|consumer| consumer.said("done ").len() == 16);
     assert!(other.said("done ").is_disjoint(&stuck.said("started ")));
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn an_existing_stream_that_could_drop_jobs_is_refused() {
+    let server = Server::start();
+    let jetstream = jetstream::new(async_nats::connect(&server.url).await.unwrap());
+    let pool = Pool::single("idle").build().unwrap();
+    let safe = stream::Config {
+        name: "spill".into(),
+        retention: stream::RetentionPolicy::WorkQueue,
+        discard: stream::DiscardPolicy::New,
+        ..Default::default()
+    };
+    let faults: [(_, fn(&mut stream::Config)); _] = [
+        ("retention", |c| {
+            c.retention = stream::RetentionPolicy::Interest
+        }),
+        ("discard", |c| c.discard = stream::DiscardPolicy::Old),
+        ("storage", |c| c.storage = stream::StorageType::Memory),
+        ("max_age", |c| c.max_age = Duration::from_secs(3600)),
+        ("max_msgs_per_subject", |c| c.max_messages_per_subject = 10),
+    ];
+    for (setting, spoil) in faults {
+        let mut config = safe.clone();
+        spoil(&mut config);
+        jetstream.create_stream(config).await.unwrap();
+        let opened = Spillway::open(&server.url, 10, pool.handle(), |_| Ok(())).await;
+        let said = opened.err().unwrap().to_string();
+        assert!(said.contains(setting), "{said}");
+        jetstream.delete_stream("spill").await.unwrap();
+    }
+    jetstream.create_stream(safe).await.unwrap();
+    assert_eq!(
+        producer(&server, 1).await.submit(b"job").await.unwrap(),
+        Accepted::Spilled
+    );
 }
