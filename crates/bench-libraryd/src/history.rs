@@ -19,7 +19,10 @@ pub(crate) fn add(setup: &Setup) -> anyhow::Result<()> {
     let mut database = Peer::connect(setup, &setup.database("libraryd"))?;
     database.script(&format!(
         "BEGIN;
-         {} INSERT INTO members (name, active) SELECT 'Reader ' || n, 1 FROM numbers;
+         {} INSERT INTO members (name, email, active, search_text)
+             SELECT 'Reader ' || n, 'r' || n || '@example.org', 1,
+                 ' reader ' || n || ' r' || n || '@example.org r' || n || '@exampleorg '
+             FROM numbers;
          {} INSERT INTO loans (book_id, member_id, borrowed_at, due_at, returned_at, overdue_audited)
              SELECT {first_book} + n * 7919 % {books}, 1 + n % {members}, n,
                  CASE WHEN n <= {overdue} THEN n + 2 ELSE 4000000000000 END,

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::Path;
 
-use libraryd::domain::{Query, fold};
+use libraryd::domain::{Query, Words, search_text};
 
 use crate::setup::Setup;
 
@@ -69,9 +69,10 @@ impl Peer {
     pub(crate) fn prepare_scan(&mut self, books: &mut Self) -> anyhow::Result<()> {
         let sql = "SELECT id, title, coalesce(author, '') FROM books ORDER BY id";
         let mut csv = csv::Writer::from_writer(Vec::new());
-        csv.write_record(["id", "title", "author"])?;
+        csv.write_record(["id", "title", "text"])?;
         let mut write = |id: i64, title: String, author: String| {
-            csv.serialize((id, fold(&title), fold(&author)))
+            let text = search_text(&title, Some(&author)).replace('\n', " ");
+            csv.serialize((id, Words::of(&title).split_article().1, text))
         };
         match books {
             Self::Sqlite(connection) => {
@@ -87,9 +88,7 @@ impl Peer {
                 }
             }
         }
-        self.script(
-            "BEGIN; CREATE TABLE folded (id INTEGER PRIMARY KEY, title TEXT, author TEXT)",
-        )?;
+        self.script("BEGIN; CREATE TABLE folded (id INTEGER PRIMARY KEY, title TEXT, text TEXT)")?;
         self.copy("folded", 3, &csv.into_inner()?[..])?;
         self.script("COMMIT")?;
         self.script("VACUUM")?;
@@ -98,16 +97,23 @@ impl Peer {
 
     /// The ids on the first page, ranked as libraryd ranks them. It counts nothing.
     pub(crate) fn scan(&mut self, query: &Query) -> anyhow::Result<Vec<i64>> {
-        // The generated text has no `%` or `_` to escape.
-        let quote = |text: &str| text.replace('\'', "''");
-        let like = |term| format!("(title LIKE '%{term}%' OR author LIKE '%{term}%')");
-        let mut terms = query.terms();
-        terms.sort_by_key(|term| std::cmp::Reverse(term.len()));
-        let filter: Vec<_> = terms.into_iter().map(quote).map(like).collect();
-        let (filter, q) = (filter.join(" AND "), quote(query.text()));
+        // The generated text has no `%` or `_` to escape, and folding takes out its quotes.
+        let all = |space: &str| {
+            let like = |term| format!("text LIKE '%{space}{term}{space}%'");
+            Vec::from_iter(query.terms().iter().map(like)).join(" AND ")
+        };
+        let (article, q) = query.title();
+        let article = article.map_or("TRUE".into(), |word| format!("text LIKE '% {word} %'"));
+        let (parts, words) = (all(""), all(" "));
         let sql = format!(
-            "SELECT id FROM folded WHERE {filter}
-             ORDER BY CASE WHEN title = '{q}' THEN 0 WHEN title LIKE '{q}%' THEN 1 ELSE 2 END, id
+            "SELECT id FROM folded WHERE {parts}
+             ORDER BY CASE
+                 WHEN title = '{q}' AND {article} THEN 0
+                 WHEN title LIKE '{q} %' AND {article} THEN 1
+                 WHEN {words} THEN 2
+                 WHEN title LIKE '{q}%' AND {article} THEN 3
+                 ELSE 4
+             END, id
              LIMIT 20"
         );
         Ok(match self {

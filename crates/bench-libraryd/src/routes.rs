@@ -105,9 +105,13 @@ pub(crate) async fn run(setup: &Setup, server: Server) -> anyhow::Result<()> {
     for _ in 0..LIST_ROUNDS {
         for route in [
             "GET /api/members",
+            "GET /api/members?q=4242",
+            "GET /api/members?q=r4242@example.org",
+            "GET /api/members?q=reader",
             "GET /api/loans",
             "GET /api/loans?status=open",
             "GET /api/loans?status=overdue",
+            "GET /api/loans?status=overdue&size=100&page=50",
             "GET /api/loans?status=returned",
             "GET /api/audit",
             "GET /api/audit?page={id}",

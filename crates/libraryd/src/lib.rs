@@ -7,10 +7,12 @@
 //! 3. [`store`] alone knows SQL, for SQLite and for PostgreSQL.
 //! 4. [`domain`] has the objects and the rules, and does no I/O.
 //!
-//! [`serve`] and [`import`] are the two commands. The library exists for the binary, its tests and
-//! its benchmarks; the stable interface is the HTTP API.
+//! [`serve`], [`import`], [`export`] and [`copy`] are the commands. The library exists for the
+//! binary, its tests and its benchmarks; the stable interface is the HTTP API.
 
+pub mod copy;
 pub mod domain;
+pub mod export;
 mod http;
 pub mod import;
 pub mod serve;

@@ -2,10 +2,11 @@
 
 use std::ops::RangeInclusive;
 
-use serde::Serialize;
+use ring::digest::{SHA256, digest};
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Denied, Invalid, Isbn, field};
+use super::{Denied, Invalid, Isbn, field, fold};
 
 /// The longest title, in characters.
 pub(super) const MAX_TITLE_CHARS: usize = 1_000;
@@ -14,10 +15,11 @@ const MAX_AUTHOR_CHARS: usize = 2_000;
 /// Years of publication; those before the common era are negative.
 const YEARS: RangeInclusive<i32> = -9_999..=9_999;
 /// Copies of one book. Zero keeps a withdrawn book's history.
-const COPIES: RangeInclusive<u32> = 0..=1_000_000;
+const COPIES: RangeInclusive<u32> = 0..=MAX_COPIES;
+pub(crate) const MAX_COPIES: u32 = 1_000_000;
 
 /// A book in the catalogue.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Book {
     /// Never reused, even after the book is deleted.
     pub id: i64,
@@ -37,7 +39,7 @@ pub struct Book {
 }
 
 /// A book that has no id yet.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NewBook {
     /// The title.
     pub title: String,
@@ -61,9 +63,50 @@ pub(crate) struct BookChanges {
     pub(crate) copies: Option<u32>,
 }
 
+/// Equal for two books if their folded titles and authors are.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct NameHash([u8; 16]);
+
+impl NameHash {
+    pub(crate) fn of(title: &str, author: Option<&str>) -> Self {
+        let name = format!("\t{}\n{} ", fold(title), fold(author.unwrap_or_default()));
+        let digest = digest(&SHA256, name.as_bytes());
+        Self(*digest.as_ref().first_chunk().expect("a digest is 32 bytes"))
+    }
+
+    /// The half that is stored with each book, and so must stay the same in every release.
+    pub(crate) fn short(self) -> i64 {
+        self.halves()[0] as i64
+    }
+
+    pub(crate) fn halves(self) -> [u64; 2] {
+        let number = u128::from_be_bytes(self.0);
+        [(number >> 64) as u64, number as u64]
+    }
+}
+
 impl Book {
+    pub(crate) fn on_loan(&self) -> u32 {
+        self.copies - self.available
+    }
+
+    /// The fields that can be edited.
+    pub(crate) fn record(&self) -> (&str, Option<&str>, Option<Isbn>, Option<i32>, u32) {
+        (
+            &self.title,
+            self.author.as_deref(),
+            self.isbn,
+            self.year,
+            self.copies,
+        )
+    }
+
+    pub(crate) fn search_text(&self) -> String {
+        super::search_text(&self.title, self.author.as_deref())
+    }
+
     pub(crate) fn edited(self, changes: BookChanges) -> Result<Self, Denied> {
-        let on_loan = self.copies - self.available;
+        let on_loan = self.on_loan();
         let copies = changes.copies.unwrap_or(self.copies);
         Ok(Self {
             id: self.id,
@@ -102,4 +145,15 @@ pub(crate) fn year(value: i64) -> Result<i32, Invalid> {
 /// Checks a number of copies against [`COPIES`].
 pub(crate) fn copies(value: i64) -> Result<u32, Invalid> {
     field::within("copies", value, COPIES)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::NameHash;
+
+    #[test]
+    fn the_stored_hash_does_not_change() {
+        let hash = NameHash::of("Été 三体", Some("X"));
+        assert_eq!(hash.short(), -8_607_251_092_450_347_509);
+    }
 }

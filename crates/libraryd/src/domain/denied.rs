@@ -17,6 +17,8 @@ pub(crate) enum Denied {
         "the book has been lent, and its history must stay; set its copies to 0 to withdraw it"
     )]
     BookHasLoans,
+    #[error("the member has books on loan; return them or mark them lost first")]
+    MemberHasLoans,
     #[error("the member is not active")]
     MemberInactive,
     #[error("no copy of the book is available")]
@@ -27,6 +29,8 @@ pub(crate) enum Denied {
     AlreadyBorrowed,
     #[error("the loan has been returned")]
     AlreadyReturned,
+    #[error("the loan was closed because the book is lost")]
+    AlreadyLost,
     #[error("the loan has reached the limit of {0} renewals")]
     RenewalLimitReached(u32),
     #[error("an overdue loan cannot be renewed")]

@@ -2,10 +2,10 @@
 
 use unicode_normalization::UnicodeNormalization;
 
-/// Removes the differences that a search ignores: case, width, Latin accents and the amount of
-/// white space. Marks on other scripts stay, because there they make another letter.
+/// Removes the differences that do not make another title or name: case, width, Latin accents and
+/// the amount of white space. A search ignores [more](super::Words).
 ///
-/// Folded text is stored, so a change here needs a migration that folds it again.
+/// Hashes of folded text are stored, so a change here needs a migration that folds it again.
 ///
 /// ```
 /// use libraryd::domain::fold;

@@ -2,7 +2,9 @@
 
 use std::{fmt, str::FromStr};
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use super::is_invisible;
 
 /// An ISBN whose check digit holds. It is shown as 13 digits, whichever length it was read in.
 ///
@@ -100,7 +102,7 @@ impl Isbn {
 
 /// Word processors and web pages turn an ISBN's hyphens into dashes, and wrap it in direction marks.
 fn is_separator(c: char) -> bool {
-    c.is_whitespace() || matches!(c, '-' | '\u{ad}' | '\u{200b}'..='\u{2015}' | '\u{2212}')
+    c.is_whitespace() || is_invisible(c) || matches!(c, '-' | '\u{2010}'..='\u{2015}' | '\u{2212}')
 }
 
 fn weighted_sum<'a>(
@@ -125,6 +127,13 @@ impl Serialize for Isbn {
     }
 }
 
+impl<'de> Deserialize<'de> for Isbn {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        text.parse().map_err(de::Error::custom)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -135,6 +144,8 @@ mod tests {
             ("0441013597", "9780441013593"),
             (" 978-0-441-01359-3 ", "9780441013593"),
             ("\u{200e}978\u{2013}0441013593", "9780441013593"),
+            ("\u{202a}9780441013593\u{202c}", "9780441013593"),
+            ("\u{2066}0441013597\u{2069}\u{61c}", "9780441013593"),
             ("0-8044-2957-X", "9780804429573"),
             ("080442957x", "9780804429573"),
             ("979-10-90636-07-1", "9791090636071"),

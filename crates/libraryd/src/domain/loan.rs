@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::member::Member;
-use super::{Book, Denied};
+use super::{Book, Denied, Invalid};
+
+/// The start of the year 3000. Renewals can add a thousand years to a due date, and times end at 9999.
+const LATEST_DUE: Timestamp = Timestamp::constant(32_503_680_000, 0);
 
 /// One copy of a book, lent to a member.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
@@ -15,17 +18,23 @@ use super::{Book, Denied};
 pub(crate) struct Loan {
     pub(crate) id: i64,
     pub(crate) book_id: i64,
+    pub(crate) book_title: String,
     pub(crate) member_id: i64,
+    /// `null` once the member is erased.
+    pub(crate) member_name: Option<String>,
     #[schema(value_type = String, format = DateTime)]
     pub(crate) borrowed_at: Timestamp,
     #[schema(value_type = String, format = DateTime)]
     pub(crate) due_at: Timestamp,
+    /// When the loan was closed, by a return or a loss.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub(crate) returned_at: Option<Timestamp>,
     pub(crate) renewals: u32,
+    /// Whether the loan was closed because the book is lost.
+    pub(crate) lost: bool,
 }
 
-/// `open` is every loan that is not returned, so it includes the `overdue` ones.
+/// `open` includes the `overdue` loans. `returned` is all others, so it includes the lost ones.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum LoanStatus {
@@ -61,10 +70,17 @@ pub(crate) enum Action {
     Return,
     Renew,
     Overdue,
+    Lost,
 }
 
 impl Action {
-    pub(crate) const ALL: [Self; 4] = [Self::Borrow, Self::Return, Self::Renew, Self::Overdue];
+    pub(crate) const ALL: [Self; 5] = [
+        Self::Borrow,
+        Self::Return,
+        Self::Renew,
+        Self::Overdue,
+        Self::Lost,
+    ];
 
     pub(crate) fn name(self) -> &'static str {
         match self {
@@ -72,6 +88,7 @@ impl Action {
             Self::Return => "return",
             Self::Renew => "renew",
             Self::Overdue => "overdue",
+            Self::Lost => "lost",
         }
     }
 }
@@ -106,16 +123,14 @@ impl LoanRules {
         }
     }
 
-    /// Adds a period to the due date, so that renewing early costs the member nothing.
+    /// Adds a period to an open loan's due date, so that renewing early costs the member nothing.
     pub(crate) fn renew(
         &self,
         loan: Loan,
         member: &Member,
         now: Timestamp,
     ) -> Result<Loan, Denied> {
-        if loan.returned_at.is_some() {
-            Err(Denied::AlreadyReturned)
-        } else if !member.active {
+        if !member.active {
             Err(Denied::MemberInactive)
         } else if loan.due_at < now {
             Err(Denied::LoanOverdue)
@@ -136,13 +151,21 @@ impl LoanRules {
 }
 
 impl Loan {
-    pub(crate) fn returned(self, now: Timestamp) -> Result<Self, Denied> {
+    /// The loan, if it is still open.
+    pub(crate) fn open(self) -> Result<Self, Denied> {
         match self.returned_at {
+            Some(_) if self.lost => Err(Denied::AlreadyLost),
             Some(_) => Err(Denied::AlreadyReturned),
-            None => Ok(Self {
-                returned_at: Some(now),
-                ..self
-            }),
+            None => Ok(self),
         }
     }
+}
+
+/// Checks a due date that the lender has chosen.
+pub(crate) fn due_at(chosen: Timestamp, now: Timestamp) -> Result<Timestamp, Invalid> {
+    if chosen <= now || chosen >= LATEST_DUE {
+        let reason = "must be in the future, and before the year 3000";
+        return Err(Invalid::new("dueAt", reason));
+    }
+    Ok(chosen)
 }

@@ -3,10 +3,12 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Invalid, field};
+use super::{Invalid, Query, Words, field, fold};
 
 const MAX_NAME_CHARS: usize = 200;
 const MAX_EMAIL_CHARS: usize = 254;
+/// More words than any name has.
+const MAX_TERMS: usize = 32;
 
 /// Somebody who may borrow books.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
@@ -42,6 +44,40 @@ impl Member {
             active: changes.active.unwrap_or(self.active),
         }
     }
+}
+
+/// A search for members.
+#[derive(Debug)]
+pub(crate) struct MemberQuery(Vec<String>);
+
+impl MemberQuery {
+    /// Words are read as in a search for books. An email address is taken whole, and must match
+    /// from its start, or `ann@` would find `joann@` too.
+    pub(crate) fn parse(q: &str) -> Result<Self, Invalid> {
+        let (query, folded) = (Query::parse(q)?, fold(q));
+        if folded.find('@') > Some(0) && !folded.contains(' ') {
+            return Ok(Self(vec![format!(" {folded}")]));
+        }
+        if query.terms().len() > MAX_TERMS {
+            return Err(Invalid::new(
+                "q",
+                format!("must be at most {MAX_TERMS} words"),
+            ));
+        }
+        Ok(Self(query.terms().into()))
+    }
+
+    /// What must occur in a member's [`search_text`].
+    pub(crate) fn terms(&self) -> &[String] {
+        &self.0
+    }
+}
+
+/// All that a member is found by, with a space before and after each word.
+pub(crate) fn search_text(name: &str, email: Option<&str>) -> String {
+    let email = email.unwrap_or_default();
+    let (Words { joined, parts }, address) = (Words::of(name), Words::of(email).joined);
+    format!(" {joined}{parts} {} {address} ", fold(email))
 }
 
 pub(crate) fn name(text: &str) -> Result<String, Invalid> {

@@ -9,7 +9,9 @@ pub(crate) mod loan;
 pub(crate) mod member;
 mod page;
 mod query;
+mod words;
 
+pub(crate) use book::NameHash;
 pub use book::{Book, NewBook};
 pub(crate) use denied::Denied;
 pub use field::Invalid;
@@ -17,3 +19,5 @@ pub use fold::fold;
 pub use isbn::{Isbn, IsbnError};
 pub use page::{Page, Paging};
 pub use query::Query;
+pub(crate) use words::{TITLE_END, is_invisible};
+pub use words::{Words, search_text};

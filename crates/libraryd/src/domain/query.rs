@@ -1,21 +1,25 @@
 //! What a reader searches for.
 
+use std::cmp::Reverse;
+
 use super::book::MAX_TITLE_CHARS;
-use super::{Invalid, Isbn, field, fold};
+use super::{Invalid, Isbn, Words, field, words};
 
 /// A search of the catalogue. It finds the book with this ISBN, if it is one, and every book in
-/// whose title or author each of its terms occurs.
+/// whose [`search_text`](super::search_text) each of its terms occurs.
 ///
 /// ```
 /// use libraryd::domain::Query;
 ///
-/// let query = Query::parse("Misérables  HUGO")?;
-/// assert_eq!(query.terms(), ["hugo", "miserables"]);
+/// let query = Query::parse("Les Misérables, HUGO")?;
+/// assert_eq!(query.terms(), ["miserables", "hugo", "les"]);
+/// assert_eq!(query.title(), (Some("les"), "miserables hugo"));
 /// # Ok::<(), libraryd::domain::Invalid>(())
 /// ```
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Query {
-    text: String,
+    words: Words,
+    terms: Vec<String>,
 }
 
 impl Query {
@@ -25,29 +29,37 @@ impl Query {
     /// Accepts any text that could be a title.
     pub fn parse(q: &str) -> Result<Self, Invalid> {
         let text = field::optional_text("q", q, MAX_TITLE_CHARS)?.unwrap_or_default();
-        Ok(Self { text: fold(&text) })
+        let words = Words::of(&text);
+        let mut terms = match words.joined.parse::<Isbn>() {
+            // Its groups of digits would each match all sorts of titles.
+            Ok(_) => words.joined.split(' ').map(String::from).collect(),
+            Err(_) => words::terms(&text),
+        };
+        terms.sort_unstable();
+        terms.dedup();
+        terms.sort_by_key(|term| Reverse(term.len()));
+        Ok(Self { words, terms })
     }
 
-    /// The whole query, folded. Titles that equal it rank first, then those that start with it.
-    pub fn text(&self) -> &str {
-        &self.text
+    /// The query read as a title: its leading article, and the rest. Titles that equal or start with
+    /// the rest rank high.
+    pub fn title(&self) -> (Option<&str>, &str) {
+        self.words.split_article()
     }
 
     /// Whether this lists every book.
     pub(crate) fn is_empty(&self) -> bool {
-        self.text.is_empty()
+        self.terms.is_empty()
     }
 
-    /// The distinct folded terms, sorted.
-    pub fn terms(&self) -> Vec<&str> {
-        let mut terms: Vec<_> = self.text.split_whitespace().collect();
-        terms.sort_unstable();
-        terms.dedup();
-        terms
+    /// The distinct folded terms. The longest come first, since they tend to be the rarest.
+    pub fn terms(&self) -> &[String] {
+        &self.terms
     }
 
     /// The ISBN that the whole query spells.
     pub(crate) fn isbn(&self) -> Option<Isbn> {
-        self.text.parse().ok()
+        let text = &self.words.joined;
+        text.strip_prefix("isbn").unwrap_or(text).parse().ok()
     }
 }

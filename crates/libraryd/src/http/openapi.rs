@@ -70,15 +70,11 @@ pub(super) fn docs_page<S: Clone + Send + Sync + 'static>(mut document: OpenApi)
                 .pattern(Some(r#"^([\t -~]{1,255}|"[\t -~]{1,255}")$"#)),
         ))
         .build();
-    for post in document
-        .paths
-        .paths
-        .values_mut()
-        .filter_map(|path| path.post.as_mut())
-    {
-        post.parameters
-            .get_or_insert_default()
-            .push(key.clone().into());
+    let paths = document.paths.paths.values_mut();
+    let writes = paths.flat_map(|path| [&mut path.post, &mut path.patch, &mut path.delete]);
+    for write in writes.flatten() {
+        let parameters = write.parameters.get_or_insert_default();
+        parameters.push(key.clone().into());
     }
 
     let config = Config::default().validator_url("none").use_base_layout();

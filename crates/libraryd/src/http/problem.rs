@@ -176,11 +176,12 @@ impl From<Denied> for Problem {
             Denied::DuplicateIsbn => (conflict, "E_DUPLICATE_ISBN"),
             Denied::CopiesOnLoan(_) => (conflict, "E_COPIES_ON_LOAN"),
             Denied::BookHasLoans => (conflict, "E_BOOK_HAS_LOANS"),
+            Denied::MemberHasLoans => (conflict, "E_MEMBER_HAS_LOANS"),
             Denied::MemberInactive => (conflict, "E_MEMBER_INACTIVE"),
             Denied::NoCopyAvailable => (conflict, "E_NO_COPY_AVAILABLE"),
             Denied::LoanLimitReached(_) => (conflict, "E_LOAN_LIMIT_REACHED"),
             Denied::AlreadyBorrowed => (conflict, "E_ALREADY_BORROWED"),
-            Denied::AlreadyReturned => (conflict, "E_ALREADY_RETURNED"),
+            Denied::AlreadyReturned | Denied::AlreadyLost => (conflict, "E_ALREADY_RETURNED"),
             Denied::RenewalLimitReached(_) => (conflict, "E_RENEWAL_LIMIT_REACHED"),
             Denied::LoanOverdue => (conflict, "E_LOAN_OVERDUE"),
             Denied::IdempotencyKeyReused => {
@@ -201,7 +202,7 @@ impl From<store::Error> for Problem {
                 "E_OUTCOME_UNKNOWN",
                 "the change may or may not have been made; send it again under the same Idempotency-Key",
             ),
-            Duplicate(_) | NewerSchema { .. } | Statement(_) => Self::internal(),
+            Duplicate(_) | NewerSchema { .. } | Unsuitable(_) | Statement(_) => Self::internal(),
         }
     }
 }

@@ -4,19 +4,42 @@ use std::borrow::Cow;
 
 use unicode_normalization::UnicodeNormalization;
 
-use crate::domain::{Isbn, book, fold};
+use crate::domain::{Isbn, book, fold, is_invisible};
 
 /// A value, nothing, or why the cell cannot be read.
 pub(super) type Reading<T> = Result<Option<T>, String>;
 
 /// Why an ISBN such as `9.78044E+12` is dropped.
-pub(super) const ROUNDED: &str = "a spreadsheet has rounded it; format the column as text";
+pub(super) const ROUNDED: &str =
+    "a spreadsheet has rounded it; format the column as text, and enter the ISBN again";
 
 /// The cell without padding, and without the `="…"` that keeps a spreadsheet from converting it.
 pub(super) fn unwrap(cell: &str) -> &str {
     let cell = cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\u{feff}'));
     let formula = cell.strip_prefix("=\"").and_then(|c| c.strip_suffix('"'));
     formula.map_or(cell, str::trim)
+}
+
+/// Puts an apostrophe before text that a spreadsheet would run as a formula, or that [`unwrap`] or
+/// [`unescape`] would change.
+pub(crate) fn escape(text: &str) -> String {
+    let mark = if text.starts_with(needs_escape) {
+        "'"
+    } else {
+        ""
+    };
+    format!("{mark}{text}")
+}
+
+pub(super) fn unescape(cell: &str) -> &str {
+    let escaped = cell.strip_prefix('\'');
+    escaped
+        .filter(|rest| rest.starts_with(needs_escape))
+        .unwrap_or(cell)
+}
+
+fn needs_escape(first: char) -> bool {
+    "=+-@＝＋－＠'".contains(first) || is_invisible(first)
 }
 
 /// The cell on one line, with single spaces and composed accents.
@@ -39,7 +62,8 @@ pub(super) fn says_none(folded: &str) -> bool {
 
 /// Reads the first ISBN in a cell. With `short`, the column may hold the 10-digit form.
 pub(super) fn isbn(cell: &str, short: bool) -> Reading<Isbn> {
-    let cell = fold(cell);
+    let mut cell = fold(cell);
+    cell.retain(|c| !is_invisible(c));
     if says_none(&cell) {
         return Ok(None);
     }
@@ -83,6 +107,21 @@ fn one_isbn(folded: &str, restore_zeros: bool) -> Result<Isbn, String> {
         return restored.map_err(|_| "it is too short, and leading zeros do not mend it".into());
     }
     digits.parse::<Isbn>().map_err(|error| error.to_string())
+}
+
+/// A volume as it stands in a title: `vol. 2` for `2` or `II`, and any other text as it is.
+pub(super) fn volume(cell: &str) -> Option<String> {
+    let (text, folded) = (text(cell), fold(cell));
+    match whole_number(&folded) {
+        _ if says_none(&folded) => None,
+        Some(number) => Some(format!("vol. {number}")),
+        None if folded.starts_with(|c: char| c.is_ascii_digit()) && folded.is_ascii()
+            || folded.chars().all(|c| "ivxl".contains(c)) =>
+        {
+            Some(format!("vol. {text}"))
+        }
+        None => Some(text.into()),
+    }
 }
 
 /// Reads a number of copies.

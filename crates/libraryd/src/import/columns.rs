@@ -1,9 +1,13 @@
 //! Finds the header, and which of its columns hold what.
 
+use std::str::FromStr;
+
+use clap::ValueEnum;
 use memchr::memchr2;
 
-use super::Error;
+use super::names::{Field, Known};
 use super::rows::{self, Shape};
+use super::{Error, cells};
 use crate::domain::fold;
 
 /// How many lines down the header may be.
@@ -18,62 +22,12 @@ const MAX_COLUMNS_A_FIELD: usize = 8;
 /// The tab is first so that it wins for a lone title column, whose commas are then text.
 const SEPARATORS: [u8; 4] = [b'\t', b',', b';', b'|'];
 
-/// What a column holds.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Field {
-    Title,
-    Author,
-    GivenName,
-    FamilyName,
-    Isbn13,
-    Isbn,
-    /// Calibre's list of `scheme:value` pairs.
-    Identifiers,
-    Year,
-    Copies,
+/// One `--column FIELD=HEADER`. With no header, the field is read from no column.
+#[derive(Debug, Clone)]
+pub(super) struct Mapping {
+    field: Field,
+    header: String,
 }
-
-/// Column names as [`key`] spells them. Of two columns for one field, the one named first is
-/// preferred, and the other fills its gaps.
-const NAMES: [(Field, &str); 9] = [
-    (
-        Field::Title,
-        "title booktitle bookname titleofbook titel titre titulo titolo tytul название \
-         书名 書名 题名 題名 正题名 图书名称 书籍名称 标题 標題 タイトル 제목 도서명 \
-         originaltitle 原作名 book name 名称",
-    ),
-    (
-        Field::Author,
-        "author authors authorname authornames bookauthor primaryauthor authorfirstlast \
-         writer writers creator creators autor autoren autores autore auteur auteurs автор \
-         作者 著者 著者名 责任者 저자 authorlf authorlastfirst authorsort",
-    ),
-    (Field::GivenName, "authorfirstname authorfirst"),
-    (Field::FamilyName, "authorlastname authorlast authorsurname"),
-    (Field::Isbn13, "isbn13 eanisbn13 ean ean13"),
-    (
-        Field::Isbn,
-        "isbn isbn10 isbns isbnuid upcisbn10 isbnnumber isbnno isbncode isbn号 书号 書號 标准书号",
-    ),
-    (Field::Identifiers, "identifiers"),
-    (
-        Field::Year,
-        "originalpublicationyear originalpublicationdate originalyear firstpublished \
-         firstpublishyear firstpublishdate year yearpublished publicationyear yearofpublication \
-         publishedyear publishyear pubyear published publicationdate dateofpublication \
-         datepublished publisheddate publishdate pubdate releaseyear releasedate \
-         jahr erscheinungsjahr annee ano anno jaar rok год \
-         出版年 出版年份 出版年月 出版日期 出版时间 出版時間 出版日 年份 発行年 출판년도 발행년도 date",
-    ),
-    (
-        Field::Copies,
-        "copies numberofcopies noofcopies numcopies totalcopies copycount quantity qty stock \
-         exemplare anzahl exemplaires ejemplares 册数 冊数 冊數 数量 數量 复本数 副本数 馆藏数量 库存",
-    ),
-];
-
-/// Names that may mean something else, and so count only where the field has no other column.
-const VAGUE: [&str; 4] = ["book", "name", "名称", "date"];
 
 /// A column that is used.
 pub(super) struct Column {
@@ -86,27 +40,50 @@ pub(super) struct Column {
 /// What the header says about the rows below it.
 pub(super) struct Header {
     pub(super) shape: Shape,
+    /// Every column's name.
+    names: Vec<String>,
     /// In order of preference.
     pub(super) columns: Vec<Column>,
+    /// Those that might hold a field, but are not used unless the user says so.
+    doubtful: Vec<Column>,
     /// Counted from 1.
     pub(super) line: usize,
-    /// How many of the columns have a name that can mean nothing else.
-    certain: usize,
     /// Where the header ends in the text that it was found in.
     pub(super) end: usize,
+}
+
+impl FromStr for Mapping {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parts = text.split_once('=');
+        let parsed = parts.and_then(|(field, header)| {
+            let (field, header) = (
+                Field::from_str(field.trim(), true).ok()?,
+                header.trim().into(),
+            );
+            Some(Self { field, header })
+        });
+        parsed.ok_or_else(|| {
+            let fields = Vec::from_iter(Field::value_variants().iter().map(|field| label(*field)));
+            format!(
+                "must be FIELD=HEADER, where FIELD is one of {}",
+                fields.join(", ")
+            )
+        })
+    }
 }
 
 impl Header {
     /// Picks the line that names a title and the most other fields. The first line to say "Title"
     /// will not do: it may be the caption of the list.
-    pub(super) fn find(text: &[u8]) -> Result<Option<Self>, Error> {
+    pub(super) fn find(text: &[u8], mappings: &[Mapping]) -> Result<Option<Self>, Error> {
         let mut best: Option<Self> = None;
         let mut start = 0;
         for line in 1..=MAX_HEADER_LINE {
             for separator in SEPARATORS {
-                if let Some(header) = Self::read(text, line, start, separator)
-                    && best.as_ref().is_none_or(|best| header.beats(best))
-                {
+                let header = Self::read(text, line, start, separator, mappings);
+                if header.merit() > best.as_ref().map_or((false, 0), Self::merit) {
                     if let Some(first) = best.filter(|best| best.has_rows_before(start, text)) {
                         return Err(Error::TwoHeaders(first.line, line));
                     }
@@ -118,82 +95,141 @@ impl Header {
             };
             start += len + 1 + usize::from(text[start + len..].starts_with(b"\r\n"));
         }
-        Ok(best)
+        let mut wanted = mappings.iter().filter(|mapping| !mapping.header.is_empty());
+        let names = best.as_ref().map_or(&[][..], |best| &best.names);
+        match wanted.find(|mapping| mapping.position(names).is_none()) {
+            Some(missing) if best.is_some() => Err(Error::NoSuchColumn {
+                wanted: missing.header.clone(),
+                names: shortened(names),
+            }),
+            _ => best.map(Self::checked).transpose(),
+        }
     }
 
-    fn read(text: &[u8], line: usize, start: usize, separator: u8) -> Option<Self> {
+    fn read(text: &[u8], line: usize, start: usize, separator: u8, mappings: &[Mapping]) -> Self {
         let columns = usize::MAX;
         let row = rows::split(&text[start..], Shape { separator, columns });
-        let mut found = Vec::new();
-        for (index, cell) in row.cells.iter().enumerate().take(MAX_COLUMNS) {
-            let name = String::from_utf8_lossy(cell);
-            if let Some(known) = look_up(&name) {
-                found.push((known, index, name.trim().to_owned()));
+        let name = |cell| cells::unwrap(&String::from_utf8_lossy(cell)).to_owned();
+        let names = Vec::from_iter(row.cells.iter().take(MAX_COLUMNS).map(|cell| name(cell)));
+        let column = |field, index: usize| {
+            let name = names[index].clone();
+            Column { field, index, name }
+        };
+
+        let mapped = |mapping: &Mapping| Some(column(mapping.field, mapping.position(&names)?));
+        let mut columns = Vec::from_iter(mappings.iter().filter_map(mapped));
+        let known = names.iter().map(|name| Known::look_up(name)).enumerate();
+        let mut known = Vec::from_iter(known.filter_map(|(index, known)| Some((known?, index))));
+        known.retain(|(known, index)| {
+            columns.iter().all(|column| column.index != *index)
+                && (mappings.iter()).all(|mapping| mapping.field.kind() != known.field.kind())
+        });
+        known.sort_by_key(|(known, _)| known.rank);
+        let mut fields = (columns.iter().map(|column| column.field))
+            .chain(known.iter().map(|(known, _)| known.field));
+        let has_author = fields.any(|field| field.kind() == Field::Author);
+
+        let mut doubtful = Vec::new();
+        for (known, index) in known {
+            let better = columns.iter().filter(|column| column.field == known.field);
+            match (known.vague, better.count()) {
+                (false, ..MAX_COLUMNS_A_FIELD) => columns.push(column(known.field, index)),
+                (true, 0) if doubtful.len() >= MAX_COLUMNS_A_FIELD => {}
+                (true, 0) if known.is_settled_by(&names, has_author) => {
+                    columns.push(column(known.field, index));
+                }
+                (true, 0) => doubtful.push(column(known.field, index)),
+                _ => {}
             }
         }
-        found.sort_by_key(|(known, ..)| known.rank);
-        // On its own among other cells, "Book" is more likely a value than a column's name.
-        if matches!(&found[..], [(known, ..)] if known.vague) && row.cells.len() > 1 {
-            return None;
-        }
-        let certain = found.iter().filter(|(known, ..)| !known.vague).count();
-        let mut columns: Vec<Column> = Vec::new();
-        for (Known { field, vague, .. }, index, name) in found {
-            let better = columns
-                .iter()
-                .filter(|column| column.field == field)
-                .count();
-            if better < if vague { 1 } else { MAX_COLUMNS_A_FIELD } {
-                columns.push(Column { field, index, name });
-            }
-        }
-        (columns.first()?.field == Field::Title).then(|| Self {
+        Self {
             shape: Shape {
                 separator,
                 columns: row.cells.len(),
             },
+            names,
             columns,
+            doubtful,
             line,
-            certain,
             end: start + row.len,
-        })
+        }
+    }
+
+    fn checked(self) -> Result<Self, Error> {
+        if self.holding(Field::Title).next().is_none() {
+            let (line, names) = (self.line, shortened(&self.names));
+            return Err(Error::NoTitleColumn { line, names });
+        }
+        if let [first, second, ..] = Vec::from_iter(self.holding(Field::Copies))[..] {
+            return Err(Error::TwoCounts(first.name.clone(), second.name.clone()));
+        }
+        Ok(self)
+    }
+
+    /// Which columns are used and which are not, in lines for the user.
+    pub(super) fn describe(&self) -> Vec<String> {
+        let used = Vec::from_iter(self.columns.iter().map(|column| &column.name));
+        let mut lines = vec![format!("line {} is the header; using {used:?}", self.line)];
+        let names = self.names.iter().enumerate();
+        let ignored = names.filter(|(index, name)| !name.is_empty() && !self.uses(*index));
+        let ignored = Vec::from_iter(ignored.map(|(_, name)| name));
+        if !ignored.is_empty() {
+            lines.push(format!("ignored columns: {ignored:?}"));
+        }
+        lines.extend(self.doubtful.iter().map(|Column { field, name, .. }| {
+            let field = label(*field);
+            format!(
+                "{name:?} may or may not be the {field}; to use it, add --column {field}=HEADER"
+            )
+        }));
+        lines
+    }
+
+    pub(super) fn uses(&self, index: usize) -> bool {
+        self.columns.iter().any(|column| column.index == index)
+    }
+
+    fn holding(&self, field: Field) -> impl Iterator<Item = &Column> {
+        (self.columns.iter()).filter(move |column| column.field == field)
     }
 
     /// Whether this is more than a caption, and its books would be lost to a header at `start`.
     fn has_rows_before(&self, start: usize, text: &[u8]) -> bool {
         let is_text = |byte: &u8| !byte.is_ascii_whitespace() && !SEPARATORS.contains(byte);
         let between = text.get(self.end..start).unwrap_or_default();
-        self.certain > 1 && between.iter().any(is_text)
+        matches!(self.merit(), (true, 2..)) && between.iter().any(is_text)
     }
 
-    fn beats(&self, other: &Self) -> bool {
-        self.columns.len() > other.columns.len()
+    /// Whether it has a title, and how many columns it names. A line without a title is of use only
+    /// for saying what is wrong.
+    fn merit(&self) -> (bool, usize) {
+        match self.holding(Field::Title).next() {
+            Some(_) => (true, self.columns.len()),
+            None => (false, self.columns.len() + self.doubtful.len()),
+        }
     }
 }
 
-struct Known {
-    field: Field,
-    rank: usize,
-    vague: bool,
+impl Mapping {
+    pub(super) fn header(&self) -> Option<&str> {
+        (!self.header.is_empty()).then_some(&self.header)
+    }
+
+    fn position(&self, names: &[String]) -> Option<usize> {
+        let (header, folded) = (self.header()?, fold(&self.header));
+        let exact = names.iter().position(|name| name == header);
+        exact.or_else(|| names.iter().position(|name| fold(name) == folded))
+    }
 }
 
-/// Looks for the whole name, and then for the name without a remark in brackets.
-fn look_up(name: &str) -> Option<Known> {
-    let name = fold(name);
-    let without_remark = name.split(['(', '[']).next().unwrap_or_default();
-    [key(&name), key(without_remark)].iter().find_map(|key| {
-        let all = NAMES
-            .iter()
-            .flat_map(|(field, names)| names.split(' ').map(|name| (*field, name)));
-        let (rank, (field, name)) = all.enumerate().find(|(_, (_, name))| name == key)?;
-        let vague = VAGUE.contains(&name);
-        Some(Known { field, rank, vague })
-    })
+/// As `--column` names it.
+fn label(field: Field) -> String {
+    let value = field.to_possible_value();
+    value.map_or_else(String::new, |value| value.get_name().into())
 }
 
-/// Makes `Book Title`, `book_title` and `bookTitle` one name. NULs stay, so that UTF-16 without a
-/// byte-order mark does not pass for a header.
-fn key(folded: &str) -> String {
-    let kept = |&c: &char| c.is_alphanumeric() || c == '\0';
-    folded.chars().filter(kept).collect()
+/// Enough of a header to show in an error.
+fn shortened(names: &[String]) -> Vec<String> {
+    let names = names.iter().filter(|name| !name.is_empty()).take(50);
+    names.map(|name| name.chars().take(60).collect()).collect()
 }

@@ -1,38 +1,31 @@
-//! `libraryd import`.
+//! The command, from its arguments to its last line of output.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Seek, Write};
-use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, SyncSender};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::PathBuf;
 
 use anyhow::Context;
-use encoding_rs::Encoding;
 
-use super::{Error, Reader};
+use super::plan::{Plan, Rows};
+use super::report::{Counts, say};
+use super::sorted::{MAX_FILES, Sorted};
+use super::{Error, Options, source, write};
 use crate::domain::NewBook;
 use crate::settings::DatabaseArg;
-use crate::store::{Arrival, Database, Intake};
-
-/// How long a transaction goes on taking books. Each rewrites much of two indexes, so fewer are
-/// quicker, but a running server's writes wait for it.
-const TURN: Duration = Duration::from_millis(250);
-/// The longest gap that is left for those writes.
-const GAP: Duration = Duration::from_millis(100);
-/// The file is read ahead of the database by up to `PARCELS` of `PARCEL_LEN` books.
-const PARCELS: usize = 32;
-const PARCEL_LEN: usize = 256;
-const PROGRESS_EVERY: Duration = Duration::from_secs(2);
+use crate::store::Database;
 
 /// What to import, and where to.
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A CSV or TSV file with a header row that names a title column
+    /// A CSV or TSV file, or an .xlsx or .ods workbook, with a header row that names a title column
     file: PathBuf,
-    /// The file's encoding, such as gbk or windows-1252, if it is not UTF-8 and has no byte-order mark
-    #[arg(long, value_parser = encoding)]
-    encoding: Option<&'static Encoding>,
+    #[command(flatten)]
+    options: Options,
+    /// The sheet to read, in a workbook with several lists of books
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
+    /// Where a row disagrees with its book in the catalogue, change the book
+    #[arg(long)]
+    update: bool,
     /// Print the books as understood, one JSON object a line, and write nothing
     #[arg(long)]
     dry_run: bool,
@@ -40,149 +33,83 @@ pub struct Args {
     database: DatabaseArg,
 }
 
-fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
-    Encoding::for_label_no_replacement(label.as_bytes()).ok_or(
-        "unknown encoding; some names are utf-8, windows-1252, gbk, big5, shift_jis and euc-kr",
-    )
-}
-
 /// Imports a file, or with `--dry-run` prints it.
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let (reader, rows) = open(&args.file, args.encoding)
-        .with_context(|| format!("nothing was imported from {}", args.file.display()))?;
-    let (line, columns) = (reader.header_line(), Vec::from_iter(reader.columns()));
-    report(format!("line {line} is the header; using {columns:?}"));
-    let mut books = Books {
-        reader,
-        read: 0,
-        skipped: 0,
-        dropped: 0,
-    };
+    // Five sorts can be under way. If the system refuses, only a file of many gigabytes notices.
+    _ = rlimit::increase_nofile_limit(6 * MAX_FILES as u64);
+    let nothing = || format!("nothing was imported from {}", args.file.display());
+    let mut rows = read(&args).with_context(nothing)?;
+
+    let database = &args.database.database;
+    let cannot_open = || format!("cannot open {database} (LIBRARYD_DATABASE)");
     if args.dry_run {
-        match print(&mut books) {
+        if let Some(mut store) = database.inspect().with_context(cannot_open)? {
+            rows.add_catalogue(&mut store)?;
+        }
+        say(format!(
+            "a dry run, so nothing is written to {}",
+            name(database)
+        ));
+        let Plan { books, report, .. } = rows.plan(args.update, true)?;
+        let (total, counts) = (books.len(), report.print()?);
+        match print(books) {
             // The reader of a pipe, such as `head`, has seen enough.
-            Err(Error::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(()),
+            Err(Error::Io(error)) if error.kind() == ErrorKind::BrokenPipe => {}
             printed => printed?,
         }
-        report(format!("dry run: books {}, {}", books.read, books.losses()));
-    } else {
-        let added = add(&mut books, rows, &args.database.database)?;
-        let known = books.read - added;
-        println!("added {added}, already known {known}, {}", books.losses());
+        say(format!(
+            "dry run: books {total}; an import would end with: {counts}"
+        ));
+        return Ok(());
     }
+
+    let mut store = database.open().with_context(cannot_open)?;
+    say(format!("writing to {}", name(database)));
+    let _lock = database.lock_imports().with_context(nothing)?;
+    rows.add_catalogue(&mut store).with_context(nothing)?;
+    let Plan {
+        books,
+        edits,
+        report,
+        ..
+    } = rows.plan(args.update, false).with_context(nothing)?;
+    let mut counts = Counts {
+        added: 0,
+        updated: 0,
+        ..report.print()?
+    };
+    write::edit(&mut store, edits, &mut counts)
+        .and_then(|()| write::add(&mut store, books, &mut counts))
+        .with_context(|| {
+            let Counts { added, updated, .. } = counts;
+            format!(
+                "stopped after adding {added} books and updating {updated}; it is safe to import the file again"
+            )
+        })?;
+    _ = writeln!(io::stdout(), "{counts}");
     Ok(())
 }
 
-/// Reads the file through once, so that a wrong encoding is found before any book is added.
-/// Returns a reader at its start, and its number of rows.
-fn open(path: &Path, encoding: Option<&'static Encoding>) -> Result<(Reader<File>, u64), Error> {
-    let mut file = File::open(path)?;
-    if file.rewind().is_err() {
-        // A pipe can be read only once.
-        let mut copy = tempfile::tempfile()?;
-        io::copy(&mut file, &mut copy)?;
-        file = copy;
-        file.rewind()?;
-    }
-    let rows = Reader::new(&file, encoding)?.check()?;
-    file.rewind()?;
-    Ok((Reader::new(file, encoding)?, rows))
+fn read(args: &Args) -> Result<Rows, Error> {
+    let (file, reader) = source::open(&args.file, args.sheet.as_deref(), &args.options)?;
+    reader.describe().into_iter().for_each(say);
+    Rows::read(reader).map_err(|error| source::explain(error, &file))
 }
 
-fn print(books: &mut Books) -> Result<(), Error> {
+/// With the whole path, since a relative one names another file in each folder.
+fn name(database: &Database) -> String {
+    let path = database
+        .path()
+        .and_then(|path| std::path::absolute(path).ok());
+    path.map_or_else(|| database.to_string(), |path| path.display().to_string())
+}
+
+fn print(books: Sorted<(u64, NewBook)>) -> Result<(), Error> {
     let mut out = BufWriter::new(io::stdout().lock());
-    while let Some(book) = books.next().transpose()? {
+    for book in books.finish()? {
+        let (_, (_, book)) = book?;
         serde_json::to_writer(&mut out, &book).map_err(io::Error::from)?;
         writeln!(out)?;
     }
     Ok(out.flush()?)
-}
-
-/// Returns how many books were new.
-fn add(books: &mut Books, rows: u64, database: &Database) -> anyhow::Result<u64> {
-    let mut store = database.open().context("cannot open the database")?;
-    let (sender, parcels) = mpsc::sync_channel(PARCELS);
-    thread::scope(|scope| {
-        let reader = scope.spawn(move || send(books, rows, &sender));
-        let mut intake = Intake::new(parcels);
-        let mut added = 0;
-        let add_all = || -> anyhow::Result<()> {
-            while intake.refill() {
-                added += store.add_for(TURN, &mut intake)? as u64;
-                if intake.refill() {
-                    store.give_way(GAP)?;
-                }
-            }
-            Ok(reader.join().expect("reading ends")?)
-        };
-        add_all().with_context(|| {
-            format!("stopped after adding {added} books; it is safe to import the file again")
-        })?;
-        Ok(added)
-    })
-}
-
-/// Reads and prepares books until the file ends, or nobody takes them.
-fn send(books: &mut Books, rows: u64, parcels: &SyncSender<Vec<Arrival>>) -> Result<(), Error> {
-    let mut shown = Instant::now();
-    loop {
-        let parcel = books.take(PARCEL_LEN).map(|book| book.map(Arrival::from));
-        let parcel = parcel.collect::<Result<Vec<_>, _>>()?;
-        if parcel.is_empty() || parcels.send(parcel).is_err() {
-            return Ok(());
-        }
-        if shown.elapsed() >= PROGRESS_EVERY {
-            report(format!("{} of {rows} rows", books.read + books.skipped));
-            shown = Instant::now();
-        }
-    }
-}
-
-/// A file's books. It reports and counts whatever else the file holds.
-struct Books {
-    reader: Reader<File>,
-    read: u64,
-    skipped: u64,
-    dropped: usize,
-}
-
-impl Books {
-    fn losses(&self) -> String {
-        format!(
-            "rows skipped {}, values dropped {}",
-            self.skipped, self.dropped
-        )
-    }
-}
-
-impl Iterator for Books {
-    type Item = Result<NewBook, Error>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        loop {
-            let entry = match self.reader.next()? {
-                Ok(entry) => entry,
-                Err(error) => return Some(Err(error)),
-            };
-            self.dropped += entry.dropped.len();
-            for value in entry.dropped {
-                report(format!("line {}: dropped {value}", entry.line));
-            }
-            match entry.book {
-                Ok(book) => {
-                    self.read += 1;
-                    return Some(Ok(book));
-                }
-                Err(why) => {
-                    self.skipped += 1;
-                    report(format!("line {}: skipped the row: {why}", entry.line));
-                }
-            }
-        }
-    }
-}
-
-/// One write a line. A closed standard error, as after `2>&1 | head`, does not stop the import.
-fn report(line: String) {
-    _ = io::stderr().write_all((line + "\n").as_bytes());
 }

@@ -1,9 +1,15 @@
 //! Makes a book of one row's cells.
 
+use std::borrow::Cow;
 use std::fmt;
+use std::hash::{BuildHasher, Hash};
+
+use foldhash::quality::FixedState;
+use serde::{Deserialize, Serialize};
 
 use super::cells::{self, Reading};
-use super::columns::{Column, Field};
+use super::columns::Column;
+use super::names::Field;
 use super::year;
 use crate::domain::{Isbn, NewBook, book, fold};
 
@@ -16,6 +22,25 @@ pub struct Entry {
     pub book: Result<NewBook, Skipped>,
     /// The values that the book goes without.
     pub dropped: Vec<Dropped>,
+    pub(super) details: Details,
+}
+
+/// What merging and matching need to know of a row, besides its book.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Details {
+    /// Whether the file says how many copies there are: by a number, or by repeating the row.
+    pub(super) counted: bool,
+    /// Whether the row is from `libraryd export`.
+    pub(super) verbatim: bool,
+    /// The title before a subtitle or volume was added to it.
+    pub(super) bare_title: Option<String>,
+    /// A hash of the cells that are not used.
+    pub(super) ignored: u64,
+}
+
+/// The same in every run of one build.
+pub(super) fn hash(value: &impl Hash) -> u64 {
+    FixedState::default().hash_one(value)
 }
 
 /// Why a row is not a book.
@@ -60,6 +85,8 @@ impl fmt::Display for Dropped {
 pub(super) struct Values<'a> {
     pub(super) line: u64,
     pub(super) cells: Vec<(&'a Column, &'a str)>,
+    /// A hash of the other cells.
+    pub(super) ignored: u64,
     pub(super) too_wide: bool,
     pub(super) unclosed_quote: bool,
 }
@@ -67,7 +94,12 @@ pub(super) struct Values<'a> {
 impl Values<'_> {
     pub(super) fn entry(&self) -> Entry {
         let mut dropped = Vec::new();
-        let book = self.book(&mut dropped);
+        let mut details = Details {
+            verbatim: self.is_verbatim(),
+            ignored: self.ignored,
+            ..Details::default()
+        };
+        let book = self.book(&mut dropped, &mut details);
         if book.is_err() {
             dropped.clear();
         }
@@ -75,24 +107,30 @@ impl Values<'_> {
             line: self.line,
             book,
             dropped,
+            details,
         }
     }
 
-    fn book(&self, dropped: &mut Vec<Dropped>) -> Result<NewBook, Skipped> {
+    fn book(&self, dropped: &mut Vec<Dropped>, details: &mut Details) -> Result<NewBook, Skipped> {
         if self.unclosed_quote {
             return Err(Skipped::UnclosedQuote);
         }
         if self.too_wide {
             return Err(Skipped::TooWide);
         }
-        let title = self.text(Field::Title).ok_or(Skipped::NoTitle)?;
-        let title = book::title(&cells::text(title)).map_err(|e| Skipped::BadTitle(e.reason))?;
+        let title = self.title(details)?;
         let author = self.author(dropped);
         let isbn = self.isbn(dropped);
-        let year = self.first(Field::Year, year::read, dropped);
+        let year = match self.text(Field::Year).and_then(|cell| cell.parse().ok()) {
+            // The catalogue takes years that in any other file would be mistakes.
+            Some(year @ 0..=9_999) if details.verbatim => Some(year),
+            _ => self.first(Field::Year, year::read, dropped),
+        };
         let copies = self.first(Field::Copies, cells::copies, dropped);
-        if author.is_none() && isbn.is_none() && is_footer(&title) {
-            return Err(Skipped::Footer(title));
+        details.counted = copies.is_some();
+        let bare = details.bare_title.as_ref().unwrap_or(&title);
+        if !details.verbatim && author.is_none() && isbn.is_none() && is_footer(bare) {
+            return Err(Skipped::Footer(bare.clone()));
         }
         Ok(NewBook {
             title,
@@ -103,8 +141,37 @@ impl Values<'_> {
         })
     }
 
+    /// As in `Title: Subtitle, vol. 2`.
+    fn title(&self, details: &mut Details) -> Result<String, Skipped> {
+        let bare = self.tidy(self.text(Field::Title).ok_or(Skipped::NoTitle)?);
+        let mut title = bare.to_string();
+        let subtitle = self.text(Field::Subtitle).map(cells::text);
+        let subtitle = subtitle.filter(|subtitle| !matches!(&*fold(subtitle), "-" | "n/a"));
+        let volume = self.text(Field::Volume).and_then(cells::volume);
+        for (separator, part) in [(": ", subtitle.as_deref()), (", ", volume.as_deref())] {
+            // Some lists have it in the title as well.
+            let repeats = |part: &str| fold(&title).ends_with(&fold(&format!("{separator}{part}")));
+            if let Some(part) = part.filter(|part| !repeats(part)) {
+                title = format!("{title}{separator}{part}");
+                details.bare_title = Some(bare.to_string());
+            }
+        }
+        book::title(&title).map_err(|invalid| Skipped::BadTitle(invalid.reason))
+    }
+
+    fn is_verbatim(&self) -> bool {
+        self.text(Field::Verbatim) == Some("yes")
+    }
+
+    fn tidy<'a>(&self, cell: &'a str) -> Cow<'a, str> {
+        match self.is_verbatim() {
+            true => cells::unescape(cell).into(),
+            false => cells::text(cell),
+        }
+    }
+
     fn author(&self, dropped: &mut Vec<Dropped>) -> Option<String> {
-        let read = |cell: &str| book::author(&cells::text(cell)).map_err(|e| e.reason);
+        let read = |cell: &str| book::author(&self.tidy(cell)).map_err(|e| e.reason);
         self.first(Field::Author, read, dropped).or_else(|| {
             let given = self.text(Field::GivenName);
             let after_given = |family: &str| read(&format!("{} {family}", given.unwrap_or("")));
@@ -115,7 +182,7 @@ impl Values<'_> {
 
     fn isbn(&self, dropped: &mut Vec<Dropped>) -> Option<Isbn> {
         let isbn = self
-            .first(Field::Isbn13, |cell| cells::isbn(cell, false), dropped)
+            .first(Field::WholeIsbn, |cell| cells::isbn(cell, false), dropped)
             .or_else(|| self.first(Field::Isbn, |cell| cells::isbn(cell, true), dropped))
             .or_else(|| self.first(Field::Identifiers, cells::isbn_among_identifiers, dropped));
         if isbn.is_some() {

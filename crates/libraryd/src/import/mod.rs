@@ -1,22 +1,37 @@
-//! Reads book lists as spreadsheets and catalogue sites write them.
+//! `libraryd import`: reads book lists as spreadsheets and catalogue sites write them.
 //!
-//! Bytes become rows (`rows`), the header says which cells matter (`columns`), and those become a
-//! book (`entry`, `cells`, `year`). Only `command` knows the store.
+//! 1. A file or a workbook's sheet (`source`, `workbook`) is cut into rows (`rows`). The header says
+//!    which cells matter (`columns`, `names`), and those become a book (`entry`, `cells`, `year`).
+//! 2. Which rows are one book, and which books are in the catalogue, depends on the whole file. So
+//!    rows are sorted on disk (`sorted`), merged (`listed`) and matched (`plan`, `editions`).
+//! 3. Only then is anything written (`write`). A dry run stops before that.
 
+mod ahead;
 mod cells;
 mod columns;
 mod command;
+mod editions;
 mod entry;
 mod error;
+mod listed;
+mod names;
+mod plan;
 mod reader;
+mod report;
 mod rows;
 mod sample;
+mod sorted;
+mod source;
 #[cfg(test)]
 mod tests;
+mod workbook;
+mod write;
 mod year;
 
+pub(crate) use cells::escape;
 pub use command::{Args, run};
 pub use entry::{Dropped, Entry, Skipped};
 pub use error::Error;
-pub use reader::Reader;
+pub use reader::{Options, Reader};
 pub use sample::sample;
+pub use workbook::convert_workbook;

@@ -6,18 +6,36 @@ use std::io::{BufRead, BufReader, Read};
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
-use super::columns::Header;
-use super::entry::{Entry, Values};
+use super::columns::{Header, Mapping};
+use super::entry::{Entry, Values, hash};
 use super::rows::Rows;
 use super::{Error, cells};
+
+/// How to read a list.
+#[derive(Debug, Default, clap::Args)]
+pub struct Options {
+    /// Read a field from the column with this header, or with no header from none. Repeatable.
+    /// Fields: title, subtitle, volume, author, author-first-name, author-last-name, isbn, year, copies
+    #[arg(long = "column", value_name = "FIELD=HEADER")]
+    pub(super) columns: Vec<Mapping>,
+    /// The file's encoding, such as gbk or windows-1252, if it is not UTF-8 and has no byte-order mark
+    #[arg(long, value_parser = encoding)]
+    pub(super) encoding: Option<&'static Encoding>,
+}
+
+fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label_no_replacement(label.as_bytes()).ok_or(
+        "unknown encoding; some names are utf-8, windows-1252, gbk, big5, shift_jis and euc-kr",
+    )
+}
 
 /// Reads a book list row by row, in constant memory.
 ///
 /// ```
-/// use libraryd::import::Reader;
+/// use libraryd::import::{Options, Reader};
 ///
 /// let list = "Title;ISBN\nDune;0-441-01359-7\n";
-/// let entry = Reader::new(list.as_bytes(), None)?.next().unwrap()?;
+/// let entry = Reader::new(list.as_bytes(), &Options::default())?.next().unwrap()?;
 /// assert_eq!(entry.line, 2);
 /// assert_eq!(entry.book.unwrap().isbn.unwrap().to_string(), "9780441013593");
 /// # Ok::<(), libraryd::import::Error>(())
@@ -30,8 +48,23 @@ pub struct Reader<R> {
 
 impl<R: Read> Reader<R> {
     /// Finds the header. The text is in the encoding that a byte-order mark names, or else in
-    /// `encoding`, or else in UTF-8.
-    pub fn new(input: R, encoding: Option<&'static Encoding>) -> Result<Self, Error> {
+    /// that of `options`, or else in UTF-8.
+    pub fn new(input: R, options: &Options) -> Result<Self, Error> {
+        Self::with(input, options.encoding, &options.columns)
+    }
+
+    /// For the text of a workbook's sheet, where a cell to the right of the header is only a note.
+    pub(super) fn of_sheet(input: R, options: &Options) -> Result<Self, Error> {
+        let mut reader = Self::with(input, None, &options.columns)?;
+        reader.header.shape.columns = usize::MAX;
+        Ok(reader)
+    }
+
+    fn with(
+        input: R,
+        encoding: Option<&'static Encoding>,
+        mappings: &[Mapping],
+    ) -> Result<Self, Error> {
         let mut input = BufReader::new(input);
         let marked = Encoding::for_bom(input.fill_buf()?).map(|(marked, _)| marked);
         let encoding = marked.or(encoding).unwrap_or(UTF_8);
@@ -43,8 +76,14 @@ impl<R: Read> Reader<R> {
             .build(input);
         let mut rows = Rows::new(decoder);
         let text = rows.peek()?;
-        let Some(header) = Header::find(text)? else {
-            return Err(why_no_header(text, encoding));
+        let header = match Header::find(text, mappings) {
+            Ok(Some(header)) => header,
+            Ok(None) => return Err(why_no_header(text, encoding, mappings)),
+            // A name that does not decode is not recognised either.
+            Err(error @ (Error::NoTitleColumn { .. } | Error::NoSuchColumn { .. })) => {
+                return Err(undecodable(text, encoding).unwrap_or(error));
+            }
+            Err(error) => return Err(error),
         };
         rows.skip(header.end);
         Ok(Self {
@@ -54,27 +93,13 @@ impl<R: Read> Reader<R> {
         })
     }
 
-    /// The line of the header. Whatever stands above it is passed over.
-    pub(super) fn header_line(&self) -> usize {
-        self.header.line
+    /// Where the header is, and which columns are used, in lines for the user.
+    pub(super) fn describe(&self) -> Vec<String> {
+        self.header.describe()
     }
 
-    /// The names of the columns in use, as the file spells them.
-    pub(super) fn columns(&self) -> impl Iterator<Item = &str> {
-        self.header.columns.iter().map(|column| &*column.name)
-    }
-
-    /// Counts the remaining rows, and finds any error that reading them would end with.
-    pub(super) fn check(mut self) -> Result<u64, Error> {
-        let mut count = 0;
-        while self.next_with(|_| ())?.is_some() {
-            count += 1;
-        }
-        Ok(count)
-    }
-
-    /// Applies `read` to the next row that is not empty, a rule or the header over again.
-    fn next_with<T>(&mut self, read: impl FnOnce(Values) -> T) -> Result<Option<T>, Error> {
+    /// The next row that is not empty, a rule or the header over again.
+    fn next_entry(&mut self) -> Result<Option<Entry>, Error> {
         let Header { shape, columns, .. } = &self.header;
         while let Some((line, row)) = self.rows.next(*shape)? {
             let filled = |cell: &[u8]| !cells::unwrap(&String::from_utf8_lossy(cell)).is_empty();
@@ -96,12 +121,17 @@ impl<R: Read> Reader<R> {
             if used.len() > 1 && used.iter().all(|(column, cell)| column.name == *cell) {
                 continue;
             }
-            return Ok(Some(read(Values {
+            let others = row.cells[..=last].iter().enumerate();
+            let others =
+                others.filter(|(index, cell)| !cell.is_empty() && !self.header.uses(*index));
+            let values = Values {
                 line,
                 cells: used,
+                ignored: others.fold(0, |before, cell| hash(&(before, cell))),
                 too_wide: last >= shape.columns,
                 unclosed_quote: row.unclosed_quote,
-            })));
+            };
+            return Ok(Some(values.entry()));
         }
         Ok(None)
     }
@@ -111,7 +141,7 @@ impl<R: Read> Iterator for Reader<R> {
     type Item = Result<Entry, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.next_with(|values| values.entry()).transpose()
+        self.next_entry().transpose()
     }
 }
 
@@ -127,13 +157,22 @@ fn decoded<'a>(bytes: &'a [u8], encoding: &Encoding) -> Option<&'a str> {
     (encoding == UTF_8 || !text.contains(char::REPLACEMENT_CHARACTER)).then_some(text)
 }
 
-fn why_no_header(text: &[u8], encoding: &'static Encoding) -> Error {
+fn why_no_header(text: &[u8], encoding: &'static Encoding, mappings: &[Mapping]) -> Error {
     if text.trim_ascii().is_empty() {
         return Error::Empty;
     }
+    let missing = mappings.iter().find_map(Mapping::header);
+    let missing = missing.map(|wanted| Error::NoSuchColumn {
+        wanted: wanted.into(),
+        names: Vec::new(),
+    });
+    (undecodable(text, encoding).or(missing)).unwrap_or(Error::NoHeader)
+}
+
+/// The error for one of the first lines, if it is not text.
+fn undecodable(text: &[u8], encoding: &'static Encoding) -> Option<Error> {
     let mut lines = text.split(|&byte| byte == b'\n').zip(1..).take(10);
-    match lines.find(|(line, _)| decoded(line, encoding).is_none_or(|line| line.contains('\0'))) {
-        Some((_, line)) => Error::Encoding { line, encoding },
-        None => Error::NoHeader,
-    }
+    let (_, line) =
+        lines.find(|(line, _)| decoded(line, encoding).is_none_or(|line| line.contains('\0')))?;
+    Some(Error::Encoding { line, encoding })
 }

@@ -4,7 +4,7 @@ use encoding_rs::{Encoding, GBK, WINDOWS_1252};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::{Entry, Error, Reader, Skipped};
+use super::{Entry, Error, Options, Reader, Skipped};
 use crate::domain::Isbn;
 
 const DUNE: &str = "Dune|Frank Herbert|9780441013593|1965|1";
@@ -13,7 +13,8 @@ fn entries(
     file: impl AsRef<[u8]>,
     encoding: Option<&'static Encoding>,
 ) -> Result<Vec<Entry>, Error> {
-    Reader::new(file.as_ref(), encoding)?.collect()
+    let columns = Vec::new();
+    Reader::new(file.as_ref(), &Options { columns, encoding })?.collect()
 }
 
 /// Each row as `title|author|isbn|year|copies`, followed by the values dropped from it.
@@ -78,7 +79,7 @@ fn layout_does_not_change_the_result() {
         "sep=;\r\nBOOK TITLE ;Author(s);ISBN-10;Year (first)\r\n;;;\r\nDune;Frank Herbert;441013597;1965;;\r\n",
         "Title,My shelf\n\nyear, isbn, \"author\", title\n1965, 441013597, \"Frank\u{a0} Herbert\" , Dune\n \n",
         "original_title|title|isbn13|isbn|authors|year\nX|Dune|9.78044e+12|441013597|Frank Herbert|1965.0\n",
-        "Name\tAuthor Last Name\tAuthor First Name\tEAN\tDate\n\"Dune\"\tHerbert\tFrank\t9780441013593\t1/8/1965\n",
+        "Name\tAuthor Last Name\tAuthor First Name\tEAN\tPublished\n\"Dune\"\tHerbert\tFrank\t9780441013593\t1/8/1965\n",
         "title,author,isbn,year\ntitle,author,isbn,year\nDune,\"Frank\nHerbert\0\",441013597,1965\n",
     ] {
         assert_eq!(read(file), [DUNE], "{file}");
@@ -88,6 +89,67 @@ fn layout_does_not_change_the_result() {
         read("title,name,year,date\n,Ann,,2020\nKim,Ann,,2020"),
         ["2: NoTitle", "Kim||||1"]
     );
+}
+
+fn mapped(file: &str, mappings: &[&str]) -> Result<Vec<String>, String> {
+    let columns = mappings.iter().map(|text| text.parse().unwrap()).collect();
+    let options = Options {
+        columns,
+        encoding: None,
+    };
+    let entries = Reader::new(file.as_bytes(), &options).and_then(Iterator::collect);
+    entries.map(summary).map_err(|error| error.to_string())
+}
+
+#[test]
+fn a_header_that_may_mean_something_else_is_used_only_if_the_rest_settles_it() {
+    for (file, book) in [
+        ("Name,Author\nKim,Kipling", "Kim|Kipling|||1"),
+        ("Name,Book,Author\nAda,Kim,Kipling", "Kim|Kipling|||1"),
+        ("Title,Date\nKim,2024-05-01", "Kim||||1"),
+        ("Stock #,Title\n731,Kim", "Kim||||1"),
+        ("Stock No.,Title,# of copies\n731,Kim,4", "Kim||||4"),
+        ("Title,Band\nKim,Purple", "Kim||||1"),
+        (
+            "Titel,Band,Verfasserin,Bestand\nKim,2,Kipling,3",
+            "Kim, vol. 2|Kipling|||3",
+        ),
+        ("Title,ISBN/ISSN\nKim,0141439580", "Kim||9780141439587||1"),
+        ("Title,ISBN/ISSN\nKim,12345679", "Kim||||1 2: 12345679"),
+    ] {
+        assert_eq!(read(file), [book], "{file}");
+    }
+    for (header, advice) in [
+        ("Name", "--column title=HEADER"),
+        ("Name,Form,Date", "--column title=HEADER"),
+        ("Name,ISBN,Date", "--column title=HEADER"),
+        ("Name,Author,Due date", "--column title=HEADER"),
+        ("Title,Copies,Qty", "--column copies=HEADER"),
+    ] {
+        let said = mapped(&format!("{header}\nAda\n"), &[]).unwrap_err();
+        assert!(said.contains(advice), "{header}: {said}");
+    }
+}
+
+#[test]
+fn a_mapped_column_replaces_the_usual_ones() {
+    let file = "Our shelf\nWerk;Title;Von;Year;Copies;Qty\nKim;Mr;Kipling;7;2;3\n";
+    let mappings = ["title=werk", "Author=Von", "copies=Qty", "year="];
+    assert_eq!(mapped(file, &mappings).unwrap(), ["Kim|Kipling|||3"]);
+    for mappings in [&["title=Opus"][..], &["title=Werk", "isbn=Opus"]] {
+        for file in [file, "Werk\nKim\n"] {
+            let said = mapped(file, mappings).unwrap_err();
+            assert!(said.contains("no column is called \"Opus\""), "{said}");
+        }
+    }
+}
+
+#[test]
+fn a_subtitle_and_a_volume_become_part_of_the_title() {
+    let file = "Title,Subtitle,Vol.\nA,B,2.0\nA,,IV\nA,,Part One\nA: B,b,n/a\n";
+    assert_eq!(read("Title,Vol.\nTotal,3"), ["2: Footer(\"Total\")"]);
+    let titles = ["A: B, vol. 2", "A, vol. IV", "A, Part One", "A: B"];
+    assert_eq!(read(file), titles.map(|title| format!("{title}||||1")));
 }
 
 #[test]
@@ -193,11 +255,12 @@ fn a_file_that_is_no_book_list_is_refused() {
     assert!(matches!(entries(" \n", None), Err(Error::Empty)));
     assert!(matches!(
         entries("Kim,Book\nEmma,Book\n", None),
-        Err(Error::NoHeader)
+        Err(Error::NoTitleColumn { .. })
     ));
+    assert!(matches!(entries("Kim\nEmma\n", None), Err(Error::NoHeader)));
     let endless = std::io::Read::chain(&b"title\n"[..], std::io::repeat(b'a'));
-    let checked = Reader::new(endless, None).unwrap().check();
-    assert!(matches!(checked, Err(Error::RowTooLong { line: 2 })));
+    let first = Reader::new(endless, &Options::default()).unwrap().next();
+    assert!(matches!(first, Some(Err(Error::RowTooLong { line: 2 }))));
 }
 
 #[test]
@@ -231,7 +294,7 @@ proptest! {
     ) {
         let header = ["title", "isbn", "year", "copies", "identifiers\n"].join(&separator);
         let file = [header.as_bytes(), cells.join(&separator).as_bytes(), b"\n", &tail].concat();
-        if let Ok(reader) = Reader::new(&file[..], None) {
+        if let Ok(reader) = Reader::new(&file[..], &Options::default()) {
             let lines: Vec<_> = reader.map_while(Result::ok).map(|entry| entry.line).collect();
             prop_assert!(lines.is_sorted_by(|a, b| a < b));
         }

@@ -10,7 +10,7 @@ pub(super) fn read(cell: &str) -> Reading<i32> {
         return Ok(None);
     }
     let year = match whole_number(&cell) {
-        Some(number) => in_number(number).ok_or("it is not a year; format the column as dates")?,
+        Some(number) => in_number(number).ok_or("it is not a year, nor a date that shows one")?,
         None => in_text(&cell).ok_or("it has no four-digit year before 3000")?,
     };
     // No calendar in use has a year 0, so it stands for "unknown".

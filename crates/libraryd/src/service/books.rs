@@ -36,14 +36,17 @@ impl Service {
         .await
     }
 
-    pub(crate) async fn edit_book(&self, id: i64, changes: BookChanges) -> Result<Book, Error> {
-        self.write("edit_book", move |tx| {
-            let book = tx
-                .lock_book(id)?
-                .ok_or(Denied::BookNotFound)?
-                .edited(changes)?;
-            match tx.update_book(&book) {
-                Ok(()) => Ok(book),
+    pub(crate) async fn edit_book(
+        &self,
+        command: Command,
+        id: i64,
+        changes: BookChanges,
+    ) -> Result<Receipt, Error> {
+        self.write_once("edit_book", command, move |tx, _| {
+            let old = tx.lock_book(id)?.ok_or(Denied::BookNotFound)?;
+            let new = old.clone().edited(changes)?;
+            match tx.update_books(&[(&old, &new)]) {
+                Ok(()) => Ok(new),
                 Err(store::Error::Duplicate(_)) => Err(Denied::DuplicateIsbn.into()),
                 Err(error) => Err(error.into()),
             }
@@ -51,13 +54,13 @@ impl Service {
         .await
     }
 
-    pub(crate) async fn delete_book(&self, id: i64) -> Result<(), Error> {
-        self.write("delete_book", move |tx| {
-            tx.lock_book(id)?.ok_or(Denied::BookNotFound)?;
+    pub(crate) async fn delete_book(&self, command: Command, id: i64) -> Result<Receipt, Error> {
+        self.write_once("delete_book", command, move |tx, _| {
+            let book = tx.lock_book(id)?.ok_or(Denied::BookNotFound)?;
             if tx.was_ever_lent(id)? {
                 return Err(Denied::BookHasLoans.into());
             }
-            Ok(tx.delete_book(id)?)
+            Ok(tx.delete_book(&book)?)
         })
         .await
     }

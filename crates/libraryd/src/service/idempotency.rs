@@ -4,7 +4,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Error, Service};
-use crate::domain::Denied;
+use crate::domain::loan::Loan;
+use crate::domain::member::Member;
+use crate::domain::{Book, Denied};
 use crate::store::{Claim, Transaction};
 
 /// Who asks for a change.
@@ -29,6 +31,30 @@ pub(crate) struct Receipt {
     pub(crate) replayed: bool,
 }
 
+/// What a change gives back.
+pub(super) trait Outcome: Serialize {
+    /// The member whose name it holds, and whose erasure must therefore reach it.
+    fn member_id(&self) -> Option<i64> {
+        None
+    }
+}
+
+impl Outcome for () {}
+
+impl Outcome for Book {}
+
+impl Outcome for Member {
+    fn member_id(&self) -> Option<i64> {
+        Some(self.id)
+    }
+}
+
+impl Outcome for Loan {
+    fn member_id(&self) -> Option<i64> {
+        Some(self.member_id)
+    }
+}
+
 impl Service {
     /// Writes, unless the command's key has been used. The key and the result commit with the change,
     /// so no crash can leave one without the other. `change` is given the request's id.
@@ -39,7 +65,7 @@ impl Service {
         change: F,
     ) -> Result<Receipt, Error>
     where
-        T: Serialize,
+        T: Outcome,
         F: FnOnce(&mut Transaction, &str) -> Result<T, Error> + Send + 'static,
     {
         self.write(label, move |tx| {
@@ -53,12 +79,13 @@ impl Service {
                         });
                     }
                     Claim::Reused => return Err(Denied::IdempotencyKeyReused.into()),
+                    Claim::Erased => return Err(Denied::MemberNotFound.into()),
                 }
             }
             let object = change(tx, &command.request_id)?;
             let json = serde_json::to_string(&object).expect("the domain's objects are valid JSON");
             if let Some(Idempotency { key, .. }) = &command.idempotency {
-                tx.save_response(key, &json)?;
+                tx.save_response(key, &json, object.member_id())?;
             }
             Ok(Receipt {
                 json,

@@ -7,7 +7,7 @@ use sluicegate::Handle;
 use tokio::sync::Mutex;
 
 use super::Error;
-use crate::store::{Store, Transaction};
+use crate::store::Store;
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -45,12 +45,7 @@ impl Readiness {
         {
             return answers;
         }
-        let probe = |store: &mut Store| {
-            store
-                .read(Transaction::schema_version)
-                .map_err(Error::from)
-                .inspect_err(Error::log)
-        };
+        let probe = |store: &mut Store| store.check().map_err(Error::from).inspect_err(Error::log);
         let result = self
             .pool
             .task()

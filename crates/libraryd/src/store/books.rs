@@ -1,10 +1,9 @@
 //! The `books` table, a book at a time.
 
-use super::search::Text;
 use super::transaction::{Exclusive, Record};
 use super::value::{FromRow, Row, params};
 use super::{Error, Transaction};
-use crate::domain::Book;
+use crate::domain::{Book, NameHash};
 
 impl Record for Book {
     const TABLE: &str = "books";
@@ -27,15 +26,6 @@ impl FromRow for Book {
     }
 }
 
-impl FromRow for Text {
-    fn from_row(row: &mut Row) -> Self {
-        Self::new(
-            &row.take::<String>(),
-            row.take::<Option<String>>().as_deref(),
-        )
-    }
-}
-
 impl Transaction {
     pub(crate) fn book(&mut self, id: i64) -> Result<Option<Book>, Error> {
         self.find(id)
@@ -46,28 +36,35 @@ impl Transaction {
         self.lock(id)
     }
 
-    /// Fails with [`Error::Duplicate`] if another book has the ISBN.
-    pub(crate) fn update_book(&mut self, book: &Book) -> Result<(), Error> {
+    /// Fails with [`Error::Duplicate`] if another book has an ISBN. The books are locked, and each
+    /// is given as it was and as it is to be.
+    pub(crate) fn update_books(&mut self, edits: &[(&Book, &Book)]) -> Result<(), Error> {
         self.exclusively(Exclusive::Catalogue)?;
-        let old = self.indexed_text(book.id)?;
-        let new = Text::new(&book.title, book.author.as_deref());
-        self.execute(
-            "UPDATE books SET title = $2, author = $3, isbn = $4, year = $5, copies = $6, name_hash = $7
-             WHERE id = $1",
-            params![book.id, &*book.title, book.author.as_deref(), book.isbn, book.year, book.copies, new.digest()],
-        )?;
-        self.reindex(book.id, &old, Some(&new))
+        let mut renamed = Vec::new();
+        for (old, new) in edits {
+            let (title, author, isbn, year, copies) = new.record();
+            self.execute(
+                "UPDATE books SET title = $2, author = $3, isbn = $4, year = $5, copies = $6, name_hash = $7
+                 WHERE id = $1",
+                params![new.id, title, author, isbn, year, copies, NameHash::of(title, author).short()],
+            )?;
+            if (&old.title, &old.author) != (&new.title, &new.author) {
+                renamed.push((new.id, old.search_text(), new.search_text()));
+            }
+        }
+        self.reindex(&renamed)
     }
 
-    pub(crate) fn delete_book(&mut self, id: i64) -> Result<(), Error> {
-        self.exclusively(Exclusive::Catalogue)?;
-        let text = self.indexed_text(id)?;
-        self.execute("DELETE FROM books WHERE id = $1", params![id])?;
-        self.count_deleted(id)?;
-        self.reindex(id, &text, None)
+    /// Takes away a copy that was on loan.
+    pub(crate) fn lose_copy(&mut self, id: i64) -> Result<(), Error> {
+        let sql = "UPDATE books SET copies = copies - 1 WHERE id = $1";
+        self.execute(sql, params![id])
     }
 
-    fn indexed_text(&mut self, id: i64) -> Result<Text, Error> {
-        self.one("SELECT title, author FROM books WHERE id = $1", params![id])
+    pub(crate) fn delete_book(&mut self, book: &Book) -> Result<(), Error> {
+        self.exclusively(Exclusive::Catalogue)?;
+        self.execute("DELETE FROM books WHERE id = $1", params![book.id])?;
+        self.count_deleted(book.id)?;
+        self.reindex(&[(book.id, book.search_text(), String::new())])
     }
 }

@@ -1,12 +1,14 @@
 //! Where the data lives.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 
 use super::connection::{Connection, Connections};
-use super::driver::Driver;
+use super::driver::{Access, Driver};
+use super::migrations::{FIRST_PRIVATE, FIRST_RELEASED, LATEST};
+use super::transaction::Exclusive;
 use super::{Error, Store, Transaction, postgres, sqlite};
 
 /// A SQLite file or a PostgreSQL server, parsed from a path or a `postgres://` URL. Neither its
@@ -23,12 +25,59 @@ enum Location {
 impl Database {
     /// Connects, and brings the schema up to date. It blocks, so keep it out of async code.
     pub fn open(&self) -> Result<Store, Error> {
-        if let Location::Sqlite(path) = &self.0 {
-            sqlite::Sqlite::create(path)?;
+        self.path().map(sqlite::create).transpose()?;
+        let mut store = Store::new(self.clone());
+        let found = store.write(|tx| tx.migrate_to(LATEST))?;
+        if let (Some(path), 1..FIRST_PRIVATE) = (self.path(), found) {
+            sqlite::make_private(path);
+        }
+        Ok(store)
+    }
+
+    /// Connects without creating or upgrading anything, to read books or to copy. `None` if there
+    /// is no library there yet.
+    pub(crate) fn inspect(&self) -> Result<Option<Store>, Error> {
+        if self.path().is_some_and(|path| !path.exists()) {
+            return Ok(None);
         }
         let mut store = Store::new(self.clone());
-        store.write(Transaction::migrate)?;
-        Ok(store)
+        let version = store.read(|tx| {
+            if tx.tables()?.iter().any(|name| name == "schema_migrations") {
+                return tx.schema_version();
+            }
+            Ok(0)
+        })?;
+        Ok((version >= FIRST_RELEASED).then_some(store))
+    }
+
+    /// Like [`inspect`](Self::inspect), for a library that must exist.
+    pub(crate) fn existing(&self) -> Result<Store, Error> {
+        let missing = || Error::Unsuitable(format!("there is no library in {self}"));
+        self.inspect()?.ok_or_else(missing)
+    }
+
+    /// Waits until no other import is running, and keeps others waiting until the result is dropped.
+    pub(crate) fn lock_imports(&self) -> Result<Box<dyn Send>, Error> {
+        if let Some(path) = self.path() {
+            return Ok(Box::new(sqlite::lock_imports(path)?));
+        }
+        // A transaction's lock, unlike a session's, also works through a connection pooler.
+        let mut tx = Transaction::begin(self.connect()?, Access::Write)?;
+        tx.script("SET LOCAL idle_in_transaction_session_timeout = 0")?;
+        tx.exclusively(Exclusive::Import)?;
+        Ok(Box::new(tx))
+    }
+
+    pub(super) fn sqlite(path: &Path) -> Self {
+        Self(Location::Sqlite(path.into()), Arc::default())
+    }
+
+    /// The file, if this is SQLite.
+    pub(crate) fn path(&self) -> Option<&Path> {
+        match &self.0 {
+            Location::Sqlite(path) => Some(path),
+            Location::Postgres(_) => None,
+        }
     }
 
     /// How many connections can usefully write at once.
@@ -71,7 +120,7 @@ impl FromStr for Database {
             // SQLite reads these as private databases or as options, not as the name of a file.
             Err("must be the plain path of a file, which all workers can open".into())
         } else {
-            Ok(Self(Location::Sqlite(text.into()), Arc::default()))
+            Ok(Self::sqlite(text.as_ref()))
         }
     }
 }

@@ -51,6 +51,14 @@ pub(super) trait Driver: Send {
     /// Runs several statements that have no parameters.
     fn script(&mut self, sql: &str) -> Result<(), Error>;
 
+    /// Fails if the database takes no writes at all, as a standby does not.
+    fn check_writable(&mut self) -> Result<(), Error>;
+
+    /// Outside a transaction: leaves nothing that was deleted in files that are ours to look after.
+    fn rewrite(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
+
     fn commit(&mut self) -> Result<(), Error>;
 
     /// After an error here, the connection must not be used again.

@@ -26,6 +26,9 @@ pub enum Error {
         /// The newest version that this build can use.
         known: i64,
     },
+    /// It is not a database that the command can use. Nothing changed.
+    #[error("{0}")]
+    Unsuitable(String),
     /// The database rejected a statement. Nothing changed.
     #[error("a statement failed: {0}")]
     Statement(String),

@@ -13,6 +13,8 @@ pub(crate) enum Claim {
     Repeat(String),
     /// A different request.
     Reused,
+    /// A request to add or edit a member who has been erased since.
+    Erased,
 }
 
 impl Transaction {
@@ -32,16 +34,43 @@ impl Transaction {
         )?;
         Ok(match response {
             None => Claim::Fresh,
+            Some(_) if first.is_empty() => Claim::Erased,
             Some(response) if first == fingerprint => Claim::Repeat(response),
             Some(_) => Claim::Reused,
         })
     }
 
-    pub(crate) fn save_response(&mut self, key: &str, response: &str) -> Result<(), Error> {
+    /// `member_id` is the member whom the response names.
+    pub(crate) fn save_response(
+        &mut self,
+        key: &str,
+        response: &str,
+        member_id: Option<i64>,
+    ) -> Result<(), Error> {
         self.execute(
-            "UPDATE idempotency_keys SET response = $2 WHERE key = $1",
-            params![key, response],
+            "UPDATE idempotency_keys SET response = $2, member_id = $3 WHERE key = $1",
+            params![key, response, member_id],
         )
+    }
+
+    /// A loan loses its `memberName`. The member's own record goes altogether, with the fingerprint,
+    /// from which a name could be guessed. Its key stays, so that a retry adds nobody.
+    pub(super) fn erase_from_responses(&mut self, member_id: i64) -> Result<(), Error> {
+        let sql = "SELECT key, response FROM idempotency_keys WHERE member_id = $1";
+        for (key, response) in self.all::<(String, String)>(sql, params![member_id])? {
+            let mut object: serde_json::Value = serde_json::from_str(&response).unwrap_or_default();
+            if let Some(name) = object.get_mut("memberName") {
+                name.take();
+                self.save_response(&key, &object.to_string(), None)?;
+            } else {
+                self.execute(
+                    "UPDATE idempotency_keys SET fingerprint = '', response = '', member_id = NULL
+                     WHERE key = $1",
+                    params![&*key],
+                )?;
+            }
+        }
+        Ok(())
     }
 
     /// Deletes up to `limit` keys, and says how many.

@@ -10,7 +10,10 @@ use crate::domain::{Page, Paging};
 
 impl Record for Loan {
     const TABLE: &str = "loans";
-    const COLUMNS: &str = "id, book_id, member_id, borrowed_at, due_at, returned_at, renewals";
+    const COLUMNS: &str = "id,
+        book_id, (SELECT title FROM books WHERE books.id = book_id),
+        member_id, (SELECT name FROM members WHERE members.id = member_id AND erased = 0),
+        borrowed_at, due_at, returned_at, renewals, lost";
 }
 
 impl FromRow for Loan {
@@ -18,11 +21,14 @@ impl FromRow for Loan {
         Self {
             id: row.take(),
             book_id: row.take(),
+            book_title: row.take(),
             member_id: row.take(),
+            member_name: row.take(),
             borrowed_at: row.take(),
             due_at: row.take(),
             returned_at: row.take(),
             renewals: row.take(),
+            lost: row.take(),
         }
     }
 }
@@ -90,8 +96,8 @@ impl Transaction {
 
     pub(crate) fn update_loan(&mut self, loan: &Loan) -> Result<Loan, Error> {
         self.execute(
-            "UPDATE loans SET due_at = $2, returned_at = $3, renewals = $4 WHERE id = $1",
-            params![loan.id, loan.due_at, loan.returned_at, loan.renewals],
+            "UPDATE loans SET due_at = $2, returned_at = $3, renewals = $4, lost = $5 WHERE id = $1",
+            params![loan.id, loan.due_at, loan.returned_at, loan.renewals, loan.lost],
         )?;
         self.get(loan.id)
     }

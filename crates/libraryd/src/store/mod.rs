@@ -5,22 +5,23 @@
 //! the task's signal and deadline, and elsewhere it runs to its end.
 
 mod audit;
-mod batch;
 mod blocks;
 mod books;
 mod bulk;
+mod catalogue;
 mod connection;
+mod copy;
 mod database;
 mod driver;
 mod error;
 mod idempotency;
-mod intake;
 mod lists;
 mod loans;
 mod members;
 mod migrations;
 mod postgres;
 mod search;
+mod sequences;
 mod sqlite;
 mod transaction;
 mod value;
@@ -31,7 +32,6 @@ use driver::Access;
 pub(crate) use driver::COMMIT_PATIENCE;
 pub use error::Error;
 pub(crate) use idempotency::Claim;
-pub(crate) use intake::{Arrival, Intake};
 pub(crate) use transaction::Transaction;
 
 /// One connection to a [`Database`]. It is made at first use, and again whenever it is lost.
@@ -87,6 +87,14 @@ impl Store {
         });
         self.idle = tx.finish();
         result
+    }
+
+    /// Whether the database answers, and would take a write.
+    pub(crate) fn check(&mut self) -> Result<(), Error> {
+        self.read(|tx| {
+            tx.schema_version()?;
+            tx.attempt(|driver| driver.check_writable())
+        })
     }
 
     fn begin(&mut self, access: Access) -> Result<Transaction, Error> {

@@ -26,6 +26,8 @@ pub(super) trait Record: FromRow {
     const TABLE: &str;
     /// In the order in which `from_row` takes them.
     const COLUMNS: &str;
+    /// The condition under which a row counts as being there.
+    const EXISTS: &str = "TRUE";
 }
 
 /// Work that only one connection may do at a time. The numbers are PostgreSQL advisory locks.
@@ -35,6 +37,8 @@ pub(super) enum Exclusive {
     Migration = i64::from_be_bytes(*b"libraryM"),
     /// Adding, editing or deleting books, which share the rows of the search index.
     Catalogue = i64::from_be_bytes(*b"libraryC"),
+    /// A whole import, from reading the catalogue to its last write.
+    Import = i64::from_be_bytes(*b"libraryI"),
 }
 
 impl Transaction {
@@ -86,7 +90,7 @@ impl Transaction {
         self.attempt(|driver| driver.script(sql))
     }
 
-    fn rows(&mut self, sql: &str, params: &[Value<'_>]) -> Result<Vec<Row>, Error> {
+    pub(super) fn rows(&mut self, sql: &str, params: &[Value<'_>]) -> Result<Vec<Row>, Error> {
         self.attempt(|driver| driver.query(sql, params))
     }
 
@@ -152,6 +156,15 @@ impl Transaction {
         }
     }
 
+    /// For a connection that writes in bulk. In SQLite's default 2 MB, the pages of an index would
+    /// be written out and read back several times.
+    pub(crate) fn use_large_cache(&mut self) -> Result<(), Error> {
+        match self.dialect() {
+            Dialect::Sqlite => self.script("PRAGMA cache_size = -32768"),
+            Dialect::Postgres => Ok(()),
+        }
+    }
+
     /// PostgreSQL plans a statement once, as index look-ups. One that may read many rows needs this
     /// first, to be planned for its actual values.
     pub(super) fn plan_each_statement(&mut self) -> Result<(), Error> {
@@ -163,5 +176,6 @@ impl Transaction {
 }
 
 fn select_by_id<T: Record>() -> String {
-    format!("SELECT {} FROM {} WHERE id = $1", T::COLUMNS, T::TABLE)
+    let (columns, table, exists) = (T::COLUMNS, T::TABLE, T::EXISTS);
+    format!("SELECT {columns} FROM {table} WHERE id = $1 AND {exists}")
 }

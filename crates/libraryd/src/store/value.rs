@@ -141,6 +141,10 @@ impl<T: Column> Column for Option<T> {
 pub(super) struct Row(std::vec::IntoIter<Value<'static>>);
 
 impl Row {
+    pub(super) fn values(self) -> impl Iterator<Item = Value<'static>> {
+        self.0
+    }
+
     /// The next column.
     ///
     /// # Panics
@@ -175,5 +179,11 @@ impl<T: Column> FromRow for T {
 impl<A: Column, B: Column> FromRow for (A, B) {
     fn from_row(row: &mut Row) -> Self {
         (row.take(), row.take())
+    }
+}
+
+impl<A: Column, B: Column, C: Column> FromRow for (A, B, C) {
+    fn from_row(row: &mut Row) -> Self {
+        (row.take(), row.take(), row.take())
     }
 }

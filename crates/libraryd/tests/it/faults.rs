@@ -9,12 +9,12 @@ use serde_json::json;
 use crate::support::{Request, Server, TestDatabase, book, eventually, on_both_stores};
 
 on_both_stores!(
-    f23_a_panic_halfway_through_a_loan_rolls_back,
+    a_panic_halfway_through_a_loan_rolls_back,
     a_failed_audit_entry_takes_its_loan_with_it,
     a_time_out_stops_the_sql,
     a_disconnect_stops_the_sql,
-    f24_a_cancel_never_touches_the_next_read,
-    f24_a_cancel_never_touches_the_next_write,
+    a_cancel_never_touches_the_next_read,
+    a_cancel_never_touches_the_next_write,
 );
 
 /// A borrow fails under `sabotage`, leaves nothing behind, and works once that is gone.
@@ -44,7 +44,7 @@ fn borrow_is_undone(db: &TestDatabase, sabotage: &str, table: &str) -> Server {
     api
 }
 
-fn f23_a_panic_halfway_through_a_loan_rolls_back(db: &TestDatabase) {
+fn a_panic_halfway_through_a_loan_rolls_back(db: &TestDatabase) {
     // The loan is inserted and then read back, and a time that cannot exist makes the reading panic.
     let sabotage = db.either(
         "CREATE TRIGGER sabotage AFTER INSERT ON loans BEGIN UPDATE loans SET due_at = 1 << 62; END",
@@ -123,7 +123,7 @@ fn hang_up_repeatedly(api: &Server, request: &Request, status: u16) -> usize {
     rounds
 }
 
-fn f24_a_cancel_never_touches_the_next_read(db: &TestDatabase) {
+fn a_cancel_never_touches_the_next_read(db: &TestDatabase) {
     let books = Vec::from_iter((0..500).map(|n| book(format!("Volume {n}"))));
     db.open().add_books(&books).unwrap();
     let api = Server::start(db, &[("WORKER_THREADS", "1")]);
@@ -134,7 +134,7 @@ fn f24_a_cancel_never_touches_the_next_read(db: &TestDatabase) {
     );
 }
 
-fn f24_a_cancel_never_touches_the_next_write(db: &TestDatabase) {
+fn a_cancel_never_touches_the_next_write(db: &TestDatabase) {
     let api = Server::start(db, &[]);
     let add = api
         .request("POST", "/api/books")

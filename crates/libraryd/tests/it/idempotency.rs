@@ -6,6 +6,7 @@ use crate::support::{Server, TestDatabase, eventually, on_both_stores};
 
 on_both_stores!(
     every_post_replays,
+    a_repeated_edit_or_deletion_changes_nothing,
     a_key_serves_one_request,
     an_error_leaves_the_key_free,
     a_key_expires_after_a_day,
@@ -43,6 +44,37 @@ fn every_post_replays(db: &TestDatabase) {
         ["books", "members", "loans", "audit"].map(|table| sql.count(table)),
         [1, 1, 1, 3]
     );
+}
+
+fn a_repeated_edit_or_deletion_changes_nothing(db: &TestDatabase) {
+    let api = Server::start(db, &[]);
+    api.add_book(1);
+    api.add_member();
+    for (path, field) in [("/api/books/1", "title"), ("/api/members/1", "name")] {
+        let edit = api
+            .request("PATCH", path)
+            .json(json!({field: "Mine"}))
+            .key(path);
+        let first = edit.send().expect(200);
+        api.patch(path, json!({field: "Theirs"})).expect(200);
+        let again = edit.send();
+        assert_eq!((again.expect(200), again.replayed()), (first, true));
+        assert_eq!(api.get(path).expect(200)[field], "Theirs");
+
+        let delete = api.request("DELETE", path);
+        delete
+            .clone()
+            .key(path)
+            .send()
+            .problem(422, "E_IDEMPOTENCY_KEY_REUSED");
+        for replayed in [false, true] {
+            let reply = delete.clone().key(field).send();
+            assert_eq!(
+                (reply.status, reply.replayed(), &*reply.body),
+                (204, replayed, "")
+            );
+        }
+    }
 }
 
 fn a_key_serves_one_request(db: &TestDatabase) {

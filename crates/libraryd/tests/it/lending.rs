@@ -6,6 +6,9 @@ use serde_json::{Value, json};
 use crate::support::{Server, TestDatabase, eventually, on_both_stores};
 
 on_both_stores!(
+    a_loan_names_its_book_and_member_and_can_have_its_own_due_date,
+    a_lost_book_closes_its_loan_and_takes_a_copy,
+    members_are_found_by_name_or_address,
     a_list_pages_alike_from_either_end,
     a_member_is_added_and_edited,
     a_loan_is_borrowed_renewed_and_returned,
@@ -61,7 +64,8 @@ fn a_loan_is_borrowed_renewed_and_returned(db: &TestDatabase) {
     let (borrowed, due) = (&loan["borrowedAt"], &loan["dueAt"]);
     assert_eq!(
         loan,
-        json!({"id": 1, "bookId": 2, "memberId": 1, "borrowedAt": borrowed, "dueAt": due, "returnedAt": null, "renewals": 0}),
+        json!({"id": 1, "bookId": 2, "memberId": 1, "borrowedAt": borrowed, "dueAt": due, "returnedAt": null, "renewals": 0,
+            "bookTitle": "A Book", "memberName": "A Member", "lost": false}),
     );
     assert_eq!(time(due), time(borrowed) + period);
     assert_eq!(api.available(book), 1);
@@ -270,4 +274,84 @@ fn a_list_pages_alike_from_either_end(db: &TestDatabase) {
             }
         }
     }
+}
+
+fn a_loan_names_its_book_and_member_and_can_have_its_own_due_date(db: &TestDatabase) {
+    let api = Server::start(db, &[]);
+    let (book, member) = (api.add_book(1), api.add_member());
+    let due = |at| {
+        api.post(
+            "/api/loans",
+            json!({"bookId": book, "memberId": member, "dueAt": at}),
+        )
+    };
+    for at in [
+        "2001-01-01T00:00:00Z",
+        "9999-01-01T00:00:00Z",
+        "2090-01-01",
+        "soon",
+    ] {
+        due(at).invalid("dueAt");
+    }
+    assert_eq!(
+        due("2090-07-01T18:00:00+02:00").expect(201)["dueAt"],
+        "2090-07-01T16:00:00Z"
+    );
+    api.patch("/api/members/1", json!({"name": "Ada"}))
+        .expect(200);
+    assert_eq!(api.column("/api/loans", "bookTitle"), json!(["A Book"]));
+    assert_eq!(api.column("/api/loans", "memberName"), json!(["Ada"]));
+}
+
+fn a_lost_book_closes_its_loan_and_takes_a_copy(db: &TestDatabase) {
+    let api = Server::start(db, &[]);
+    let loan = api.borrow(api.add_book(3), api.add_member()).send().id();
+    let outcomes = crate::support::race(4, |_| api.act("lost", loan).send().status);
+    assert_eq!(outcomes.iter().filter(|&&status| status == 200).count(), 1);
+    for action in ["lost", "return", "renew"] {
+        api.act(action, loan)
+            .send()
+            .problem(409, "E_ALREADY_RETURNED");
+    }
+    api.act("lost", 9).send().problem(404, "E_LOAN_NOT_FOUND");
+    let book = api.get("/api/books/1").expect(200);
+    assert_eq!(
+        (&book["copies"], &book["available"]),
+        (&json!(2), &json!(2))
+    );
+    assert_eq!(api.column("/api/loans?status=open", "id"), json!([]));
+    assert_eq!(api.column("/api/loans", "lost"), json!([true]));
+    assert_eq!(
+        api.column("/api/audit", "action"),
+        json!(["borrow", "lost"])
+    );
+}
+
+fn members_are_found_by_name_or_address(db: &TestDatabase) {
+    let api = Server::start(db, &[]);
+    for (name, email) in [
+        ("Joanna O’Neil", "joann@example.org"),
+        ("Annie Müller-Lind", ""),
+        ("Ann Lind", "Ann@Example.org"),
+    ] {
+        api.post("/api/members", json!({"name": name, "email": email}))
+            .id();
+    }
+    let found = |q: &str| api.column(&format!("/api/members?q={q}"), "id");
+    for (q, ids) in [
+        ("ann", json!([3, 2, 1])),
+        ("ann&size=1&page=1", json!([2])),
+        ("lind,+ANN", json!([3, 2])),
+        ("oneil", json!([1])),
+        ("muller", json!([2])),
+        ("ann@example.org", json!([3])),
+        ("@example.org", json!([1, 3])),
+        ("%25", json!([])),
+        ("", json!([1, 2, 3])),
+    ] {
+        assert_eq!(found(q), ids, "{q}");
+    }
+    api.patch("/api/members/2", json!({"name": "Annie Berg"}))
+        .expect(200);
+    assert_eq!((found("muller"), found("berg")), (json!([]), json!([2])));
 }

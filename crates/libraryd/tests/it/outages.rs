@@ -11,7 +11,7 @@ use crate::support::{Reply, Request, Server, TestDatabase, eventually, on_both_s
 on_both_stores!(locked_against_writes, locked_against_everything);
 
 const DEADLINE: Duration = Duration::from_secs(1);
-const SHORT: [(&str, &str); 1] = [("REQUEST_TIMEOUT", "1s")];
+pub(crate) const SHORT: [(&str, &str); 1] = [("REQUEST_TIMEOUT", "1s")];
 /// For a busy test machine. A wait that the deadline does not end lasts 10 s or for ever.
 const SLACK: Duration = Duration::from_secs(1);
 
@@ -75,7 +75,7 @@ fn locked_against_everything(db: &TestDatabase) {
 }
 
 /// Gives every pool an idle connection.
-fn warm_up(api: &Server) {
+pub(crate) fn warm_up(api: &Server) {
     api.add_book(1);
     api.get("/api/books").expect(200);
     api.get("/readyz").expect(200);
@@ -106,10 +106,10 @@ fn postgres_restarted_while_idle_fails_no_request() {
 }
 
 /// The processes of the test's own cluster, stopped until this is dropped.
-struct Frozen(Vec<Pid>);
+pub(crate) struct Frozen(Vec<Pid>);
 
 impl Frozen {
-    fn new(db: &TestDatabase) -> Self {
+    pub(crate) fn new(db: &TestDatabase) -> Self {
         let postmaster = db
             .cluster()
             .read("postmaster.pid")

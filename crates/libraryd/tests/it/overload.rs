@@ -6,7 +6,7 @@ use std::thread;
 use crate::support::{Reply, Request, Server, TestDatabase, on_both_stores};
 
 on_both_stores!(
-    r2_two_workers_and_a_queue_of_three_answer_five_of_ten,
+    two_workers_and_a_queue_of_three_answer_five_of_ten,
     full_writers_leave_reads_alone
 );
 
@@ -36,7 +36,7 @@ fn flood(
     );
 }
 
-fn r2_two_workers_and_a_queue_of_three_answer_five_of_ten(db: &TestDatabase) {
+fn two_workers_and_a_queue_of_three_answer_five_of_ten(db: &TestDatabase) {
     let api = Server::start(db, &[("WORKER_THREADS", "2"), ("WORKER_QUEUE", "3")]);
     flood(
         &api.request("GET", "/api/books?q=a"),
@@ -76,8 +76,8 @@ fn postgres_full_readers_cannot_stop_a_return() {
     let api = Server::start(&db, &[("WORKER_THREADS", "2"), ("WORKER_QUEUE", "3")]);
     let loan = api.borrow(api.add_book(1), api.add_member()).send().id();
     let gate = db.sql();
-    gate.run("BEGIN; LOCK members");
-    flood(&api.request("GET", "/api/members"), gate, 5, 200, || {
+    gate.run("BEGIN; LOCK blocks");
+    flood(&api.request("GET", "/api/books"), gate, 5, 200, || {
         api.act("return", loan).send().expect(200);
         api.get("/readyz").expect(200);
     });

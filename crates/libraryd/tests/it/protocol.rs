@@ -235,7 +235,7 @@ fn every_api_route_refuses_an_unknown_parameter() {
             }
         }
     }
-    assert_eq!(refused, 15);
+    assert_eq!(refused, 17);
 }
 
 #[test]

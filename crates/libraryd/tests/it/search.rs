@@ -1,7 +1,9 @@
 //! Search against a brute-force scan, on seeded random catalogues.
 
+use std::collections::BTreeSet;
+
 use fastrand::Rng;
-use libraryd::domain::{Book, NewBook, Paging, Query, fold};
+use libraryd::domain::{Book, NewBook, Paging, Query, Words, fold, search_text};
 use libraryd::store::Store;
 use serde_json::json;
 
@@ -12,13 +14,17 @@ on_both_stores!(
     search_follows_edits_from_many_clients,
     the_cap_never_changes_the_ranking,
     what_counts_as_the_same_text,
+    what_people_type_finds_what_is_stored,
+    any_part_of_a_word_finds_it_whatever_its_punctuation,
+    whole_words_rank_first_and_an_article_does_not_count,
+    very_repetitive_books_are_searched_in_little_memory,
     any_query_is_answered_or_refused,
 );
 
 /// Few enough that terms often nearly match: one to four bytes a character, accents composed and
 /// not, wide forms, and all that SQL or a query language could take for syntax.
 const PIECES: &str = "a|a|b|ab|aba|A|é|e\u{301}|E|ß|ss|Ａ|ø|三|体|三体|の|が|か|ｶﾞ|한|글|\u{1112}\u{1161}|\
-    й|и|Я|σ|Σ|क|ि|𠮷|😀|%|_|*|'|\"|\\|-|1|$1| | | |\u{3000}|\t|\n";
+    й|и|Я|σ|Σ|क|ि|𠮷|😀|%|_|*|'|\"|\\|-|1|$1|.|. |,|’|\u{ad}|the |a |ё|œ| | | |\u{3000}|\t|\n";
 
 fn text(rng: &mut Rng, most_pieces: usize) -> String {
     let pieces: Vec<_> = PIECES.split('|').collect();
@@ -35,43 +41,41 @@ fn book_by(title: String, author: Option<String>) -> NewBook {
     }
 }
 
-/// Every book, as the scan sees it.
-struct Scan(Vec<(Book, String, String)>);
+/// Every book, with its search text.
+struct Scan(Vec<(Book, String)>);
+
+/// Lower is better.
+fn rank(query: &Query, book: &Book, text: &str) -> u8 {
+    let is_word = |term: &str| text.split_whitespace().any(|word| word == term);
+    let (article, typed) = query.title();
+    let title = Words::of(&book.title);
+    let rest = title.split_article().1.strip_prefix(typed);
+    match rest.filter(|_| article.is_none_or(is_word)) {
+        Some("") => 0,
+        Some(rest) if rest.starts_with(' ') => 1,
+        _ if query.terms().iter().all(|term| is_word(term)) => 2,
+        Some(_) => 3,
+        None => 4,
+    }
+}
 
 impl Scan {
-    fn new(store: &mut Store) -> Self {
-        let all = Query::parse("").unwrap();
-        let page = |n| store.search(&all, paging(n, 100)).unwrap().items;
-        let books = (0..)
-            .map(page)
-            .take_while(|items| !items.is_empty())
-            .flatten();
-        let folded = |book: Book| {
-            let (title, author) = (
-                fold(&book.title),
-                fold(book.author.as_deref().unwrap_or("")),
-            );
-            (book, title, author)
+    fn new(db: &TestDatabase) -> Self {
+        let with_text = |book: Book| {
+            let text = search_text(&book.title, book.author.as_deref());
+            (book, text)
         };
-        Self(books.map(folded).collect())
+        Self(db.books().into_iter().map(with_text).collect())
     }
 
     /// Checks one page, and returns the number of matches.
     #[track_caller]
     fn check(&self, store: &mut Store, q: &str, paging: Paging) -> usize {
-        let folded = fold(q);
-        let mut matches: Vec<_> = self
-            .0
-            .iter()
-            .filter(|(_, title, author)| {
-                let mut terms = folded.split_whitespace();
-                terms.all(|term| title.contains(term) || author.contains(term))
-            })
-            .collect();
-        if !folded.is_empty() {
-            matches.sort_by_key(|(book, title, _)| {
-                (*title != folded, !title.starts_with(&folded), book.id)
-            });
+        let query = Query::parse(q).unwrap();
+        let is_match = |(_, text): &&(Book, String)| query.terms().iter().all(|t| text.contains(t));
+        let mut matches = Vec::from_iter(self.0.iter().filter(is_match));
+        if !query.terms().is_empty() {
+            matches.sort_by_cached_key(|(book, text)| (rank(&query, book, text), book.id));
         }
         let len = if paging.offset() < 10_000 {
             paging.size()
@@ -138,13 +142,13 @@ fn add_scattered(db: &TestDatabase, rng: &mut Rng, batches: u32) {
 fn search_agrees_with_a_scan(db: &TestDatabase) {
     let (mut store, mut rng) = (db.open(), Rng::with_seed(1));
     add_scattered(db, &mut rng, 10);
-    Scan::new(&mut store).check_random(&mut store, &mut rng, 600);
+    Scan::new(db).check_random(&mut store, &mut rng, 600);
 }
 
 fn search_follows_edits_from_many_clients(db: &TestDatabase) {
     let (mut store, mut rng) = (db.open(), Rng::with_seed(3));
     add_scattered(db, &mut rng, 2);
-    let before = Scan::new(&mut store);
+    let before = Scan::new(db);
     let servers = Server::replicas(db, &[]);
     std::thread::scope(|scope| {
         for (books, server) in before.0.chunks(30).zip(servers.iter().cycle()) {
@@ -164,14 +168,10 @@ fn search_follows_edits_from_many_clients(db: &TestDatabase) {
             });
         }
     });
-    let after = Scan::new(&mut store);
+    let after = Scan::new(db);
     after.check_random(&mut store, &mut rng, 200);
-    for (_, old_title, old_author) in &before.0 {
-        after.check(
-            &mut store,
-            &format!("{old_title} {old_author}"),
-            Paging::default(),
-        );
+    for (_, old_text) in &before.0 {
+        after.check(&mut store, old_text, Paging::default());
     }
 }
 
@@ -186,7 +186,7 @@ fn the_cap_never_changes_the_ranking(db: &TestDatabase) {
     let mut books = Vec::from_iter((0..10_200).map(|n| book_by(format!("{n} sea"), author(n))));
     books.extend(["Seal", "Sea", "S"].map(book));
     store.add_books(&books).unwrap();
-    let scan = Scan::new(&mut store);
+    let scan = Scan::new(db);
     for (q, matches) in [
         ("x", 10_000),
         ("y", 10_001),
@@ -238,6 +238,111 @@ fn what_counts_as_the_same_text(db: &TestDatabase) {
     }
 }
 
+fn what_people_type_finds_what_is_stored(db: &TestDatabase) {
+    let spellings = [
+        &[
+            "Gulliver's Travels",
+            "gulliver’s travels",
+            "gullivers travels",
+        ][..],
+        &["O'Casey", "ocasey", "O´Casey"],
+        &["H.G. Wells", "hg wells", "Wells, H.G.", "H. G. Wells"],
+        &["The Trial", "\"the trial\"", "“the trial”", "«The Trial»"],
+        &["Œuvres", "oeuvres"],
+        &["Οδύσσεια", "οδυσσεια"],
+        &["Мёртвые", "мертвые"],
+        &["夏目 漱石", "夏目漱石"],
+        &["Moby-Dick", "moby–dick", "moby\u{ad}dick", "mobydick"],
+        &["كَلِيلَة", "كليلة"],
+        &["שָׁלוֹם", "שלום"],
+    ];
+    let others = ["C++", "C#", "C", "50%", "500", "?", "мой", "мои"];
+    let titles = [&spellings.concat()[..], &others].concat();
+    db.open()
+        .add_books(&Vec::from_iter(titles.into_iter().map(book)))
+        .unwrap();
+    let found = |q| BTreeSet::from_iter(db.titles(q));
+    for group in spellings {
+        for typed in group {
+            assert_eq!(
+                found(typed),
+                group.iter().map(|title| title.to_string()).collect(),
+                "{typed}"
+            );
+        }
+    }
+    for q in ["C++", "C#", "50%", "?", "мой", "мои"] {
+        assert_eq!(db.titles(q), [q]);
+    }
+    assert_eq!(found("H.G.Wells").len(), 4);
+
+    let api = Server::start(db, &[]);
+    let pasted = "\u{202a}978-0441013593\u{202c}";
+    api.post("/api/books", json!({"title": "Dune", "isbn": pasted}))
+        .id();
+    assert_eq!(db.titles(pasted), ["Dune"]);
+}
+
+/// Ignoring punctuation and marks must never lose a match that keeping them would give.
+fn any_part_of_a_word_finds_it_whatever_its_punctuation(db: &TestDatabase) {
+    let (mut store, mut rng) = (db.open(), Rng::with_seed(4));
+    let titles = Vec::from_iter((0..100).map(|_| format!("{}a", text(&mut rng, 8))));
+    store
+        .add_books(&Vec::from_iter(titles.iter().map(book)))
+        .unwrap();
+    for (id, title) in (1..).zip(titles).cycle().take(500) {
+        let folded = Vec::from_iter(fold(&title).chars());
+        let q = String::from_iter(
+            folded
+                .iter()
+                .skip(rng.usize(..folded.len()))
+                .take(rng.usize(1..7)),
+        );
+        let page = store
+            .search(&Query::parse(&q).unwrap(), paging(0, 100))
+            .unwrap();
+        assert!(
+            page.items.iter().any(|book| book.id == id),
+            "{q:?} in {title:?}"
+        );
+    }
+}
+
+fn whole_words_rank_first_and_an_article_does_not_count(db: &TestDatabase) {
+    let ranked = [
+        "The Sea",
+        "A Sea: Poems",
+        "Deep-Sea Fish",
+        "Seasons",
+        "Research",
+    ];
+    db.open()
+        .add_books(&Vec::from_iter(ranked.into_iter().rev().map(book)))
+        .unwrap();
+    assert_eq!(db.titles("sea"), ranked);
+}
+
+fn very_repetitive_books_are_searched_in_little_memory(db: &TestDatabase) {
+    let mut books = vec![book_by("a".repeat(1_000), Some("a".repeat(2_000))); 1_500];
+    books.extend(["b aaa", "aaa", "aaa b", "aa"].map(book));
+    let mut store = db.open();
+    store.add_books(&books).unwrap();
+    let scan = Scan::new(db);
+    for (q, matches) in [("aaa", 1_503), ("aaa b", 2), (&"a".repeat(1_000), 1_500)] {
+        assert_eq!(scan.check(&mut store, q, Paging::default()), matches);
+    }
+    #[cfg(target_os = "linux")]
+    {
+        let api = Server::start(db, &[]);
+        api.get("/api/books?q=b").expect(200);
+        let before = api.peak_megabytes();
+        api.get(&format!("/api/books?q={}", "a".repeat(1_000)))
+            .expect(200);
+        // Their list of `aaa` alone would take 36 MB when decoded.
+        assert!(api.peak_megabytes() < before + 20);
+    }
+}
+
 fn any_query_is_answered_or_refused(db: &TestDatabase) {
     let (mut store, mut rng) = (db.open(), Rng::with_seed(2));
     let any_char = |rng: &mut Rng| {
@@ -251,7 +356,7 @@ fn any_query_is_answered_or_refused(db: &TestDatabase) {
     store
         .add_books(&Vec::from_iter(texts.iter().map(book)))
         .unwrap();
-    let scan = Scan::new(&mut store);
+    let scan = Scan::new(db);
     for text in &texts {
         assert!(
             scan.check(&mut store, text, Paging::default()) > 0,

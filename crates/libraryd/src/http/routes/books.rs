@@ -27,7 +27,7 @@ pub(super) struct Search {
 
 /// Search the catalogue
 ///
-/// Case, width and Latin accents are ignored. Exact titles come first, then titles that start with `q`.
+/// Case, accents and punctuation are ignored. Exact titles come first, and whole words before parts of words.
 #[utoipa::path(
     get, path = "/api/books", tag = "books", params(Search),
     responses((status = OK, description = "The matches", body = Page<Book>))
@@ -89,8 +89,10 @@ pub(super) async fn add_book(
     Ok((StatusCode::CREATED, service.add_book(command, book).await?))
 }
 
-/// A field that is left out stays as it is, and `null` clears one.
+/// A field that is left out stays as it is, and `null` clears one. The example changes nothing: add
+/// a field to it, as in `{"copies": 2}`.
 #[derive(Deserialize, ToSchema)]
+#[schema(examples(json!({})))]
 #[serde(deny_unknown_fields)]
 pub(super) struct BookPatch {
     #[serde(default, deserialize_with = "present")]
@@ -113,14 +115,16 @@ pub(super) struct BookPatch {
 
 /// Edit a book
 #[utoipa::path(
-    patch, path = "/api/books/{id}", tag = "books", params(("id" = i64, Path)), request_body = BookPatch,
+    patch, path = "/api/books/{id}", tag = "books", params(("id" = i64, Path)),
+    request_body(content = BookPatch, example = json!({})),
     responses((status = OK, description = "The edited book", body = Book))
 )]
 pub(super) async fn edit_book(
     State(service): App,
+    Extension(command): Extension<Command>,
     Id(id): Id,
     Object(patch): Object<BookPatch>,
-) -> Result<Json<Book>> {
+) -> Result<Receipt> {
     let changes = BookChanges {
         title: patch.title.as_deref().map(book::title).transpose()?,
         author: patch.author.map(author).transpose()?,
@@ -128,7 +132,7 @@ pub(super) async fn edit_book(
         year: patch.year.map(year).transpose()?,
         copies: patch.copies.map(book::copies).transpose()?,
     };
-    Ok(Json(service.edit_book(id, changes).await?))
+    service.edit_book(command, id, changes).await
 }
 
 /// Delete a book that was never lent
@@ -136,9 +140,12 @@ pub(super) async fn edit_book(
     delete, path = "/api/books/{id}", tag = "books", params(("id" = i64, Path)),
     responses((status = NO_CONTENT, description = "It is deleted"))
 )]
-pub(super) async fn delete_book(State(service): App, Id(id): Id) -> Result<StatusCode> {
-    service.delete_book(id).await?;
-    Ok(StatusCode::NO_CONTENT)
+pub(super) async fn delete_book(
+    State(service): App,
+    Extension(command): Extension<Command>,
+    Id(id): Id,
+) -> Result<Receipt> {
+    service.delete_book(command, id).await
 }
 
 fn author(text: Option<String>) -> Result<Option<String>, Invalid> {

@@ -3,6 +3,7 @@
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::{Extension, Json};
+use jiff::Timestamp;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
@@ -14,11 +15,13 @@ use crate::service::{Command, Receipt};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[schema(examples(json!({"bookId": 1, "memberId": 1})))]
 pub(super) struct LoanInput {
-    #[schema(example = 1)]
     book_id: i64,
-    #[schema(example = 1)]
     member_id: i64,
+    /// A time in the future. Without it, the loan is due after one loan period.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    due_at: Option<Timestamp>,
 }
 
 /// Borrow a book
@@ -34,7 +37,7 @@ pub(super) async fn borrow(
     Ok((
         StatusCode::CREATED,
         service
-            .borrow(command, input.book_id, input.member_id)
+            .borrow(command, input.book_id, input.member_id, input.due_at)
             .await?,
     ))
 }
@@ -51,6 +54,22 @@ pub(super) async fn return_loan(
     _: NoFields,
 ) -> Result<Receipt> {
     service.return_loan(command, id).await
+}
+
+/// Close a loan whose book is lost
+///
+/// The book has one copy fewer afterwards.
+#[utoipa::path(
+    post, path = "/api/loans/{id}/lost", tag = "loans", params(("id" = i64, Path)),
+    responses((status = OK, description = "The closed loan", body = Loan))
+)]
+pub(super) async fn lose(
+    State(service): App,
+    Extension(command): Extension<Command>,
+    Id(id): Id,
+    _: NoFields,
+) -> Result<Receipt> {
+    service.lose(command, id).await
 }
 
 /// Renew a loan that is not overdue

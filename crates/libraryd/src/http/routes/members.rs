@@ -7,7 +7,7 @@ use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
 use super::{App, Result};
-use crate::domain::member::{self, Member, MemberChanges, NewMember};
+use crate::domain::member::{self, Member, MemberChanges, MemberQuery, NewMember};
 use crate::domain::{Invalid, Page, Paging};
 use crate::http::extract::{Id, NoParams, Object, Params, present};
 use crate::service::{Command, Receipt};
@@ -16,23 +16,29 @@ use crate::service::{Command, Receipt};
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub(super) struct MemberList {
+    /// Words of the name, or an email address. Without it, every member is listed.
+    #[param(max_length = 1000)]
+    q: Option<String>,
     #[param(minimum = 0, maximum = 4294967295_u32, default = 0)]
     page: Option<i64>,
     #[param(minimum = 1, maximum = 100, default = 20)]
     size: Option<i64>,
 }
 
-/// List the members
+/// List or search the members
 #[utoipa::path(
     get, path = "/api/members", tag = "members", params(MemberList),
-    responses((status = OK, description = "The members, oldest first", body = Page<Member>))
+    responses((status = OK, description = "The members: the closest matches first, and then the oldest", body = Page<Member>))
 )]
 pub(super) async fn list_members(
     State(service): App,
     Params(list): Params<MemberList>,
 ) -> Result<Json<Page<Member>>> {
+    let query = MemberQuery::parse(&list.q.unwrap_or_default())?;
     Ok(Json(
-        service.members(Paging::new(list.page, list.size)?).await?,
+        service
+            .members(query, Paging::new(list.page, list.size)?)
+            .await?,
     ))
 }
 
@@ -85,8 +91,10 @@ pub(super) async fn add_member(
     ))
 }
 
-/// A field that is left out stays as it is, and `null` clears the address.
+/// A field that is left out stays as it is, and `null` clears the address. The example changes
+/// nothing: add a field to it, as in `{"active": false}`.
 #[derive(Deserialize, ToSchema)]
+#[schema(examples(json!({})))]
 #[serde(deny_unknown_fields)]
 pub(super) struct MemberPatch {
     #[serde(default, deserialize_with = "present")]
@@ -102,20 +110,37 @@ pub(super) struct MemberPatch {
 
 /// Edit a member
 #[utoipa::path(
-    patch, path = "/api/members/{id}", tag = "members", params(("id" = i64, Path)), request_body = MemberPatch,
+    patch, path = "/api/members/{id}", tag = "members", params(("id" = i64, Path)),
+    request_body(content = MemberPatch, example = json!({})),
     responses((status = OK, description = "The edited member", body = Member))
 )]
 pub(super) async fn edit_member(
     State(service): App,
+    Extension(command): Extension<Command>,
     Id(id): Id,
     Object(patch): Object<MemberPatch>,
-) -> Result<Json<Member>> {
+) -> Result<Receipt> {
     let changes = MemberChanges {
         name: patch.name.as_deref().map(member::name).transpose()?,
         email: patch.email.map(email).transpose()?,
         active: patch.active,
     };
-    Ok(Json(service.edit_member(id, changes).await?))
+    service.edit_member(command, id, changes).await
+}
+
+/// Erase a member who has no open loan
+///
+/// This cannot be undone. The name and address go for good; the loans stay, without the name.
+#[utoipa::path(
+    delete, path = "/api/members/{id}", tag = "members", params(("id" = i64, Path)),
+    responses((status = NO_CONTENT, description = "The member is erased"))
+)]
+pub(super) async fn erase_member(
+    State(service): App,
+    Extension(command): Extension<Command>,
+    Id(id): Id,
+) -> Result<Receipt> {
+    service.erase_member(command, id).await
 }
 
 fn email(text: Option<String>) -> Result<Option<String>, Invalid> {

@@ -8,6 +8,7 @@ mod members;
 use std::sync::Arc;
 
 use axum::extract::State;
+use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use utoipa_axum::router::OpenApiRouter;
@@ -46,15 +47,20 @@ pub(super) fn writes() -> Routes {
         .routes(routes!(books::add_book))
         .routes(routes!(books::edit_book, books::delete_book))
         .routes(routes!(members::add_member))
-        .routes(routes!(members::edit_member))
+        .routes(routes!(members::edit_member, members::erase_member))
         .routes(routes!(loans::borrow))
         .routes(routes!(loans::return_loan))
         .routes(routes!(loans::renew))
+        .routes(routes!(loans::lose))
 }
 
 impl IntoResponse for Receipt {
     fn into_response(self) -> Response {
         let replayed = self.replayed.then_some([("idempotent-replayed", "true")]);
+        // A deletion gives nothing back.
+        if self.json == "null" {
+            return (StatusCode::NO_CONTENT, replayed, ()).into_response();
+        }
         (replayed, [(CONTENT_TYPE, "application/json")], self.json).into_response()
     }
 }

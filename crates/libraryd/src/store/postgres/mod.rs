@@ -5,16 +5,19 @@ mod errors;
 mod reactor;
 mod server;
 mod tls;
+mod url;
 
 use std::collections::HashMap;
+use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use tokio_postgres::binary_copy::BinaryCopyInWriter;
-use tokio_postgres::error::SqlState;
+use tokio_postgres::error::{Severity, SqlState};
 use tokio_postgres::types::{ToSql, Type};
-use tokio_postgres::{Client, Statement};
+use tokio_postgres::{AsyncMessage, Client, Statement};
 
 use super::Error;
 use super::driver::{Access, COMMIT_PATIENCE, Dialect, Driver};
@@ -23,8 +26,6 @@ use errors::{describe, is_outage, is_rejection};
 use reactor::Reactor;
 pub(super) use server::Server;
 
-/// The longest wait for a connection, where no deadline ends it sooner.
-const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
 /// The longest wait to cancel or roll back. Closing the connection is the alternative to both.
 const CLEANUP_PATIENCE: Duration = Duration::from_millis(500);
 
@@ -42,26 +43,43 @@ pub(super) struct Postgres {
     server: Arc<Server>,
     /// Cleared when the connection must not serve another task.
     usable: bool,
+    /// Which of the server's hosts this is connected to.
+    host: usize,
+    /// Set when the server sends a warning.
+    warned: Arc<AtomicBool>,
+    /// The last transaction's COMMIT has not been answered.
+    committing: bool,
 }
 
 impl Postgres {
     pub(super) fn connect(server: &Arc<Server>) -> Result<Self, Error> {
         let reactor = Reactor::new().map_err(|error| Error::Unavailable(error.to_string()))?;
-        let connecting = async {
-            tokio::time::timeout(CONNECT_PATIENCE, server.config.connect(server.tls.clone())).await
+        let began = Instant::now();
+        let (host, client, mut connection) = match reactor.until_signalled(server.connect()) {
+            Some(result) => result.map_err(Error::Unavailable)?,
+            None if began.elapsed() < server::SLOW_HOST => return Err(Error::Interrupted),
+            None => return Err(Error::Unavailable(format!("no answer from {server}"))),
         };
-        let (client, connection) = reactor
-            .until_signalled(connecting)
-            .ok_or(Error::Interrupted)?
-            .map_err(|_| Error::Unavailable("no answer to the connection attempt".into()))?
-            .map_err(|error| Error::Unavailable(describe(&error)))?;
-        reactor.spawn(connection);
+        let warned = Arc::new(AtomicBool::new(false));
+        let on_warning = Arc::clone(&warned);
+        reactor.spawn(async move {
+            while let Some(Ok(message)) = poll_fn(|cx| connection.poll_message(cx)).await {
+                if let AsyncMessage::Notice(notice) = message
+                    && notice.parsed_severity() == Some(Severity::Warning)
+                {
+                    on_warning.store(true, Relaxed);
+                }
+            }
+        });
         Ok(Self {
             client,
             statements: HashMap::new(),
             reactor,
             server: Arc::clone(server),
             usable: true,
+            host,
+            warned,
+            committing: false,
         })
     }
 
@@ -112,11 +130,18 @@ impl Driver for Postgres {
     }
 
     fn begin(&mut self, access: Access) -> Result<(), Error> {
+        if self.host != self.server.current_host() {
+            return Err(Error::Unavailable("another host has taken over".into()));
+        }
+        self.committing = false;
         let isolation = match access {
             Access::Read => "REPEATABLE READ READ ONLY",
             Access::Write => "READ COMMITTED",
         };
         let mut sql = format!("BEGIN ISOLATION LEVEL {isolation}; {PLAN_ONCE}");
+        if access == Access::Write {
+            sql += "; SET LOCAL client_min_messages = warning";
+        }
         // The server's own limits stand in when a cancel is lost, or this process hangs with locks held.
         if let Some(left) = time_left() {
             let millis = |limit: Duration| (limit.as_millis() + 1).min(i32::MAX as u128);
@@ -156,22 +181,47 @@ impl Driver for Postgres {
         self.call(async |client| client.batch_execute(sql).await)
     }
 
+    fn check_writable(&mut self) -> Result<(), Error> {
+        let sql = "SELECT 1 WHERE pg_is_in_recovery()
+            OR current_setting('default_transaction_read_only')::boolean";
+        if self.query(sql, &[])?.is_empty() {
+            return Ok(());
+        }
+        // The next connection may find another host.
+        self.usable = false;
+        Err(Error::Unavailable(
+            "it is read-only, as a standby is".into(),
+        ))
+    }
+
     fn commit(&mut self) -> Result<(), Error> {
         let patience = time_left().map(|left| left + COMMIT_PATIENCE);
-        let cause = match self
-            .reactor
-            .within(patience, self.client.batch_execute("COMMIT"))
-        {
+        self.warned.store(false, Relaxed);
+        let commit = self.client.batch_execute("COMMIT");
+        let cause = match self.reactor.within(patience, commit) {
+            // A cancelled wait for a synchronous standby ends in success, with only a warning.
+            Some(Ok(())) if self.warned.load(Relaxed) => "the server did not confirm it".into(),
             Some(Ok(())) => return Ok(()),
             Some(Err(error)) if is_rejection(&error) => return Err(self.classify(&error)),
-            Some(Err(error)) => describe(&error),
-            None => "no answer".into(),
+            Some(Err(error)) => {
+                self.usable = false;
+                describe(&error)
+            }
+            // A backend that waits in COMMIT does not notice a closed connection, and would keep
+            // its place on the server. So the connection is kept. The next task's BEGIN queues
+            // behind the COMMIT, and cancels it if that task runs out of time too.
+            None => {
+                self.committing = true;
+                "no answer".into()
+            }
         };
-        self.usable = false;
         Err(Error::OutcomeUnknown(cause))
     }
 
     fn rollback(&mut self) -> Result<(), Error> {
+        if self.committing {
+            return Ok(());
+        }
         let rollback = self.client.batch_execute("ROLLBACK");
         if self.usable
             && let Some(Ok(())) = self.reactor.within(Some(CLEANUP_PATIENCE), rollback)
@@ -210,7 +260,9 @@ fn column(
 ) -> Result<Value<'static>, tokio_postgres::Error> {
     Ok(match *row.columns()[index].type_() {
         Type::INT8 => Value::Int(row.try_get(index)?),
-        Type::BYTEA => Value::Bytes(row.try_get(index)?),
+        Type::BYTEA => row
+            .try_get::<_, Option<_>>(index)?
+            .map_or(Value::Int(None), Value::Bytes),
         Type::INT4 => row.try_get::<_, Option<i32>>(index)?.into(),
         _ => Value::Text(row.try_get::<_, Option<String>>(index)?.map(Into::into)),
     })

@@ -1,120 +1,173 @@
-//! Reading a `postgres://` URL.
+//! Reaching a server at one of its hosts.
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use percent_encoding::percent_decode_str;
-use tokio_postgres::Config;
-use tokio_postgres::config::{Host, SslMode};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use tokio::time::timeout;
+use tokio_postgres::config::SslMode;
+use tokio_postgres::error::SqlState;
+use tokio_postgres::tls::MakeTlsConnect;
+use tokio_postgres::{Client, Config, Socket};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::errors::describe;
-use super::tls::{self, Verify};
+use super::tls;
+use super::url::{self, Parameters};
+
+/// The longest wait for one host, unless `connect_timeout` sets another.
+const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
+/// After this long without an answer, the next host is tried as well. To wait out `connect_timeout`
+/// first would take longer than a request has.
+pub(super) const SLOW_HOST: Duration = Duration::from_millis(500);
+
+type Stream = <MakeRustlsConnect as MakeTlsConnect<Socket>>::Stream;
+pub(super) type Connection = tokio_postgres::Connection<Socket, Stream>;
 
 /// How to reach a server, and how far to trust it.
 pub(in crate::store) struct Server {
-    pub(super) config: Config,
+    hosts: Vec<Host>,
+    /// The host that answered last, and is tried first.
+    current: AtomicUsize,
     pub(super) tls: MakeRustlsConnect,
+}
+
+struct Host {
+    /// With its port.
+    name: String,
+    config: Config,
+}
+
+impl Server {
+    pub(super) fn current_host(&self) -> usize {
+        self.current.load(Relaxed)
+    }
+
+    /// Connects to the first host that answers, and says which that was.
+    pub(super) async fn connect(&self) -> Result<(usize, Client, Connection), String> {
+        let first = self.current_host();
+        let mut untried = (first..self.hosts.len()).chain(0..first);
+        let (mut attempts, mut failures) = (FuturesUnordered::new(), Vec::new());
+        loop {
+            let attempt = |host| async move { (host, self.connect_to(&self.hosts[host]).await) };
+            attempts.extend(untried.next().map(attempt));
+            match timeout(SLOW_HOST, attempts.next()).await {
+                Ok(Some((host, Ok((client, connection))))) => {
+                    if host != first && self.current.swap(host, Relaxed) != host {
+                        let (from, to) = (&self.hosts[first].name, &self.hosts[host].name);
+                        let cause = failures.first().map_or("no answer", String::as_str);
+                        tracing::warn!(
+                            "the database is unavailable at {from} ({cause}); using {to}"
+                        );
+                    }
+                    return Ok((host, client, connection));
+                }
+                Ok(Some((host, Err(why)))) => {
+                    failures.push(format!("{}: {why}", self.hosts[host].name));
+                }
+                Ok(None) => return Err(failures.join("; ")),
+                Err(_slow) => {}
+            }
+        }
+    }
+
+    async fn connect_to(&self, Host { config, .. }: &Host) -> Result<(Client, Connection), String> {
+        let connecting = async {
+            let error = match config.connect(self.tls.clone()).await {
+                Ok(connected) => return Ok(connected),
+                Err(error) => error,
+            };
+            // `prefer` also means plain text where the server offers TLS but will not let us in by it.
+            let refused = error.code() == Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION);
+            let cause = tls::explain(&error).unwrap_or_else(|| describe(&error));
+            if config.get_ssl_mode() != SslMode::Prefer || !(refused || tls::failed(&error)) {
+                return Err(cause);
+            }
+            let mut plain = config.clone();
+            let connecting = plain.ssl_mode(SslMode::Disable).connect(self.tls.clone());
+            connecting.await.map_err(|error| match describe(&error) {
+                again if again == cause => cause,
+                again => format!("{cause}; and without TLS: {again}"),
+            })
+        };
+        // The client library limits only the opening of the socket, which a frozen server allows.
+        let limit = *config.get_connect_timeout().unwrap_or(&CONNECT_PATIENCE);
+        let unanswered = |_| Err(format!("no answer within {limit:?}"));
+        timeout(limit, connecting).await.unwrap_or_else(unanswered)
+    }
 }
 
 impl FromStr for Server {
     type Err = String;
 
-    /// `sslmode` and `sslrootcert` mean what they do to libpq. The client library knows only some
-    /// of their values, so they are taken out before it reads the rest.
     fn from_str(url: &str) -> Result<Self, String> {
-        let after_password = url.find('@').unwrap_or(0);
-        // The client library would take the rest of such a password for the host, which is logged.
-        if url.matches('@').count() > 1 || url[..after_password].contains("password=") {
-            return Err("an @ that does not come just before the host must be written %40".into());
-        }
-        let (base, query) = url.split_at(
-            url[after_password..]
-                .find('?')
-                .map_or(url.len(), |at| after_password + at),
+        let mut parameters = url::parameters(url, |name| std::env::var(name).ok())?;
+        let (mode, root) = (
+            parameters.remove("sslmode"),
+            parameters.remove("sslrootcert"),
         );
-        let (mut mode, mut root, mut others) = (None, None, Vec::new());
-        for pair in query.split(['?', '&']).filter(|pair| !pair.is_empty()) {
-            match pair.split_once('=') {
-                Some(("sslmode", value)) => mode = Some(value),
-                Some(("sslrootcert", value)) => {
-                    root = Some(percent_decode_str(value).decode_utf8_lossy())
-                }
-                _ => others.push(pair),
-            }
-        }
+        let (ssl_mode, tls) = tls::connector(mode.as_deref(), root)?;
 
-        let root = root.as_deref();
-        let (ssl_mode, verify) = match (mode, root) {
-            (Some("disable"), _) => (SslMode::Disable, Verify::Nothing),
-            (None | Some("allow" | "prefer"), None) => (SslMode::Prefer, Verify::Nothing),
-            (Some("require"), None) => (SslMode::Require, Verify::Nothing),
-            (Some("verify-full"), _) => (SslMode::Require, Verify::IssuerAndHost),
-            (None | Some("allow" | "prefer" | "require" | "verify-ca"), _) => match root {
-                // Anybody can get a certificate from a public authority, so its name must count.
-                None | Some(tls::SYSTEM_ROOTS) => (SslMode::Require, Verify::IssuerAndHost),
-                Some(_) => (SslMode::Require, Verify::Issuer),
-            },
-            _ => {
-                return Err(
-                    "sslmode must be disable, prefer, require, verify-ca or verify-full".into(),
-                );
-            }
+        let lists = ["host", "hostaddr", "port"].map(|name| parameters.remove(name));
+        let [names, addresses, ports] = lists
+            .each_ref()
+            .map(|list| Vec::from_iter(list.iter().flat_map(|list| list.split(','))));
+        let count = names.len().max(addresses.len());
+        if count == 0 {
+            return Err("must name a host, unless PGHOST does".into());
+        }
+        if ports.len() > 1 && ports.len() != count {
+            return Err("must name one port, or one for each host".into());
+        }
+        let mut default = |name: &str, value: &str| {
+            parameters.entry(name.into()).or_insert(value.into());
         };
-
-        let mut config: Config = format!("{base}?{}", others.join("&"))
-            .parse()
-            .map_err(|error| describe(&error))?;
-        config.ssl_mode(ssl_mode);
-        if config.get_application_name().is_none() {
-            config.application_name("libraryd");
-        }
+        default("application_name", "libraryd");
         // The usual two hours let a firewall forget an idle worker's connection.
-        if !query.contains("keepalives_idle=") {
-            config.keepalives_idle(Duration::from_secs(60));
+        default("keepalives_idle", "60");
+        if count > 1 {
+            default("target_session_attrs", "read-write");
         }
+
+        let host = |index: usize| {
+            let port = ports.get(index).or(ports.first());
+            let port = *port.filter(|port| !port.is_empty()).unwrap_or(&"5432");
+            let (name, address) = (names.get(index), addresses.get(index));
+            let mut own = parameters.clone();
+            own.insert("port".into(), port.into());
+            own.extend(name.map(|&name| ("host".into(), name.into())));
+            own.extend(address.map(|&address| ("hostaddr".into(), address.into())));
+            let mut config = config(&own)?;
+            config.ssl_mode(ssl_mode);
+            let name = format!("{}:{port}", name.or(address).unwrap_or(&""));
+            Ok(Host { name, config })
+        };
         Ok(Self {
-            config,
-            tls: tls::connector(verify, root)?,
+            hosts: (0..count).map(host).collect::<Result<_, String>>()?,
+            current: AtomicUsize::new(0),
+            tls,
         })
     }
 }
 
-impl fmt::Display for Server {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("postgres://")?;
-        if let Some(Host::Tcp(host)) = self.config.get_hosts().first() {
-            write!(
-                f,
-                "{host}:{}",
-                self.config.get_ports().first().unwrap_or(&5432)
-            )?;
-        }
-        write!(f, "/{}", self.config.get_dbname().unwrap_or_default())
-    }
+/// The client library checks the names and values, which it takes only as text.
+fn config(parameters: &Parameters) -> Result<Config, String> {
+    let quoted = parameters.iter().map(|(name, value)| {
+        let value = value.replace('\\', r"\\").replace('\'', r"\'");
+        format!("{name}='{value}' ")
+    });
+    String::from_iter(quoted)
+        .parse()
+        .map_err(|error| describe(&error))
 }
 
-#[cfg(test)]
-mod tests {
-    use super::Server;
-
-    #[test]
-    fn no_part_of_a_password_is_taken_for_the_host() {
-        for url in [
-            "postgres://me:x@hunter2@db/library",
-            "postgres://db/library?password=x@hunter2",
-        ] {
-            assert!(
-                url.parse::<Server>()
-                    .is_err_and(|error| error.contains("%40")),
-                "{url}"
-            );
-        }
-        let server: Server = "postgres://me:x%40?/y@db/library?sslmode=require"
-            .parse()
-            .unwrap();
-        assert_eq!(server.config.get_password(), Some(&b"x@?/y"[..]));
-        assert_eq!(server.to_string(), "postgres://db:5432/library");
+impl fmt::Display for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names = Vec::from_iter(self.hosts.iter().map(|host| host.name.as_str()));
+        let database = self.hosts[0].config.get_dbname().unwrap_or_default();
+        write!(f, "postgres://{}/{database}", names.join(","))
     }
 }

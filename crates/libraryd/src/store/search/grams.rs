@@ -1,61 +1,72 @@
 //! How text is cut up for the index, and how a search looks it up again.
 //!
-//! A book's text is its folded title between two marks, then its folded author. At each position of
-//! it starts one *gram*: up to three characters and six bytes, which end early after a space. A
-//! *phrase* occurs in the text exactly when grams that cover it occur at the right distances from
-//! each other, so the index answers alone, with no look at the books. With the marks, "the title
-//! starts with" and "the title is" are phrases too.
+//! At each position of a book's search text starts one *gram*: up to three characters and six bytes,
+//! which end early at the end of a word. A *phrase* occurs in the text exactly when grams that cover
+//! it occur at the right distances from each other, so the index answers alone, with no look at the
+//! books. Words have a space on each side, so "is a whole word" is a phrase too.
 //!
 //! Grams are stored, so a change here needs a migration that builds the index again.
 
 use std::ops::RangeInclusive;
 
-use ring::digest::{SHA256, digest};
-
-use crate::domain::{Query, fold};
-
-// Folded text has no white space but single spaces, so it never holds these marks.
-const TITLE_START: char = '\t';
-const TITLE_END: char = '\n';
+use crate::domain::TITLE_END;
 
 const GRAM_CHARS: usize = 3;
 const GRAM_BYTES: usize = 6;
+const SHORT_WORD_BYTES: usize = 4;
 pub(super) const GRAM_BITS: u32 = 8 * GRAM_BYTES as u32;
 
 /// A gram's UTF-8, padded with zeros, so that all grams with one prefix form a range.
 pub(super) type Gram = u64;
 
-/// The text under which a book is indexed. Books with equal texts have the same title and author.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(in crate::store) struct Text(String);
+/// Some phrases are made of such common grams that reading those would be slow. Each of these has a
+/// gram of its own, which starts with a byte that UTF-8 does not use and is always at position 0.
+#[derive(Clone, Copy)]
+enum Shortcut {
+    /// One or two letters of an alphabet, with which dozens or hundreds of grams start.
+    Letters = 0xff,
+    /// A whole word of up to [`SHORT_WORD_BYTES`].
+    Word = 0xfe,
+    /// Such a word at the start of the text.
+    FirstWord = 0xfd,
+}
 
-impl Text {
-    pub(in crate::store) fn new(title: &str, author: Option<&str>) -> Self {
-        let (title, author) = (fold(title), fold(author.unwrap_or_default()));
-        Self(format!("{TITLE_START}{title}{TITLE_END}{author} "))
+impl Shortcut {
+    fn gram(self, text: &str) -> Gram {
+        (self as Gram) << (GRAM_BITS - 8) | starting_with(text).start() >> 8
     }
 
-    pub(in crate::store) fn len(&self) -> usize {
-        self.0.len()
+    fn probes(self, text: &str) -> Vec<Probe> {
+        vec![Probe {
+            grams: self.gram(text)..=self.gram(text),
+            offset: 0,
+            start: Start::Anywhere,
+            lead: None,
+        }]
     }
+}
 
-    /// A hash that stays the same in every release.
-    pub(in crate::store) fn digest(&self) -> i64 {
-        let digest = digest(&SHA256, self.0.as_bytes());
-        i64::from_be_bytes(*digest.as_ref().first_chunk().expect("a digest is 32 bytes"))
-    }
-
-    /// Calls `visit` with each gram and its position. Short terms come at position 0, and may repeat.
-    pub(super) fn for_each_gram(&self, mut visit: impl FnMut(Gram, usize)) {
-        for (at, _) in self.0.char_indices().filter(|&(_, c)| !ends_gram(c)) {
-            let gram = gram_at(&self.0, at);
-            let bits = *starting_with(gram).start();
-            visit(bits, at);
-            let mut len = 0;
-            for c in gram.chars().take(2).take_while(|&c| in_alphabet(c)) {
-                len += c.len_utf8();
-                visit(short(bits & !spare(len)), 0);
+/// Calls `visit` with each gram and its position. A [`Shortcut`] may repeat.
+pub(super) fn for_each_gram(text: &str, mut visit: impl FnMut(Gram, usize)) {
+    for (index, word) in text.split_ascii_whitespace().enumerate() {
+        if word.len() <= SHORT_WORD_BYTES {
+            visit(Shortcut::Word.gram(word), 0);
+            if index == 0 {
+                visit(Shortcut::FirstWord.gram(word), 0);
             }
+        }
+    }
+    for (at, _) in text
+        .trim_end()
+        .char_indices()
+        .filter(|&(_, c)| c != TITLE_END)
+    {
+        let gram = gram_at(text, at);
+        visit(*starting_with(gram).start(), at);
+        let mut len = 0;
+        for c in gram.chars().take(2).take_while(|&c| in_alphabet(c)) {
+            len += c.len_utf8();
+            visit(Shortcut::Letters.gram(&gram[..len]), 0);
         }
     }
 }
@@ -80,27 +91,11 @@ pub(super) enum Start {
     AtZero,
 }
 
-/// Each of the terms occurs in the title or author.
-pub(super) fn containing(query: &Query) -> Vec<Probe> {
-    let mut terms = query.terms();
-    // Long terms are the rare ones, and leave less work for the others.
-    terms.sort_by_key(|term| std::cmp::Reverse(term.len()));
-    let lead = |term| Some(TITLE_START.len_utf8() + query.text().find(term)?);
-    terms
-        .into_iter()
-        .flat_map(|term| phrase(term, lead(term)))
-        .collect()
-}
-
-pub(super) fn title_starts_with(folded: &str) -> Vec<Probe> {
-    opening(&format!("{TITLE_START}{folded}"))
-}
-
-pub(super) fn title_is(folded: &str) -> Vec<Probe> {
-    opening(&format!("{TITLE_START}{folded}{TITLE_END}"))
-}
-
-fn opening(text: &str) -> Vec<Probe> {
+/// The probes for a phrase at the start of the text.
+pub(super) fn opening(text: &str) -> Vec<Probe> {
+    if let Some(word) = short_word(text) {
+        return Shortcut::FirstWord.probes(word);
+    }
     let mut probes = phrase(text, None);
     // Many titles start alike, so the end goes first, unless it is a letter or two: a wide range.
     probes.reverse();
@@ -112,23 +107,18 @@ fn opening(text: &str) -> Vec<Probe> {
 }
 
 /// Covers `text` with as few and as long grams as possible.
-fn phrase(text: &str, lead: Option<usize>) -> Vec<Probe> {
-    let mut start = Start::Anywhere;
-    if let Some(term) = short_term(text) {
-        let grams = term..=term;
-        return vec![Probe {
-            grams,
-            offset: 0,
-            start,
-            lead: None,
-        }];
+pub(super) fn phrase(text: &str, lead: Option<usize>) -> Vec<Probe> {
+    if let Some(word) = short_word(text) {
+        return Shortcut::Word.probes(word);
     }
+    if text.chars().nth(2).is_none() && text.chars().all(in_alphabet) {
+        return Shortcut::Letters.probes(text);
+    }
+    let mut start = Start::Anywhere;
     let mut probes = Vec::new();
     let (mut offset, mut covered) = (0, 0);
     while covered < text.len() {
-        let starts = text[offset..]
-            .char_indices()
-            .filter(|&(_, c)| !ends_gram(c));
+        let starts = text[offset..].char_indices();
         offset = starts
             .map(|(at, _)| offset + at)
             .take_while(|&at| at <= covered)
@@ -136,7 +126,11 @@ fn phrase(text: &str, lead: Option<usize>) -> Vec<Probe> {
             .expect("a phrase starts with a gram");
         let gram = gram_at(text, offset);
         covered = offset + gram.len();
-        let grams = starting_with(gram);
+        let mut grams = starting_with(gram);
+        if let Some(letters) = gram.strip_suffix(' ').filter(|_| covered == text.len()) {
+            // The word may end the title. No text has a character between that mark and a space.
+            grams = *starting_with(&format!("{letters}{TITLE_END}")).start()..=*grams.end();
+        }
         probes.push(Probe {
             grams,
             offset,
@@ -148,7 +142,7 @@ fn phrase(text: &str, lead: Option<usize>) -> Vec<Probe> {
     probes
 }
 
-fn ends_gram(c: char) -> bool {
+fn ends_word(c: char) -> bool {
     c == ' ' || c == TITLE_END
 }
 
@@ -159,7 +153,7 @@ fn gram_at(text: &str, at: usize) -> &str {
             break;
         }
         len += c.len_utf8();
-        if ends_gram(c) {
+        if ends_word(c) && len > 1 {
             break;
         }
     }
@@ -177,19 +171,14 @@ fn spare(len: usize) -> Gram {
     (1 << (8 * (GRAM_BYTES - len))) - 1
 }
 
-/// Dozens or hundreds of common grams start with one or two letters of an alphabet, too many to read
-/// for a term. So such a term has a gram of its own, behind a byte that UTF-8 does not use.
-fn short_term(term: &str) -> Option<Gram> {
-    let is_short = term.chars().nth(2).is_none() && term.chars().all(in_alphabet);
-    is_short.then(|| short(*starting_with(term).start()))
-}
-
-fn short(letters: Gram) -> Gram {
-    0xff << (GRAM_BITS - 8) | letters >> 8
+/// The word, if the phrase is one short word between spaces.
+fn short_word(phrase: &str) -> Option<&str> {
+    let word = phrase.strip_prefix(' ')?.strip_suffix(' ')?;
+    (word.len() <= SHORT_WORD_BYTES && !word.contains(' ')).then_some(word)
 }
 
 fn in_alphabet(c: char) -> bool {
-    c.len_utf8() <= 2 && !ends_gram(c) && c != TITLE_START
+    c.len_utf8() <= 2 && !ends_word(c)
 }
 
 #[cfg(test)]
@@ -198,19 +187,22 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::domain::{Query, search_text};
+    use crate::store::search::pattern::Pattern;
 
     #[test]
     fn what_is_stored_does_not_change() {
-        let text = Text::new("Été 三体", Some("X"));
         let mut grams = Vec::new();
-        text.for_each_gram(|gram, at| grams.push(format!("{gram:012x}@{at}")));
+        for_each_gram(&search_text("Été 三体", Some("X")), |gram, at| {
+            grams.push(format!("{gram:012x}@{at}"))
+        });
         assert_eq!(
             grams.join(" "),
-            "096574000000@0 657465000000@1 ff6500000000@0 ff6574000000@0 746520000000@2 \
-             ff7400000000@0 ff7465000000@0 652000000000@3 ff6500000000@0 e4b889e4bd93@5 \
-             e4bd930a0000@8 782000000000@12 ff7800000000@0"
+            "fe6574650000@0 fd6574650000@0 fe7800000000@0 \
+             206574000000@0 657465000000@1 ff6500000000@0 ff6574000000@0 746520000000@2 \
+             ff7400000000@0 ff7465000000@0 652000000000@3 ff6500000000@0 20e4b8890000@4 \
+             e4b889e4bd93@5 e4bd930a0000@8 207820000000@12 782000000000@13 ff7800000000@0"
         );
-        assert_eq!(text.digest(), -8_607_251_092_450_347_509);
     }
 
     proptest! {
@@ -221,17 +213,21 @@ mod tests {
         })]
 
         #[test]
-        fn any_query_is_refused_or_finds_itself_as_a_title(q in r"([a-c é三%\t]|\PC|.){0,12}") {
+        fn any_query_is_refused_or_finds_itself_as_a_title(q in r"([a-c é三%\t.'-]|\PC|.){0,12}") {
             let Some(query) = Query::parse(&q).ok().filter(|query| !query.is_empty()) else {
                 return Ok(());
             };
-            let mut grams = Vec::new();
-            Text::new(&q, None).for_each_gram(|gram, at| grams.push((gram, at)));
-            let text = query.text();
-            for probe in [containing(&query), title_starts_with(text), title_is(text)].concat() {
-                let position = probe.lead.unwrap_or(0) + probe.offset;
-                let found = grams.iter().any(|(gram, at)| *at == position && probe.grams.contains(gram));
-                prop_assert!(found, "{probe:?}");
+            let (text, mut grams) = (search_text(&q, None), Vec::new());
+            for_each_gram(&text, |gram, at| grams.push((gram, at)));
+            let titles = [None, Some(' '), Some(TITLE_END)].map(|end| Pattern::title(&query, end));
+            for pattern in titles.into_iter().chain([Pattern::containing(&query)]) {
+                prop_assert!(pattern.matches(&text));
+                for probe in pattern.probes() {
+                    let start = probe.lead.or((probe.start == Start::AtZero).then_some(0));
+                    let is_placed = |at| start.is_none_or(|start| at == start + probe.offset);
+                    let found = grams.iter().any(|(gram, at)| is_placed(*at) && probe.grams.contains(gram));
+                    prop_assert!(found, "{probe:?}");
+                }
             }
         }
     }
@@ -241,6 +237,6 @@ mod tests {
         let offsets = |text| Vec::from_iter(phrase(text, None).iter().map(|probe| probe.offset));
         assert_eq!(offsets("history"), [0, 3, 4]);
         assert_eq!(offsets("红楼梦"), [0, 3]);
-        assert_eq!(offsets("\tthe sea\n"), [0, 2, 5, 6]);
+        assert_eq!(offsets(" old sea\n"), [0, 2, 5, 6]);
     }
 }

@@ -34,10 +34,11 @@ impl Posting {
 }
 
 /// Writes the gaps between sorted postings, seven bits to a byte (LEB128).
-pub(super) fn encode(postings: &[Posting]) -> Vec<u8> {
-    let mut list = Vec::with_capacity(2 * postings.len());
+pub(super) fn encode(postings: impl IntoIterator<Item = Posting>) -> Vec<u8> {
+    let postings = postings.into_iter();
+    let mut list = Vec::with_capacity(2 * postings.size_hint().0);
     let mut last = 0;
-    for &Posting(posting) in postings {
+    for Posting(posting) in postings {
         let mut gap = posting - last;
         while gap >= 0x80 {
             list.push(gap as u8 | 0x80);
@@ -47,6 +48,24 @@ pub(super) fn encode(postings: &[Posting]) -> Vec<u8> {
         last = posting;
     }
     list
+}
+
+/// The postings of `old` that are to be kept, and those of `new`. A list can hold many millions, so
+/// neither is decoded whole.
+pub(super) fn merge(old: &[u8], keep: impl Fn(&Posting) -> bool, new: &[u8]) -> Vec<u8> {
+    let (mut old, mut new) = (each(old).filter(keep).peekable(), each(new).peekable());
+    encode(std::iter::from_fn(|| match new.peek() {
+        Some(first) => old.next_if(|kept| kept < first).or_else(|| new.next()),
+        None => old.next(),
+    }))
+}
+
+fn each(list: &[u8]) -> impl Iterator<Item = Posting> {
+    let gaps = list.split_inclusive(|byte| byte & 0x80 == 0);
+    gaps.scan(0, |posting, gap| {
+        *posting += (gap.iter().rev()).fold(0, |gap, byte| gap << 7 | u64::from(byte & 0x7f));
+        Some(Posting(*posting))
+    })
 }
 
 /// Appends the postings of `list`, up to `last`, to `postings`.
@@ -78,7 +97,7 @@ mod tests {
     fn the_stored_form_does_not_change() {
         let postings =
             [(0, 0), (0, 127), (0, 255), (2, 8191)].map(|(at, slot)| Posting::new(at, slot));
-        let list = encode(&postings);
+        let list = encode(postings);
         assert_eq!(list, [0, 0x7f, 0x80, 1, 0x80, 0xbe, 1]);
         for (last, len) in [(Posting::MAX, 4), (postings[2], 3), (Posting::new(2, 0), 3)] {
             let mut decoded = Vec::new();

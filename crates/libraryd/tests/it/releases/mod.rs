@@ -5,6 +5,10 @@
 //! database that its binary filled, and the lists that it then served. When a test here fails,
 //! write a migration; the files stay as they are.
 
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use nix::sys::signal::Signal;
 use serde_json::{Map, Value, json};
 
 use crate::support::{Server, TestDatabase, on_both_stores};
@@ -23,7 +27,28 @@ fn release_0_1_0_opens_whole(db: &TestDatabase) {
         ),
     );
     db.sql().run(dump);
-    let api = Server::start(db, &[]);
+    // That release also stored the response to a new member, and let anyone read its file.
+    db.sql().run(
+        r#"INSERT INTO idempotency_keys VALUES ('member', 'f',
+           '{"id":1,"name":"A. Reader","email":"reader@example.org","active":true}', 1798867698266)"#,
+    );
+    let file = db.either(Some(db.url()), None);
+    if let Some(path) = &file {
+        fs::set_permissions(path, fs::Permissions::from_mode(0o644)).unwrap();
+    }
+
+    // None of these upgrades it.
+    let backup = TestDatabase::sqlite();
+    db.run(&["copy", &backup.url()]).ok();
+    assert!(db.run(&["export"]).ok().out.contains("Dune Messiah"));
+    db.import("title\nEMILE", &["--dry-run"])
+        .says("already known 1");
+    for db in [db, &backup] {
+        assert_eq!(db.sql().count("schema_migrations"), 3);
+    }
+    assert_still_serves(&Server::start(&backup, &[]), lists);
+
+    let mut api = Server::start(db, &[]);
     assert_still_serves(&api, lists);
 
     let found = |q: &str| api.column(&format!("/api/books?q={q}"), "id");
@@ -38,6 +63,9 @@ fn release_0_1_0_opens_whole(db: &TestDatabase) {
     ] {
         assert_eq!(found(q), ids, "{q}");
     }
+
+    assert_eq!(api.column("/api/members?q=READER", "id"), json!([1]));
+    assert_eq!(api.column("/api/members?q=%E8%AF%BB", "id"), json!([2]));
 
     let repeat = api.borrow(2, 1).key("kept").send();
     assert_eq!((repeat.id(), repeat.replayed()), (3, true));
@@ -54,9 +82,23 @@ fn release_0_1_0_opens_whole(db: &TestDatabase) {
         json!(["borrow", "overdue", "return"])
     );
 
-    let known = libraryd::import::Reader::new(&b"title\nEMILE"[..], None).unwrap();
-    let known = Vec::from_iter(known.map(|entry| entry.unwrap().book.unwrap()));
-    assert_eq!((known.len(), db.open().add_books(&known).unwrap()), (1, 0));
+    assert!(
+        db.import("title\nEMILE", &[])
+            .out
+            .starts_with("added 0, already known 1")
+    );
+
+    api.act("return", 3).send().expect(200);
+    assert_eq!(api.request("DELETE", "/api/members/1").send().status, 204);
+    api.signal(Signal::SIGTERM);
+    assert!(api.exit().success());
+    assert!(!db.holds("A. Reader") && !db.holds("reader@"));
+    if let Some(path) = file {
+        assert_eq!(
+            fs::metadata(path).unwrap().permissions().mode() & 0o777,
+            0o600
+        );
+    }
 }
 
 /// Compares field by field, since a later release may add some.

@@ -79,6 +79,12 @@ impl Cluster {
         succeed(self.run("pg_ctl", &["stop", "--mode=fast"]));
     }
 
+    pub(crate) fn dump(&self) -> Vec<u8> {
+        let output = self.run("pg_dump", &[&self.url()]);
+        succeed(output.clone());
+        output.stdout
+    }
+
     fn try_start(&self) -> Output {
         self.run(
             "pg_ctl",

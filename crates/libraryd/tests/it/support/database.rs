@@ -41,6 +41,19 @@ impl TestDatabase {
         page.items.into_iter().map(|book| book.title).collect()
     }
 
+    /// Whether `text` is anywhere in SQLite's files, or in a dump of PostgreSQL.
+    pub(crate) fn holds(&self, text: &str) -> bool {
+        let bytes = match self {
+            Self::Sqlite(folder) => {
+                let files = std::fs::read_dir(folder).unwrap();
+                let read = files.map(|file| std::fs::read(file.unwrap().path()).unwrap());
+                read.collect::<Vec<_>>().concat()
+            }
+            Self::Postgres(cluster) => cluster.dump(),
+        };
+        memchr::memmem::find(&bytes, text.as_bytes()).is_some()
+    }
+
     /// Picks the SQL for this kind of database.
     pub(crate) fn either<T>(&self, sqlite: T, postgres: T) -> T {
         match self {

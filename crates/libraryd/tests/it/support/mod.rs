@@ -2,6 +2,7 @@
 
 mod client;
 mod cluster;
+mod command;
 mod database;
 mod server;
 
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 use libraryd::domain::NewBook;
 
 pub(crate) use client::{Client, Reply, Request};
+pub(crate) use command::Run;
 pub(crate) use database::TestDatabase;
 pub(crate) use server::{Server, TOKEN, complaint, libraryd};
 

@@ -1,64 +1,102 @@
-//! Finds the books that pass a series of probes.
+//! Finds the books that match a pattern, by narrowing down each block with one probe after another.
 
 use super::grams::{Probe, Start};
 use super::list::{Posting, decode};
-use super::postings::{self, Key};
+use super::pattern::Pattern;
+use super::postings::{self, Key, Stored};
 use crate::store::blocks::{self, BLOCK_LEN};
 use crate::store::{Error, Transaction};
 
-/// Blocks are read in waves. What the first finds says how long the next must be, so that a common
+/// Blocks are read in batches. What the first finds says how long the next must be, so that a common
 /// term stops early and a rare one takes few statements.
-const FIRST_WAVE: usize = 4;
-const MAX_WAVE: usize = 256;
+const FIRST_BATCH: usize = 4;
+const MAX_BATCH: usize = 64;
 /// Probes share a statement up to this many look-ups, which cost about as much as its round trip.
 const LOOKUPS_PER_STATEMENT: usize = 48;
+/// A probe with more than this in one block occurs many times in every book, as in `aaaaaa…`. It
+/// then takes less time and memory to read the block's books.
+const MAX_PROBE_BYTES: usize = 96 << 10;
+
+/// What a search of some blocks found.
+#[derive(Default)]
+pub(super) struct Found {
+    /// The lowest ids that match: as many as were wanted, or all that there are.
+    pub(super) ids: Vec<i64>,
+    /// The blocks that have a match, or were not reached.
+    pub(super) blocks: Vec<i64>,
+    /// Those of them that may hold a title that starts with the query.
+    pub(super) leading: Vec<i64>,
+}
 
 impl Transaction {
-    /// The lowest ids in `blocks` that pass all `probes`: `limit` of them, or all that there are.
-    /// Also the blocks that may still hold a title that starts with the query.
-    pub(super) fn sieve(
+    pub(super) fn matching(
         &mut self,
-        probes: &[Probe],
+        pattern: &Pattern,
         blocks: &[i64],
         limit: usize,
-    ) -> Result<(Vec<i64>, Vec<i64>), Error> {
-        let (mut ids, mut leading) = (Vec::new(), Vec::new());
-        let (mut read, mut wave_len) = (0, FIRST_WAVE);
-        while ids.len() < limit && read < blocks.len() {
-            let wave = &blocks[read..blocks.len().min(read + wave_len)];
-            let passed = self.sieve_wave(probes, wave)?;
-            let wanted = limit - ids.len();
-            ids.extend(passed.iter().flat_map(Candidates::ids).take(wanted));
-            leading.extend(passed.iter().filter(|c| c.may_lead()).map(|c| c.block));
-            read += wave.len();
-            let expected = (limit - ids.len()) * read / ids.len().max(1);
-            wave_len = MAX_WAVE.min(expected + read.div_ceil(4));
+    ) -> Result<Found, Error> {
+        let (probes, mut found) = (pattern.probes(), Found::default());
+        let (mut read, mut batch_len) = (0, FIRST_BATCH);
+        while found.ids.len() < limit && read < blocks.len() {
+            let batch = &blocks[read..blocks.len().min(read + batch_len)];
+            for candidates in self.candidates(&probes, batch)? {
+                let wanted = limit - found.ids.len();
+                if candidates.undecided {
+                    self.scan(pattern, candidates.block, limit, &mut found.ids)?;
+                } else {
+                    found.ids.extend(candidates.ids().take(wanted));
+                }
+                found.blocks.push(candidates.block);
+                found
+                    .leading
+                    .extend(candidates.may_lead().then_some(candidates.block));
+            }
+            read += batch.len();
+            let expected = (limit - found.ids.len()) * read / found.ids.len().max(1);
+            batch_len = MAX_BATCH.min(expected + read.div_ceil(4));
         }
-        leading.extend(&blocks[read..]);
-        Ok((ids, leading))
+        found.blocks.extend(&blocks[read..]);
+        found.leading.extend(&blocks[read..]);
+        Ok(found)
     }
 
-    fn sieve_wave(
+    /// The blocks in which some book passes all `probes`, or that the index cannot decide.
+    fn candidates(
         &mut self,
         mut probes: &[Probe],
         blocks: &[i64],
     ) -> Result<Vec<Candidates>, Error> {
         let mut live: Vec<_> = blocks.iter().copied().map(Candidates::all).collect();
         let mut spare = Vec::new();
-        while !probes.is_empty() && !live.is_empty() {
+        while let open @ 1.. = live.iter().filter(|block| !block.undecided).count()
+            && !probes.is_empty()
+        {
             let now;
-            (now, probes) =
-                probes.split_at((LOOKUPS_PER_STATEMENT / live.len()).clamp(1, probes.len()));
-            let ranges = live
-                .iter()
-                .flat_map(|block| now.iter().map(|probe| block.keys(probe)));
-            let lists = self.lists(ranges)?;
+            (now, probes) = probes.split_at((LOOKUPS_PER_STATEMENT / open).clamp(1, probes.len()));
+            let open = live.iter().filter(|block| !block.undecided);
+            let ranges = open.flat_map(|block| now.iter().map(|probe| block.keys(probe)));
+            let lists = self.lists(ranges, MAX_PROBE_BYTES)?;
             live.retain_mut(|block| {
                 now.iter()
-                    .all(|probe| block.narrow(probe, &lists, &mut spare))
+                    .all(|probe| block.undecided || block.narrow(probe, &lists, &mut spare))
             });
         }
         Ok(live)
+    }
+
+    /// Reads a block's books, and adds those that match to `ids` until that has `limit`.
+    fn scan(
+        &mut self,
+        pattern: &Pattern,
+        block: i64,
+        limit: usize,
+        ids: &mut Vec<i64>,
+    ) -> Result<(), Error> {
+        self.read_block(block, |_, books| {
+            let matches = books.iter().filter(|(_, text)| pattern.matches(text));
+            ids.extend(matches.map(|(id, _)| id).take(limit - ids.len()));
+            Ok(ids.len() < limit)
+        })
     }
 }
 
@@ -73,6 +111,8 @@ struct Candidates {
     leaders: Slots,
     /// Where the current phrase may start, in order.
     starts: Vec<Posting>,
+    /// A probe was past [`MAX_PROBE_BYTES`], so neither it nor any later one was applied.
+    undecided: bool,
 }
 
 impl Candidates {
@@ -82,6 +122,7 @@ impl Candidates {
             slots: [u64::MAX; _],
             leaders: [u64::MAX; _],
             starts: Vec::new(),
+            undecided: false,
         }
     }
 
@@ -92,12 +133,7 @@ impl Candidates {
 
     /// Applies a probe, whose lists are among `lists`. Returns whether any book is left. `found`
     /// is only room to work in.
-    fn narrow(
-        &mut self,
-        probe: &Probe,
-        lists: &[(Key, Vec<u8>)],
-        found: &mut Vec<Posting>,
-    ) -> bool {
+    fn narrow(&mut self, probe: &Probe, lists: &[Stored], found: &mut Vec<Posting>) -> bool {
         let keys = self.keys(probe);
         let lists = &lists[lists.partition_point(|(key, _)| key < keys.start())..];
         let last = match (probe.start, self.starts.last()) {
@@ -106,7 +142,16 @@ impl Candidates {
             _ => Posting::MAX,
         };
         found.clear();
+        let mut bytes = 0;
         for (_, list) in lists.iter().take_while(|(key, _)| keys.contains(key)) {
+            let Some(list) = list
+                .as_ref()
+                .filter(|list| bytes + list.len() <= MAX_PROBE_BYTES)
+            else {
+                self.undecided = true;
+                return true;
+            };
+            bytes += list.len();
             decode(list, last, found);
         }
 

@@ -1,86 +1,30 @@
 //! `libraryd import`, as a command.
 
-use std::io::Write;
-use std::process::{Child, Command, Stdio};
+mod merging;
+mod random;
+mod workbooks;
 
 use serde_json::json;
 
-use crate::support::{Server, TestDatabase, eventually, on_both_stores};
+use crate::support::{Run, Server, TestDatabase, eventually, on_both_stores};
 
 on_both_stores!(
-    known_books_are_left_alone,
+    a_list_of_people_imports_nothing,
     a_late_encoding_error_imports_nothing,
     two_imports_at_once_add_each_book_once,
-    a_stalled_import_blocks_nobody_and_can_be_killed_and_repeated,
+    a_killed_import_can_be_repeated,
+    a_stalled_import_blocks_nobody_and_leaves_what_changed_meanwhile,
     an_import_that_fails_midway_says_what_it_added_and_can_be_repeated,
     an_import_beside_live_changes_keeps_the_counts_and_the_index,
     the_sample_can_be_searched,
 );
 
-struct Run {
-    succeeded: bool,
-    out: String,
-    err: String,
-}
+const IMPORT: [&str; 2] = ["import", "/dev/stdin"];
 
-/// Starts an import whose output nobody reads yet.
-fn start(db: &TestDatabase, list: impl AsRef<[u8]>, options: &[&str]) -> Child {
-    let mut child = Command::new(env!("CARGO_BIN_EXE_libraryd"))
-        .args(["import", "/dev/stdin"])
-        .args(options)
-        .env("LIBRARYD_DATABASE", db.url())
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    child
-        .stdin
-        .take()
-        .unwrap()
-        .write_all(list.as_ref())
-        .unwrap();
-    child
-}
-
-fn import(db: &TestDatabase, list: impl AsRef<[u8]>, options: &[&str]) -> Run {
-    let output = start(db, list, options).wait_with_output().unwrap();
-    Run {
-        succeeded: output.status.success(),
-        out: String::from_utf8(output.stdout).unwrap(),
-        err: String::from_utf8(output.stderr).unwrap(),
-    }
-}
-
-fn known_books_are_left_alone(db: &TestDatabase) {
-    let list = "title,author,isbn,copies\n\
-        Emma,Jane Austen,9780141439587,2\n\
-        Emma (Classics),,0141439580,5\n\
-        EMMA,Jane Austen,,5\n\
-        Emma,Jane Austen,9780199535521,3\n\
-        Emma,Kaoru Mori,9.78140E+12,4\n\
-        ,Anonymous,,\n";
-    let run = import(db, list, &[]);
-    assert!(run.succeeded, "{}", run.err);
-    assert_eq!(
-        run.out,
-        "added 3, already known 2, rows skipped 1, values dropped 1\n"
-    );
-    assert!(
-        run.err.contains("line 6: dropped \"9.78140E+12\""),
-        "{}",
-        run.err
-    );
-    assert!(run.err.contains("line 7: skipped"), "{}", run.err);
-    assert!(
-        import(db, list, &[])
-            .out
-            .starts_with("added 0, already known 5,")
-    );
-    assert_eq!(
-        db.sql().ints("SELECT copies FROM books ORDER BY id"),
-        [2, 3, 4]
-    );
+fn a_list_of_people_imports_nothing(db: &TestDatabase) {
+    let run = db.import("Name;Form;Date\nAda Byron;4A;2017-12-10\n", &[]);
+    assert!(!run.fails_with("--column title=HEADER").err.contains("Ada"));
+    assert!(db.books().is_empty());
 }
 
 fn numbered(count: usize) -> String {
@@ -89,18 +33,18 @@ fn numbered(count: usize) -> String {
 
 fn a_late_encoding_error_imports_nothing(db: &TestDatabase) {
     let list = [numbered(9_000).as_bytes(), b"Th\xe9r\xe8se\n"].concat();
-    let run = import(db, &list, &[]);
+    let run = db.import(&list, &[]);
     assert!(!run.succeeded);
     assert!(run.err.contains("line 9002 is not UTF-8") && run.err.contains("--encoding"));
     assert_eq!(db.titles(""), [""; 0]);
-    assert!(import(db, &list, &["--encoding", "latin1"]).succeeded);
+    assert!(db.import(&list, &["--encoding", "latin1"]).succeeded);
     assert_eq!(db.titles("therese"), ["Thérèse"]);
 }
 
 fn two_imports_at_once_add_each_book_once(db: &TestDatabase) {
     std::thread::scope(|scope| {
         for _ in 0..2 {
-            scope.spawn(|| assert!(import(db, numbered(9_000), &[]).succeeded));
+            scope.spawn(|| assert!(db.import(numbered(9_000), &[]).succeeded));
         }
     });
     assert_eq!(db.sql().count("books"), 9_000);
@@ -118,44 +62,65 @@ fn assert_books(db: &TestDatabase, books: i64) {
     );
 }
 
-fn a_stalled_import_blocks_nobody_and_can_be_killed_and_repeated(db: &TestDatabase) {
-    let api = Server::start(db, &[]);
-    // Enough to begin a transaction, and then more remarks than a pipe holds, as under `| less`.
-    let (books, untitled) = ("Emma,\n".repeat(10_000), ",Anonymous\n".repeat(50_000));
-    let list = format!("title,author\n{books}{untitled}Kim,\n");
-    let mut stalled = start(db, &list, &[]);
-    let sql = db.sql();
-    eventually("the import commits", || sql.count("books") == 1);
-    api.post("/api/books", json!({"title": "Dune"})).expect(201);
+fn a_killed_import_can_be_repeated(db: &TestDatabase) {
+    db.open();
+    // Each book twice, and enough of them for several commits.
+    let (sql, list) = (
+        db.sql(),
+        numbered(40_000) + &numbered(40_000)["title\n".len()..],
+    );
+    let mut killed = db.start(&IMPORT, &list);
+    eventually("the import commits", || sql.count("books") > 0);
+    killed.kill().unwrap();
+    killed.wait().unwrap();
+    db.import(&list, &[]).ok();
+    assert_books(db, 40_000);
+    assert_eq!(sql.count("books WHERE copies = 2"), 40_000);
+}
 
-    stalled.kill().unwrap();
-    assert!(!stalled.wait().unwrap().success());
-    assert!(import(db, &list, &[]).out.starts_with("added 1,"));
-    assert_eq!(db.titles(""), ["Emma", "Dune", "Kim"]);
-    assert_books(db, 3);
+fn a_stalled_import_blocks_nobody_and_leaves_what_changed_meanwhile(db: &TestDatabase) {
+    let api = Server::start(db, &[]);
+    api.post("/api/books", json!({"title": "Kim"})).id();
+    // More remarks than a pipe holds, as under `| less`. They come after the plan, and before any write.
+    let untitled = ",,1900\n".repeat(20_000);
+    let list = format!("title,isbn,year\nDune,0441013597,\nKim,,1901\nEmma,,\n{untitled}");
+    let mut stalled = db.start(&IMPORT, &list);
+    let mut start = [0; 1_000];
+    std::io::Read::read_exact(stalled.stderr.as_mut().unwrap(), &mut start).unwrap();
+
+    api.post("/api/books", json!({"title": "Mine", "isbn": "0441013597"}))
+        .id();
+    api.patch("/api/books/1", json!({"year": 1950})).expect(200);
+    Run::of(stalled)
+        .ok()
+        .says("line 2: not applied")
+        .says("line 3: not applied");
+    assert_eq!(
+        db.shelf(),
+        ["Emma||||1", "Kim|||1950|1", "Mine||9780441013593||1"]
+    );
 }
 
 fn an_import_that_fails_midway_says_what_it_added_and_can_be_repeated(db: &TestDatabase) {
     db.open();
     let sql = db.sql();
     sql.run("CREATE UNIQUE INDEX trap ON books (copies) WHERE title IN ('0', '9000')");
-    // Long enough that the reader is still waiting to hand books over.
     let list = numbered(30_000);
-    let run = import(db, &list, &[]);
+    let run = db.import(&list, &[]);
     let added = sql.count("books");
     let said = format!("stopped after adding {added} books");
     assert!(!run.succeeded && run.err.contains(&said), "{}", run.err);
     assert_books(db, added);
 
     sql.run("DROP INDEX trap");
-    assert!(import(db, &list, &[]).succeeded);
+    assert!(db.import(&list, &[]).succeeded);
     assert_books(db, 30_000);
     assert_eq!(db.titles("9000"), ["9000", "19000", "29000"]);
 }
 
 fn an_import_beside_live_changes_keeps_the_counts_and_the_index(db: &TestDatabase) {
     let apis = Server::replicas(db, &[]);
-    let mut importer = start(db, numbered(20_000), &[]);
+    let mut importer = db.start(&IMPORT, numbered(20_000));
     let mut kept = 0;
     for api in apis.iter().cycle() {
         let add = |title| api.post("/api/books", json!({"title": title})).id();
@@ -186,8 +151,23 @@ fn the_sample_can_be_searched(db: &TestDatabase) {
 #[test]
 fn a_dry_run_prints_the_books_and_writes_nothing() {
     let db = TestDatabase::sqlite();
-    let run = import(&db, "Title;ISBN\nEmma;141439580\n", &["--dry-run"]);
+    let run = db.import("Title;ISBN\nEmma;141439580\n", &["--dry-run"]);
     let emma = r#"{"title":"Emma","author":null,"isbn":"9780141439587","year":null,"copies":1}"#;
     assert_eq!(run.out, format!("{emma}\n"));
     assert!(!std::fs::exists(db.url()).unwrap());
+}
+
+#[test]
+fn the_report_names_the_database() {
+    let db = TestDatabase::sqlite();
+    db.import("Title\nEmma\n", &[])
+        .says(&format!("writing to {}", db.url()));
+}
+
+#[test]
+fn one_damaged_byte_in_a_utf_8_file_is_not_blamed_on_the_encoding() {
+    let db = TestDatabase::sqlite();
+    let list = [b"Title\nTh\xe9se\n", "Zoë\nŒuvres\n".as_bytes()].concat();
+    let run = db.import(list, &[]).fails_with("line 2 is not UTF-8");
+    assert!(!run.err.contains("--encoding"), "{run:?}");
 }

@@ -1,6 +1,9 @@
 //! The SQLite driver.
 
-use std::path::Path;
+mod files;
+
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use rusqlite::types::{Assign, ValueRef};
@@ -10,12 +13,16 @@ use super::Error;
 use super::bulk::numbered;
 use super::driver::{Access, Dialect, Driver};
 use super::value::{Row, Value};
+pub(super) use files::{create, create_whole, lock_imports, make_private};
 
+/// `fullfsync` is for macOS, where a plain sync stops at the disk's cache.
 const SETTINGS: &str = "
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;
+    PRAGMA secure_delete = ON;
     PRAGMA foreign_keys = ON;
-    PRAGMA journal_size_limit = 67108864;
+    PRAGMA journal_size_limit = 8388608;
 ";
 /// Virtual-machine steps between looks at the task's signal: some tens of microseconds.
 const STEPS_PER_CHECK: i32 = 2_000;
@@ -23,14 +30,22 @@ const BUSY_PAUSE: Duration = Duration::from_millis(1);
 /// The longest wait for another process's lock, where no deadline ends it sooner.
 const BUSY_PATIENCE: Duration = Duration::from_secs(60);
 
-pub(super) struct Sqlite(Connection);
+/// The size of the write-ahead log past which a writer stops to let it start again.
+const MAX_LOG_BYTES: u64 = 12 << 20;
+/// How long it stops for readers, and how long it then leaves one that outlasts that, such as a backup.
+const LOG_PATIENCE: Duration = Duration::from_millis(500);
+const LOG_RETRY: Duration = Duration::from_secs(2);
+
+pub(super) struct Sqlite {
+    connection: Connection,
+    path: PathBuf,
+    /// Of the file that was opened.
+    identity: Option<(u64, u64)>,
+    log: PathBuf,
+    leave_log_until: Instant,
+}
 
 impl Sqlite {
-    /// Makes an empty file, unless there is one.
-    pub(super) fn create(path: &Path) -> Result<(), Error> {
-        Connection::open(path).map(drop).map_err(classify)
-    }
-
     /// A file that has gone is an outage. An empty one in its place would pass for the library.
     pub(super) fn connect(path: &Path) -> Result<Self, Error> {
         let flags = OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE;
@@ -38,20 +53,49 @@ impl Sqlite {
         connection.busy_timeout(Duration::ZERO).map_err(classify)?;
         connection.set_prepared_statement_cache_capacity(64);
         while_busy(|| connection.execute_batch(SETTINGS))?;
-        Ok(Self(connection))
+        Ok(Self {
+            log: files::beside(connection.path().map_or(path, Path::new), "-wal"),
+            connection,
+            path: path.into(),
+            identity: files::identity(path),
+            leave_log_until: Instant::now(),
+        })
+    }
+
+    /// SQLite starts its log again only at a moment when nobody is reading from it. Under constant
+    /// reads, that moment comes only if writes pause until the readers have moved on.
+    fn limit_log(&mut self) -> Result<(), Error> {
+        let began = Instant::now();
+        let is_long = |log: fs::Metadata| log.len() > MAX_LOG_BYTES;
+        if began < self.leave_log_until || !fs::metadata(&self.log).is_ok_and(is_long) {
+            return Ok(());
+        }
+        while !self.empty_log()? {
+            if began.elapsed() > LOG_PATIENCE || sluicegate::current().sleep(BUSY_PAUSE).is_err() {
+                self.leave_log_until = Instant::now() + LOG_RETRY;
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves the log into the database and empties it, unless another connection is in the way.
+    fn empty_log(&mut self) -> Result<bool, Error> {
+        let mut rows = self.query("PRAGMA wal_checkpoint(TRUNCATE)", &[])?;
+        Ok(rows.iter_mut().all(|row| !row.take::<bool>()))
     }
 
     /// A progress handler asks about the task that is running now. `sqlite3_interrupt` would be lost
     /// if it came early, and would hit the next task's query if it came late.
     fn set_interruptible(&mut self, on: bool) -> Result<(), Error> {
         let handler = on.then_some(|| sluicegate::current().is_cancelled());
-        self.0
+        self.connection
             .progress_handler(STEPS_PER_CHECK, handler)
             .map_err(classify)
     }
 
     fn rows(&self, sql: &str, params: &[Value<'_>]) -> rusqlite::Result<Vec<Row>> {
-        let mut statement = self.0.prepare_cached(sql)?;
+        let mut statement = self.connection.prepare_cached(sql)?;
         // To SQLite `$2` is only a name, whose position is wherever it first occurs.
         for position in 1..=statement.parameter_count() {
             let param = statement
@@ -74,6 +118,15 @@ impl Driver for Sqlite {
     }
 
     fn begin(&mut self, access: Access) -> Result<(), Error> {
+        // SQLite would go on using a deleted file, and all that it wrote would be lost.
+        if files::identity(&self.path) != self.identity {
+            return Err(Error::Unavailable(
+                "the file was deleted or replaced".into(),
+            ));
+        }
+        if access == Access::Write {
+            self.limit_log()?;
+        }
         let begin = match access {
             Access::Read => "BEGIN",
             // A transaction that starts by reading cannot wait for the write lock later.
@@ -89,7 +142,7 @@ impl Driver for Sqlite {
 
     fn append(&mut self, into: &str, width: usize, values: &[Value<'_>]) -> Result<(), Error> {
         let sql = format!("INSERT INTO {into} VALUES ({})", numbered("?", width));
-        let mut insert = self.0.prepare_cached(&sql).map_err(classify)?;
+        let mut insert = self.connection.prepare_cached(&sql).map_err(classify)?;
         for row in values.chunks(width) {
             insert.execute(params_from_iter(row)).map_err(classify)?;
         }
@@ -97,7 +150,32 @@ impl Driver for Sqlite {
     }
 
     fn script(&mut self, sql: &str) -> Result<(), Error> {
-        self.0.execute_batch(sql).map_err(classify)
+        self.connection.execute_batch(sql).map_err(classify)
+    }
+
+    fn check_writable(&mut self) -> Result<(), Error> {
+        match self
+            .connection
+            .is_readonly(rusqlite::MAIN_DB)
+            .map_err(classify)?
+        {
+            true => Err(Error::Unavailable("the file is read-only".into())),
+            false => Ok(()),
+        }
+    }
+
+    fn rewrite(&mut self) -> Result<(), Error> {
+        while_busy(|| self.connection.execute_batch("VACUUM"))?;
+        let began = Instant::now();
+        while !self.empty_log()? {
+            if began.elapsed() > BUSY_PATIENCE {
+                return Err(Error::Unavailable(
+                    "another process is still reading".into(),
+                ));
+            }
+            std::thread::sleep(BUSY_PAUSE);
+        }
+        Ok(())
     }
 
     fn commit(&mut self) -> Result<(), Error> {
@@ -115,7 +193,7 @@ impl Driver for Sqlite {
     fn rollback(&mut self) -> Result<(), Error> {
         self.set_interruptible(false)?;
         // Some errors, an interrupted write among them, have already rolled back.
-        if !self.0.is_autocommit() {
+        if !self.connection.is_autocommit() {
             self.rows("ROLLBACK", &[]).map_err(classify)?;
         }
         Ok(())

@@ -1,0 +1,141 @@
+//! Which rows are one book, and which book of the catalogue a row is.
+
+use serde_json::json;
+
+use crate::support::{Server, TestDatabase, on_both_stores};
+
+on_both_stores!(
+    rows_of_one_book_add_up_and_all_others_stay_apart,
+    an_isbn_that_several_titles_share_identifies_none,
+    a_row_fills_in_the_blanks_of_its_book,
+    a_row_that_disagrees_is_reported_and_applied_only_on_request,
+    rows_that_differ_in_an_ignored_column_are_not_merged_in_silence,
+    a_set_stored_under_its_isbn_and_bare_title_is_not_duplicated,
+    copies_past_the_limit_are_reported,
+);
+
+fn rows_of_one_book_add_up_and_all_others_stay_apart(db: &TestDatabase) {
+    let list = "title,author,isbn,year,copies,volume\n\
+        EMMA,,0141439580,,,\n\
+        Emma,Jane Austen,9780141439587,1815,2,\n\
+        Emma,Jane Austen,,1815,4,\n\
+        emma,jane austen,,1815,,\n\
+        Emma,Jane Austen,,,6,\n\
+        Emma,Kaoru Mori,9.78140E+12,,,1\n\
+        Emma,Kaoru Mori,,,,2\n\
+        ,Anonymous,,,,\n";
+    let shelf = [
+        "Emma, vol. 1|Kaoru Mori|||1",
+        "Emma, vol. 2|Kaoru Mori|||1",
+        "Emma|Jane Austen|9780141439587|1815|3",
+        "Emma|Jane Austen||1815|5",
+        "Emma|Jane Austen|||6",
+    ];
+    let counts = "rows skipped 1, values dropped 1, rows merged 2\n";
+    for known in ["added 5, already known 0", "added 0, already known 5"] {
+        let run = db.import(list, &[]).ok();
+        assert_eq!(run.out, format!("{known}, {counts}"));
+        run.says("line 7: dropped \"9.78140E+12\"")
+            .says("line 9: skipped");
+        assert_eq!(db.shelf(), shelf);
+    }
+    let copies = Vec::from_iter(db.books().iter().map(|book| book.copies));
+    assert_eq!(copies, [3, 5, 6, 1, 1], "ids are in the order of the file");
+}
+
+fn an_isbn_that_several_titles_share_identifies_none(db: &TestDatabase) {
+    let list =
+        "title,isbn,copies\nAtlas A,0141439580,9\nAtlas B,0141439580,8\nAtlas A,0141439580,3";
+    for _ in 0..2 {
+        db.import(list, &[])
+            .says("line 3: dropped the ISBN 9780141439587");
+        assert_eq!(db.shelf(), ["Atlas A||||12", "Atlas B||||8"]);
+    }
+}
+
+fn a_row_fills_in_the_blanks_of_its_book(db: &TestDatabase) {
+    let rounded = "title,author,isbn\nEmma,Austen,9.78014E+12\nDune,,0441013597\n";
+    db.import(rounded, &[]).ok();
+    let mended = "title,author,isbn,year\nEmma,Austen,0141439580,1815\nDune,Herbert,0441013597,\n";
+    assert!(db.import(mended, &[]).out.ends_with("updated 2\n"));
+    db.import(rounded, &["--update"]).ok();
+    let shelf = [
+        "Dune|Herbert|9780441013593||1",
+        "Emma|Austen|9780141439587|1815|1",
+    ];
+    assert_eq!(db.shelf(), shelf);
+    assert_eq!(db.titles("herbert"), ["Dune"]);
+}
+
+fn a_row_that_disagrees_is_reported_and_applied_only_on_request(db: &TestDatabase) {
+    db.import(
+        "title,isbn,year,copies\nDnue,0441013597,1956,5\nKim,,,4\n",
+        &[],
+    )
+    .ok();
+    let api = Server::start(db, &[]);
+    for _ in 0..3 {
+        api.borrow(1, api.add_member()).send().id();
+    }
+    let (before, list) = (
+        db.shelf(),
+        "title,isbn,year,copies\nDune,0441013597,1965,2\nKim,,,\n",
+    );
+    let remark = "line 2: book 1 in the catalogue has the title \"Dnue\", not \"Dune\", and the year \
+        1956, not 1965, and 5 copies, not 2; --update";
+    db.import(list, &["--dry-run"]).ok().says(remark);
+    db.import(list, &["--dry-run", "--update"]).ok();
+    assert!(
+        db.import(list, &[])
+            .says(remark)
+            .out
+            .ends_with("left different 1\n")
+    );
+    assert_eq!(db.shelf(), before);
+
+    db.import(list, &["--update"])
+        .says("line 2: book 1 keeps 3 copies, not 2");
+    // One row without a count says nothing of how many copies there are.
+    assert_eq!(db.shelf(), ["Dune||9780441013593|1965|3", "Kim||||4"]);
+    assert_eq!(api.column("/api/books?q=dune", "available"), json!([0]));
+    assert!(db.titles("dnue").is_empty());
+}
+
+fn rows_that_differ_in_an_ignored_column_are_not_merged_in_silence(db: &TestDatabase) {
+    let list = "Title,Szerző\nVersek,Egy\nVersek,Kettő\n";
+    db.import(list, &["--dry-run"])
+        .says("ignored columns: [\"Szerző\"]")
+        .says("line 3: counted with the book on line 2");
+    db.import(list, &["--column", "author=Szerző"]).ok();
+    assert_eq!(db.shelf(), ["Versek|Egy|||1", "Versek|Kettő|||1"]);
+}
+
+/// Release 0.1.0 kept the first row of each ISBN, and knew no volumes.
+fn a_set_stored_under_its_isbn_and_bare_title_is_not_duplicated(db: &TestDatabase) {
+    db.import(
+        "title,isbn,year\nAnnals,0141439580,1902\nAtlas B,0441013597,\n",
+        &[],
+    )
+    .ok();
+    let list = "title,isbn,year,vol\nAnnals,0141439580,1902,2\nAnnals,0141439580,1901,1\n\
+        Atlas B,0441013597,,\nAtlas A,0441013597,,\n";
+    for _ in 0..2 {
+        db.import(list, &[])
+            .says("line 2: book 1 in the catalogue has the title");
+        assert_eq!(db.books().len(), 4);
+    }
+    db.import(list, &["--update"]).ok();
+    let shelf = [
+        "Annals, vol. 1|||1901|1",
+        "Annals, vol. 2||9780141439587|1902|1",
+        "Atlas A||||1",
+        "Atlas B||9780441013593||1",
+    ];
+    assert_eq!(db.shelf(), shelf);
+}
+
+fn copies_past_the_limit_are_reported(db: &TestDatabase) {
+    db.import("title,copies\nKim,999999\nKim,8\n", &[])
+        .says("line 3: dropped 7 copies");
+    assert_eq!(db.shelf(), ["Kim||||1000000"]);
+}

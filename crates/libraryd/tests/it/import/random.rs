@@ -1,0 +1,164 @@
+//! Seeded random lists, from so few values that rows often nearly match.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use serde_json::Value;
+
+use crate::support::{Run, TestDatabase, on_both_stores};
+
+on_both_stores!(no_copy_is_lost_whatever_the_order_and_however_often);
+
+const ISBNS: [&str; 3] = ["9780141439587", "9780441013593", "9780804429573"];
+
+#[derive(Clone)]
+struct Row {
+    title: &'static str,
+    volume: &'static str,
+    author: &'static str,
+    isbn: &'static str,
+    year: &'static str,
+    copies: Option<u32>,
+}
+
+fn random_rows(rng: &mut Rng) -> Vec<Row> {
+    let pick = |rng: &mut Rng, values: &[&'static str]| values[rng.usize(..values.len())];
+    let len = rng.usize(1..25);
+    let row = |_| {
+        let which = rng.usize(..3);
+        let title = pick(
+            rng,
+            [&["Ode", "Ode", "ODE", ""][..], &["Saga"], &["Été", "Ete"]][which],
+        );
+        // Mostly the title's own, and now and then another's.
+        let isbn = ISBNS[if rng.u8(..12) == 0 { 0 } else { which }];
+        Row {
+            title,
+            volume: if which == 1 {
+                pick(rng, &["", "", "", "2"])
+            } else {
+                ""
+            },
+            author: pick(rng, &["", "Ann", "Ann", "Bo"]),
+            isbn: pick(rng, &["", "", isbn]),
+            year: pick(rng, &["", "1950", "2001"]),
+            copies: rng.bool().then(|| rng.u32(0..5)),
+        }
+    };
+    (0..len).map(row).collect()
+}
+
+fn text(rows: &[Row]) -> String {
+    let lines = rows.iter().map(|row| {
+        let Row {
+            title,
+            volume,
+            author,
+            isbn,
+            year,
+            copies,
+        } = row;
+        let copies = copies.map(|n| n.to_string()).unwrap_or_default();
+        format!("{title},{volume},{author},{isbn},{year},{copies},x\n")
+    });
+    "title,volume,author,isbn,year,copies,shelf\n".to_owned() + &String::from_iter(lines)
+}
+
+/// Each book's copies by the documented rules, sorted.
+fn expected_copies(rows: &[Row]) -> Vec<u32> {
+    let rows = Vec::from_iter(rows.iter().filter(|row| !row.title.is_empty()));
+    let title = |row: &Row| (libraryd::domain::fold(row.title), row.volume);
+    let mut books = BTreeMap::new();
+    for row in &rows {
+        let mut same_isbn = rows.iter().filter(|other| other.isbn == row.isbn);
+        let key = match !row.isbn.is_empty() && same_isbn.all(|other| title(other) == title(row)) {
+            true => (title(row), row.isbn, "", ""),
+            false => (title(row), "", row.author, row.year),
+        };
+        *books.entry(key).or_default() += row.copies.unwrap_or(1);
+    }
+    let mut copies = Vec::from_iter(books.into_values());
+    copies.sort();
+    copies
+}
+
+/// The remarks on single lines.
+fn remarks(run: &Run) -> Vec<&str> {
+    let is_remark = |line: &&str| line.starts_with("line ") && !line.contains("is the header");
+    run.err.lines().filter(is_remark).collect()
+}
+
+fn no_copy_is_lost_whatever_the_order_and_however_often(db: &TestDatabase) {
+    db.open();
+    let sql = db.sql();
+    let empty = || sql.run("DELETE FROM books; DELETE FROM postings; DELETE FROM blocks");
+    for seed in 0..db.either(40, 8) {
+        println!("seed {seed}");
+        let rng = &mut Rng::with_seed(seed);
+        let (first, mut second) = (random_rows(rng), random_rows(rng));
+
+        empty();
+        let dry = db.import(text(&first), &["--dry-run"]).ok();
+        let real = db.import(text(&first), &[]).ok();
+        assert_eq!(remarks(&dry), remarks(&real));
+        let stored = db.books();
+        let printed = dry
+            .out
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap());
+        let without_ids = stored.iter().map(|book| {
+            let mut book = serde_json::to_value(book).unwrap();
+            (book.as_object_mut().unwrap()).retain(|key, _| key != "id" && key != "available");
+            book
+        });
+        assert_eq!(
+            Vec::<Value>::from_iter(printed),
+            Vec::from_iter(without_ids)
+        );
+
+        let mut copies = Vec::from_iter(stored.iter().map(|book| book.copies));
+        copies.sort();
+        assert_eq!(copies, expected_copies(&first));
+        let count = |row: &Row| row.copies.unwrap_or(1);
+        let is_reported =
+            |(line, _): &(usize, _)| real.err.contains(&format!("line {line}: skipped"));
+        let reported: u32 = (2..)
+            .zip(&first)
+            .filter(is_reported)
+            .map(|(_, row)| count(row))
+            .sum();
+        assert_eq!(
+            copies.iter().sum::<u32>() + reported,
+            first.iter().map(count).sum::<u32>()
+        );
+        db.import(text(&first), &["--update"]).ok();
+        assert_eq!(db.books(), stored);
+
+        // A second list meets the books of the first.
+        let options = if rng.bool() { &["--update"][..] } else { &[] };
+        let dry = db
+            .import(text(&second), &[options, &["--dry-run"]].concat())
+            .ok();
+        let real = db.import(text(&second), options).ok();
+        assert_eq!(remarks(&dry), remarks(&real));
+        dry.says(real.out.trim());
+        let (books, shelf) = (db.books(), db.shelf());
+        db.import(text(&second), options).ok();
+        assert_eq!(db.books(), books);
+
+        // A kill leaves the new books up to some commit.
+        if let Some(last) = rng.choice(&books[stored.len()..]) {
+            sql.run(&format!("DELETE FROM books WHERE id >= {}", last.id));
+            db.import(text(&second), options).ok();
+            assert_eq!(db.shelf(), shelf);
+        }
+
+        empty();
+        let mut first = first;
+        for (rows, options) in [(&mut first, &[][..]), (&mut second, options)] {
+            rng.shuffle(rows);
+            db.import(text(rows), options).ok();
+        }
+        assert_eq!(db.shelf(), shelf);
+    }
+}
