@@ -1,6 +1,6 @@
 //! Everything that can go wrong: a setting, a submission or a task.
 
-use crate::Panic;
+use crate::panic::Panic;
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -87,8 +87,8 @@ impl Refusal {
         self.reason
     }
 
-    /// How long the pool expects to need for the work that it has. One second if no task has
-    /// ended yet, or if the reason is not load.
+    /// How long the pool expects to need for the work that it has or, if that is longer, how long
+    /// its workers have been stuck. One second if no task has ended yet, or if the reason is not load.
     pub fn retry_after(&self) -> Duration {
         Duration::from_micros(self.retry_after_micros.into())
     }
@@ -126,10 +126,6 @@ impl<F> Refused<F> {
             refusal,
             closure: Mutex::new(closure),
         }
-    }
-
-    pub(crate) fn map<G>(self, unwrap: impl FnOnce(F) -> G) -> Refused<G> {
-        Refused::new(self.refusal, unwrap(self.into_inner()))
     }
 
     /// Why the task was refused.
@@ -186,8 +182,6 @@ impl<F> std::error::Error for Refused<F> {}
 /// ```
 #[derive(Debug, PartialEq, Eq)]
 #[non_exhaustive]
-// With a narrow tag, every result would be copied in odd pieces, which stalls the CPU.
-#[repr(usize)]
 pub enum TaskError {
     /// It panicked.
     Panicked(Panic),

@@ -18,32 +18,37 @@
 //!
 #![doc = include_str!("promises.md")]
 
+mod admission;
 mod api;
 mod batch;
-mod decide;
 mod engine;
 mod error;
 #[cfg(feature = "tower")]
 pub mod http;
 #[cfg(feature = "ops")]
 pub mod ops;
+mod panic;
 mod policy;
 #[cfg(any(feature = "ops", feature = "prometheus"))]
 mod pools;
 #[cfg(feature = "prometheus")]
 pub mod prometheus;
+mod queue;
 mod schedule;
 mod stats;
-mod sys;
+mod sync;
 mod task;
+mod time;
 
 pub use api::{
-    Builder, Handle, Pool, Reservation, Resize, Resizer, ShutdownReport, TaskBuilder, Unstarted,
+    Builder, CancelGuard, Current, Handle, Interrupted, Pool, Request, RequestFuture, Reservation,
+    Resize, Resizer, ShutdownReport, TaskBuilder, Unstarted, current,
 };
 pub use batch::{Batch, BatchBuilder, BatchStream, NoSuccess};
-pub use engine::TaskInfo;
 pub use error::{ConfigError, Error, Reason, Refusal, Refused, TaskError};
+pub use panic::Panic;
 pub use policy::{Admission, Growth, WhenFull};
 pub use schedule::{Ended, Every, Once, Periodic, PeriodicStats, Scheduler, SchedulerStats};
 pub use stats::{Histogram, LabelStats, Outcome, Refusals, RunningTask, Stats};
-pub use task::{Cancel, CancelGuard, Current, Interrupted, Panic, Task, current};
+pub use task::{Cancel, Canceller, Task, TaskEnd, TaskInfo};
+pub use time::ManualClock;

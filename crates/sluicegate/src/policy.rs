@@ -18,12 +18,16 @@ use std::time::Duration;
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Admission {
-    /// The whole queue.
+    /// [`Fixed`](Self::Fixed) for work that nobody gives up on, and [`Adaptive`](Self::Adaptive)
+    /// for the rest: tasks with a deadline and, while callers are leaving before their answers,
+    /// tasks from [`run`](crate::Handle::run).
     #[default]
+    Auto,
+    /// The whole queue, whatever happens.
     Fixed,
     /// This share of the queue, strictly between 0 and 1.
     Watermark(f64),
-    /// The whole queue until the pool first refuses; under lasting overload, the shortest queue
+    /// The whole queue until the pool first sheds a task; under lasting overload, the shortest queue
     /// that keeps the workers busy. Bursts are absorbed, and overload adds almost no waiting time.
     Adaptive,
 }

@@ -1,7 +1,7 @@
 //! What the metrics and the live page share in showing pools.
 
 use crate::Handle;
-use crate::decide::limits::UNBOUNDED;
+use crate::admission::limits::UNBOUNDED;
 
 /// Collects pools that will be told apart by name.
 #[track_caller]

@@ -1,10 +1,14 @@
 //! Describing a pool.
 
-use crate::decide::gate::Gate;
-use crate::decide::limits::{Change, Limits, UNBOUNDED};
-use crate::engine::{Hooks, Settings, Shared};
-use crate::task::context::Carrier;
-use crate::{Admission, ConfigError, Growth, Panic, Pool, Refusal, TaskInfo, WhenFull};
+use crate::admission::gate::Gate;
+use crate::admission::limits::{Change, Limits, UNBOUNDED};
+use crate::engine::{Engine, Settings, threads};
+use crate::task::context::Propagator;
+use crate::task::hooks::{Hooks, StateFactory};
+use crate::time::Clock;
+use crate::{
+    Admission, ConfigError, Growth, ManualClock, Panic, Pool, Refusal, TaskEnd, TaskInfo, WhenFull,
+};
 use std::any::TypeId;
 use std::fmt;
 use std::time::Duration;
@@ -12,21 +16,20 @@ use std::time::Duration;
 /// A pool's settings, from [`Pool::builder`].
 ///
 /// ```
-/// use sluicegate::{Admission, Pool};
+/// use sluicegate::Pool;
 /// use std::time::Duration;
 ///
 /// let pool = Pool::builder("db")
 ///     .threads(4)
 ///     .queue_capacity(100)
 ///     .timeout(Duration::from_secs(2))
-///     .admission(Admission::Adaptive)
 ///     .build()?;
 /// let name = pool.spawn(|| std::thread::current().name().map(String::from))?.join()?;
 /// assert_eq!(name.as_deref(), Some("db-1"));
 /// # Ok::<(), sluicegate::Error>(())
 /// ```
 ///
-/// A panic in a hook goes to [`on_panic`](Self::on_panic), and the pool carries on. One in a
+/// Each hook may be given several times, and all run, in the order given. A panic in a hook goes to [`on_panic`](Self::on_panic), and the pool carries on. One in a
 /// [`context`](Self::context)'s `capture` reaches the submitter, before anything is submitted.
 #[must_use = "there is no pool until `build`"]
 pub struct Builder {
@@ -49,8 +52,10 @@ impl Builder {
                 when_full: WhenFull::default(),
                 timeout: None,
                 stack_size: None,
-                crew: None,
+                fork_join: None,
                 stuck_after: Duration::from_secs(30),
+                propagators: Vec::new(),
+                clock: Clock::default(),
             },
             hooks: Hooks {
                 name,
@@ -72,7 +77,8 @@ impl Builder {
         self
     }
 
-    /// When it starts the threads beyond `threads`. The default is once the queue is full.
+    /// When it starts the threads beyond `threads`. The default is once the queue is full, or its
+    /// tasks are running out of time.
     pub fn growth(mut self, growth: Growth) -> Self {
         self.growth = growth;
         self
@@ -84,7 +90,8 @@ impl Builder {
         self
     }
 
-    /// Starts the `threads` with the pool, rather than on demand.
+    /// Starts the `threads` and the timer with the pool, rather than on demand. [`build`](Self::build)
+    /// then returns once each worker has its [state](Self::worker_state), or says what failed.
     pub fn prestart(mut self) -> Self {
         self.prestart = true;
         self
@@ -119,7 +126,7 @@ impl Builder {
     #[cfg(feature = "rayon")]
     pub fn fork_join(mut self, threads: usize) -> Self {
         self.limits.threads.get_or_insert(1);
-        self.settings.crew = Some(threads);
+        self.settings.fork_join = Some(threads);
         self
     }
 
@@ -135,7 +142,7 @@ impl Builder {
         self.queue_capacity(UNBOUNDED)
     }
 
-    /// How much of the queue is used. The default is all of it.
+    /// How much of the queue is used. The default is [`Admission::Auto`].
     pub fn admission(mut self, admission: Admission) -> Self {
         self.admission = admission;
         self
@@ -165,6 +172,12 @@ impl Builder {
         self
     }
 
+    /// Makes the pool keep time by a clock that a test advances.
+    pub fn clock(mut self, clock: &ManualClock) -> Self {
+        self.settings.clock = Clock::Manual(clock.clone());
+        self
+    }
+
     /// Gives each worker a value of its own, such as a connection, to lend to tasks submitted with
     /// [`spawn_with`](crate::TaskBuilder::spawn_with) and its siblings.
     ///
@@ -182,7 +195,10 @@ impl Builder {
         mut self,
         build: impl Fn() -> S + Send + Sync + 'static,
     ) -> Self {
-        self.hooks.state = Some((TypeId::of::<S>(), Box::new(move || Box::new(build()))));
+        self.hooks.state = Some(StateFactory {
+            type_id: TypeId::of::<S>(),
+            build: Box::new(move || Box::new(build())),
+        });
         self
     }
 
@@ -214,31 +230,50 @@ impl Builder {
         capture: impl Fn() -> C + Send + Sync + 'static,
         install: impl Fn(C) -> Guard + Send + Sync + 'static,
     ) -> Self {
-        self.hooks.carriers.push(Carrier::new(capture, install));
+        self.settings
+            .propagators
+            .push(Propagator::new(capture, install));
         self
     }
 
     /// Runs on each worker before anything else.
     pub fn on_thread_start(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
-        self.hooks.thread_start = Some(Box::new(hook));
+        self.hooks.thread_start.push(Box::new(hook));
         self
     }
 
     /// Runs on each worker as it ends, after its state is dropped.
     pub fn on_thread_stop(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
-        self.hooks.thread_stop = Some(Box::new(hook));
+        self.hooks.thread_stop.push(Box::new(hook));
         self
     }
 
     /// Runs before each task, on its thread and in its context.
     pub fn before_task(mut self, hook: impl Fn(&TaskInfo<'_>) + Send + Sync + 'static) -> Self {
-        self.hooks.before_task = Some(Box::new(hook));
+        self.hooks.before_task.push(Box::new(hook));
         self
     }
 
     /// Runs after each task, panic or not, before its handle resolves.
     pub fn after_task(mut self, hook: impl Fn(&TaskInfo<'_>) + Send + Sync + 'static) -> Self {
-        self.hooks.after_task = Some(Box::new(hook));
+        self.hooks.after_task.push(Box::new(hook));
+        self
+    }
+
+    /// Runs for every accepted task once it has been counted, whether or not it ran, on any thread.
+    /// Without it, tasks that are lost with no handle to tell are logged, at most every ten seconds.
+    ///
+    /// ```
+    /// let (tell, ends) = std::sync::mpsc::channel();
+    /// let pool = sluicegate::Pool::builder("mail")
+    ///     .on_outcome(move |end| _ = tell.send((end.outcome, end.run.is_some())))
+    ///     .build()?;
+    /// pool.execute(|| ())?;
+    /// assert_eq!(ends.recv(), Ok((sluicegate::Outcome::Completed, true)));
+    /// # Ok::<(), sluicegate::Error>(())
+    /// ```
+    pub fn on_outcome(mut self, hook: impl Fn(&TaskEnd<'_>) + Send + Sync + 'static) -> Self {
+        self.hooks.outcome.push(Box::new(hook));
         self
     }
 
@@ -246,7 +281,7 @@ impl Builder {
     /// dropped, from a hook or from a destructor. Without it they are logged, through `tracing`
     /// if that is in use and else to stderr.
     pub fn on_panic(mut self, hook: impl Fn(&Panic) + Send + Sync + 'static) -> Self {
-        self.hooks.panic = Some(Box::new(hook));
+        self.hooks.panic.push(Box::new(hook));
         self
     }
 
@@ -256,13 +291,13 @@ impl Builder {
         mut self,
         hook: impl Fn(Refusal, Option<&str>) + Send + Sync + 'static,
     ) -> Self {
-        self.hooks.refusal = Some(Box::new(hook));
+        self.hooks.refusal.push(Box::new(hook));
         self
     }
 
     /// Runs once, when the pool is closed and its last thread ends.
     pub fn on_terminated(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
-        self.hooks.terminated = Some(Box::new(hook));
+        self.hooks.terminated.push(Box::new(hook));
         self
     }
 
@@ -276,22 +311,16 @@ impl Builder {
             ));
         }
         #[cfg(feature = "rayon")]
-        if let Some(size) = self.settings.crew {
-            crate::engine::crew::prepare(size, &mut self.hooks)?;
+        if let Some(size) = self.settings.fork_join {
+            crate::engine::fork_join::prepare(size, &mut self.hooks)?;
         }
         let cpus = std::thread::available_parallelism().map_or(1, usize::from);
         let threads = cpus.min(self.limits.max_threads.unwrap_or(cpus));
         let limits = Limits::defaults(threads).with(self.limits, self.admission)?;
         let gate = Gate::new(limits, self.admission, self.growth);
-        let pool = Pool::new(Shared::new(gate, self.settings, self.hooks));
-        if self.prestart && !pool.shared.prestart() {
-            return Err(ConfigError::new(
-                "prestart",
-                format!(
-                    "the operating system would not start {} threads",
-                    limits.threads
-                ),
-            ));
+        let pool = Pool::new(Engine::new(gate, self.settings, self.hooks));
+        if self.prestart {
+            threads::prestart(&pool.engine).map_err(|cause| ConfigError::new("prestart", cause))?;
         }
         Ok(pool)
     }

@@ -1,7 +1,7 @@
 //! The right to submit to a pool and to observe it.
 
-use super::submit::Options;
-use crate::engine::Shared;
+use super::options::Options;
+use crate::engine::{Engine, shutdown, snapshot};
 use crate::{Error, Refusal, Refused, Reservation, RunningTask, Stats, Task, TaskBuilder};
 use std::fmt;
 use std::sync::Arc;
@@ -20,7 +20,7 @@ use std::time::Duration;
 /// ```
 #[derive(Clone)]
 pub struct Handle {
-    pub(crate) shared: Arc<Shared>,
+    pub(crate) engine: Arc<Engine>,
 }
 
 impl Handle {
@@ -71,7 +71,7 @@ impl Handle {
     /// Runs a task for an async caller, on any runtime, without ever blocking it.
     ///
     /// The task is submitted when the future is first polled, and cancelled if the future is
-    /// dropped. A refusal drops the closure.
+    /// dropped, which the pool takes as a sign of overload. A refusal drops the closure.
     ///
     /// ```
     /// # tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
@@ -124,27 +124,49 @@ impl Handle {
 
     /// The pool's name.
     pub fn name(&self) -> &str {
-        &self.shared.hooks.name
+        &self.engine.hooks.name
     }
 
     /// A snapshot of the pool. It never waits for a task.
     pub fn stats(&self) -> Stats {
-        self.shared.stats()
+        snapshot::stats(&self.engine)
     }
 
     /// The tasks that are running now, oldest first.
     pub fn running(&self) -> Vec<RunningTask> {
-        self.shared.running()
+        snapshot::running(&self.engine)
     }
 
     /// What [`Refusal::retry_after`] would say just now.
     pub fn retry_after(&self) -> Duration {
-        self.shared.retry_after()
+        snapshot::retry_after(&self.engine)
     }
 
     /// Whether the pool has stopped taking work.
     pub fn is_closed(&self) -> bool {
-        self.shared.is_closed()
+        shutdown::is_closed(&self.engine)
+    }
+
+    /// Blocks for at most `limit`, until a moment at which no task is queued or running, and says
+    /// whether one came. The pool stays open.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// let pool = sluicegate::Pool::builder("mail").build()?;
+    /// (0..10).try_for_each(|_| pool.execute(|| ()).map_err(|refused| refused.refusal()))?;
+    /// assert!(pool.await_idle(Duration::from_secs(60)));
+    /// assert_eq!(pool.stats().completed, 10);
+    /// # Ok::<(), sluicegate::Error>(())
+    /// ```
+    pub fn await_idle(&self, limit: Duration) -> bool {
+        snapshot::await_idle(&self.engine, limit)
+    }
+
+    /// A number that the pool raises to each length that its queue reaches.
+    #[cfg(feature = "ops")]
+    #[allow(dead_code)]
+    pub(crate) fn watch_queue_peak(&self) -> Arc<std::sync::atomic::AtomicUsize> {
+        snapshot::watch_queue_peak(&self.engine)
     }
 }
 

@@ -1,18 +1,25 @@
 //! The types that users hold: thin, generic shells over the engine.
 
 mod builder;
+pub(crate) mod coop;
+mod current;
+pub(crate) mod draft;
 mod handle;
+pub(crate) mod options;
 mod pool;
 mod report;
+pub(crate) mod request;
 mod reservation;
 mod resize;
-pub(crate) mod submit;
+mod shutdown;
+mod task_builder;
 
 pub use builder::Builder;
+pub use current::{CancelGuard, Current, Interrupted, current};
 pub use handle::Handle;
 pub use pool::Pool;
 pub use report::{ShutdownReport, Unstarted};
+pub use request::{Request, RequestFuture};
 pub use reservation::Reservation;
 pub use resize::{Resize, Resizer};
-pub(crate) use submit::Options;
-pub use submit::TaskBuilder;
+pub use task_builder::TaskBuilder;

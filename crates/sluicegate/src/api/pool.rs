@@ -1,21 +1,20 @@
 //! The owner of a pool.
 
-use crate::engine::Shared;
-use crate::task::answer::{self, Answer};
-use crate::{Builder, Growth, Handle, Resize, Resizer, ShutdownReport, Unstarted};
+use super::shutdown;
+use crate::engine::{self, Engine};
+use crate::{Builder, Growth, Handle, Resize, Resizer, ShutdownReport};
 use std::fmt;
-use std::future::poll_fn;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::{Poll, Waker};
 use std::time::Duration;
 
 /// A bounded pool of threads for blocking work. It has every method of [`Handle`], and alone can
 /// shut the pool down.
 ///
-/// Dropping it closes the pool and blocks until the accepted work is done. It does not block after
-/// a shutdown, during a panic, or on one of the pool's own threads. So async code should end with
+/// Dropping its last clone closes the pool and blocks until the accepted work is done; after five
+/// seconds it logs the tasks that it waits for. It does not block after a
+/// shutdown, during a panic, or on one of the pool's own threads. So async code should end with
 /// [`shutdown_async`](Self::shutdown_async); and a pool in a `static`, which is never dropped, with
 /// [`shutdown`](Self::shutdown):
 ///
@@ -30,16 +29,27 @@ use std::time::Duration;
 /// assert!(report.is_clean());
 /// # Ok::<(), sluicegate::Error>(())
 /// ```
+#[derive(Clone)]
 pub struct Pool {
     handle: Handle,
+    owner: Arc<Owner>,
+}
+
+/// Shared by the clones of a pool, and ends it when the last is dropped.
+struct Owner {
+    engine: Arc<Engine>,
     shutdown_began: AtomicBool,
 }
 
 impl Pool {
-    pub(super) fn new(shared: Arc<Shared>) -> Self {
-        Self {
-            handle: Handle { shared },
+    pub(super) fn new(engine: Arc<Engine>) -> Self {
+        let owner = Owner {
+            engine: Arc::clone(&engine),
             shutdown_began: AtomicBool::new(false),
+        };
+        Self {
+            handle: Handle { engine },
+            owner: Arc::new(owner),
         }
     }
 
@@ -113,7 +123,7 @@ impl Pool {
     /// # Ok::<(), sluicegate::Error>(())
     /// ```
     pub fn close(&self) {
-        self.shared.close();
+        engine::shutdown::close(&self.engine, false);
     }
 
     /// Waits at most `limit` until the pool is closed, its work is done and its threads are gone,
@@ -129,12 +139,13 @@ impl Pool {
     /// # Ok::<(), sluicegate::Error>(())
     /// ```
     pub fn await_termination(&self, limit: Duration) -> bool {
-        self.shared.await_termination(limit)
+        engine::shutdown::await_termination(&self.engine, limit)
     }
 
     /// Shuts the pool down in stages, and returns as soon as nothing is left:
     ///
-    /// 1. it closes the pool, and lets accepted work run for `drain`;
+    /// 1. it closes the pool, and lets accepted work run for `drain`, with the later steps that its
+    ///    tasks and [requests](crate::Request) submit;
     /// 2. it resolves what is still queued as [`ShutDown`](crate::TaskError::ShutDown), and asks
     ///    running tasks to stop;
     /// 3. it waits `grace` for them, and reports.
@@ -154,7 +165,7 @@ impl Pool {
     /// ```
     pub fn shutdown(&self, drain: Duration, grace: Duration) -> ShutdownReport {
         self.begin_shutdown();
-        self.shared.shut_down(drain, grace)
+        shutdown::in_stages(&self.engine, drain, grace)
     }
 
     /// [`shutdown`](Self::shutdown) for async callers. It begins at once, and dropping the future
@@ -175,32 +186,12 @@ impl Pool {
         grace: Duration,
     ) -> impl Future<Output = ShutdownReport> + Send + 'static + use<> {
         self.begin_shutdown();
-        let (promise, report) = answer::channel();
-        let shared = Arc::clone(&self.shared);
-        let waiter = std::thread::Builder::new()
-            .name(format!("shutdown:{}", self.name()))
-            .spawn(move || {
-                promise.keep(Unread::new(shared, drain, grace));
-            });
-        let report = match waiter {
-            Ok(_) => report,
-            // With no thread to wait on, the caller must not be made to.
-            Err(_) => Answer::ready(Unread::new(
-                Arc::clone(&self.shared),
-                Duration::ZERO,
-                Duration::ZERO,
-            )),
-        };
-        let mut stopping = Stopping {
-            shared: Arc::clone(&self.shared),
-            report,
-        };
-        poll_fn(move |cx| stopping.poll(cx.waker()))
+        shutdown::in_background(&self.engine, drain, grace)
     }
 
     fn begin_shutdown(&self) {
-        self.shutdown_began.store(true, Ordering::Relaxed);
-        self.close();
+        self.owner.shutdown_began.store(true, Ordering::Relaxed);
+        engine::shutdown::close(&self.engine, true);
     }
 }
 
@@ -213,12 +204,12 @@ impl Deref for Pool {
     }
 }
 
-impl Drop for Pool {
+impl Drop for Owner {
     fn drop(&mut self) {
-        self.close();
-        let on_own_thread = self.shared.own_thread().is_some();
+        engine::shutdown::close(&self.engine, false);
+        let on_own_thread = engine::shutdown::is_own_thread(&self.engine);
         if !(*self.shutdown_began.get_mut() || std::thread::panicking() || on_own_thread) {
-            self.await_termination(Duration::MAX);
+            shutdown::await_all_work(&self.engine);
         }
     }
 }
@@ -228,56 +219,5 @@ impl fmt::Debug for Pool {
         f.debug_struct("Pool")
             .field("name", &self.name())
             .finish_non_exhaustive()
-    }
-}
-
-/// An async shutdown in progress.
-struct Stopping {
-    shared: Arc<Shared>,
-    report: Answer<Unread>,
-}
-
-impl Stopping {
-    fn poll(&mut self, waker: &Waker) -> Poll<ShutdownReport> {
-        self.report
-            .poll(waker)
-            .map(|mut unread| unread.1.take().expect("it is read once"))
-    }
-}
-
-impl Drop for Stopping {
-    fn drop(&mut self) {
-        discard(&self.shared, self.shared.force_stop());
-    }
-}
-
-/// A report on its way to an async caller, who may have gone.
-struct Unread(Arc<Shared>, Option<ShutdownReport>);
-
-impl Unread {
-    fn new(shared: Arc<Shared>, drain: Duration, grace: Duration) -> Self {
-        let report = shared.shut_down(drain, grace);
-        Self(shared, Some(report))
-    }
-}
-
-impl Drop for Unread {
-    fn drop(&mut self) {
-        if let Some(report) = self.1.take() {
-            discard(&self.0, report.unstarted);
-        }
-    }
-}
-
-/// Drops jobs for which nobody is left to take a report, and says so.
-fn discard(shared: &Shared, unstarted: Vec<Unstarted>) {
-    if !unstarted.is_empty() {
-        let count = unstarted.len();
-        shared.hooks.log_error(format_args!(
-            "the shutdown was abandoned, and {count} queued jobs never ran"
-        ));
-        unstarted
-            .into_iter()
-            .for_each(|job| shared.hooks.drop_safely(job));
     }
 }

@@ -1,8 +1,8 @@
 //! What a shutdown leaves behind.
 
 use crate::RunningTask;
-use crate::engine::Shared;
-use crate::task::parcel::Parcel;
+use crate::engine::{Engine, run};
+use crate::task::QueuedTask;
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -74,16 +74,22 @@ impl fmt::Display for ShutdownReport {
 pub struct Unstarted {
     label: Option<String>,
     /// Never locked: it makes the report `Sync`.
-    parcel: Mutex<Parcel>,
-    /// Its hooks install the context, and hear if that panics as it is dropped.
-    pool: Arc<Shared>,
+    task: Mutex<QueuedTask>,
+    /// It knows how to install the context.
+    pool: Arc<Engine>,
 }
 
 impl Unstarted {
-    pub(crate) fn new(parcel: Parcel, pool: Arc<Shared>) -> Self {
+    pub(crate) fn new(task: QueuedTask, pool: Arc<Engine>) -> Self {
+        let unlisted = task
+            .extras
+            .as_ref()
+            .and_then(|it| it.unlisted_label.as_deref());
         Self {
-            label: parcel.label(&pool.labels).map(str::to_owned),
-            parcel: Mutex::new(parcel),
+            label: unlisted
+                .or(pool.labels.text(task.class.label))
+                .map(str::to_owned),
+            task: Mutex::new(task),
             pool,
         }
     }
@@ -122,10 +128,11 @@ impl Unstarted {
     ///
     /// If the closure does, or if it needs state of another type.
     pub fn run_with<S: 'static>(self, state: &mut S) {
-        self.parcel
+        let task = self
+            .task
             .into_inner()
-            .unwrap_or_else(PoisonError::into_inner)
-            .run_bare(&self.pool.hooks, Some(state));
+            .unwrap_or_else(PoisonError::into_inner);
+        run::outside_the_pool(&self.pool, task, Some(state));
     }
 }
 

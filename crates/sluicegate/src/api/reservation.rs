@@ -1,10 +1,12 @@
 //! A place in a pool, held for a task that is yet to be made.
 
-use super::submit::{Options, send, send_for_handle};
-use crate::decide::{NEVER, NO_TICKET};
-use crate::engine::{Permit, Shared};
-use crate::task::answer::Answer;
-use crate::task::job::Plain;
+use super::coop;
+use super::draft::{Draft, Via};
+use super::options::Options;
+use crate::engine::waiters::{self, Place};
+use crate::engine::{Engine, submit};
+use crate::task::job::{Plain, Stateful, Work};
+use crate::time::NEVER;
 use crate::{Refusal, Refused, Task, TaskError};
 use std::fmt;
 use std::sync::Arc;
@@ -14,20 +16,21 @@ use std::sync::Arc;
 /// It never delays a shutdown.
 #[must_use = "the place is freed when the reservation is dropped"]
 pub struct Reservation {
-    shared: Arc<Shared>,
-    permit: Permit,
+    engine: Arc<Engine>,
+    place: Place,
     options: Options,
 }
 
 impl Reservation {
-    pub(super) async fn wait_for(shared: Arc<Shared>, options: Options) -> Result<Self, Refusal> {
-        match shared.wait_for_place(NEVER, NEVER).await {
-            Ok(permit) => Ok(Self {
-                shared,
-                permit,
+    pub(super) async fn wait_for(engine: Arc<Engine>, options: Options) -> Result<Self, Refusal> {
+        let task = Draft::new(&engine, options.clone(), None, Via::Reserve).submission;
+        match coop::count(waiters::wait(&engine, &task, NEVER)).await {
+            Ok(place) => Ok(Self {
+                engine,
+                place,
                 options,
             }),
-            Err(reason) => Err(shared.refuse(reason, options.label.as_deref())),
+            Err(reason) => Err(submit::refuse(&engine, &task, reason)),
         }
     }
 
@@ -38,49 +41,72 @@ impl Reservation {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        let Self {
-            shared,
-            permit,
-            options,
-        } = self;
-        let mut request = options.into_request::<Plain<F>>(&shared);
-        request.capture(&shared);
-        let way = shared.admit_promised(permit, &request);
-        let sent = way.and_then(|way| {
-            send_for_handle(way, &mut request, Plain(task)).map_err(|refused| refused.refusal())
-        });
-        sent.unwrap_or_else(|refusal| {
-            let answer = Answer::ready(Err(TaskError::Refused(refusal)));
-            Task::new(answer, shared.listing.address(), NO_TICKET)
-        })
+        self.spawn_work(Plain(task))
     }
 
-    /// Puts a task with no handle in the place. It is refused only if the pool has closed since,
-    /// or has no thread and cannot start one.
+    /// As [`spawn`](Self::spawn), lending the task its [worker's state](crate::Builder::worker_state).
+    pub fn spawn_with<F, S, T>(self, task: F) -> Task<T>
+    where
+        F: FnOnce(&mut S) -> T + Send + 'static,
+        S: 'static,
+        T: Send + 'static,
+    {
+        self.spawn_work(Stateful::new(task))
+    }
+
+    /// Puts a task with no handle in the place.
+    ///
+    /// # Errors
+    ///
+    /// Only if the pool has closed since, or has no thread and cannot start one.
     pub fn execute<F>(self, task: F) -> Result<(), Refused<F>>
     where
         F: FnOnce() + Send + 'static,
     {
-        let Self {
-            shared,
-            permit,
-            options,
-        } = self;
-        let mut request = options.into_request::<Plain<F>>(&shared);
-        request.capture(&shared);
-        match shared.admit_reserved(permit, &request) {
-            Ok(way) => send(way, &mut request, Plain(task), || ())
-                .map(drop)
-                .map_err(|refused| refused.map(|work| work.0)),
-            Err(refusal) => Err(Refused::new(refusal, task)),
-        }
+        self.execute_work(Plain(task))
+    }
+
+    /// As [`execute`](Self::execute), lending the task its worker's state.
+    ///
+    /// # Errors
+    ///
+    /// As for `execute`, or if the pool has no state of that type.
+    pub fn execute_with<F, S>(self, task: F) -> Result<(), Refused<F>>
+    where
+        F: FnOnce(&mut S) + Send + 'static,
+        S: 'static,
+    {
+        self.execute_work(Stateful::new(task))
+    }
+
+    fn spawn_work<W: Work>(self, work: W) -> Task<W::Output> {
+        let (engine, mut draft) = self.into_draft::<W>();
+        draft.submission.is_promised = true;
+        draft.spawn(&engine, work).unwrap_or_else(|rejected| {
+            Task::failed(
+                TaskError::Refused(Draft::refused(rejected).refusal()),
+                engine,
+            )
+        })
+    }
+
+    fn execute_work<W: Work>(self, work: W) -> Result<(), Refused<W::Closure>> {
+        let (engine, mut draft) = self.into_draft::<W>();
+        draft.execute(&engine, work).map_err(Draft::refused)
+    }
+
+    fn into_draft<W: Work>(self) -> (Arc<Engine>, Draft) {
+        let mut draft = Draft::new(&self.engine, self.options, W::state_type(), Via::Spawn);
+        draft.use_place(&self.engine, self.place);
+        draft.capture_context(&self.engine);
+        (self.engine, draft)
     }
 }
 
 impl fmt::Debug for Reservation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Reservation")
-            .field("pool", &self.shared.hooks.name)
+            .field("pool", &self.engine.hooks.name)
             .finish_non_exhaustive()
     }
 }

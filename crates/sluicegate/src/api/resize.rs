@@ -1,6 +1,6 @@
 //! Changing the limits of a running pool.
 
-use crate::decide::limits::Change;
+use crate::admission::limits::Change;
 use crate::{ConfigError, Handle};
 use std::time::Duration;
 
@@ -82,6 +82,6 @@ impl Resize {
 
     /// Makes every change at once or, if the result would be invalid, none.
     pub fn apply(self) -> Result<(), ConfigError> {
-        self.pool.shared.resize(self.change)
+        self.pool.engine.resize(self.change)
     }
 }

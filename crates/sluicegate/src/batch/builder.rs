@@ -1,14 +1,12 @@
 //! Describing a batch.
 
 use super::Batch;
-use super::feeder::{Feeder, Terms};
-use super::members::Members;
+use super::feeder::Feeder;
+use super::in_flight::InFlight;
 use crate::Handle;
+use crate::api::options::{Options, task_options};
 use crate::task::job::{Plain, Stateful, Work};
-use std::borrow::Cow;
-use std::marker::PhantomData;
 use std::sync::Arc;
-use std::time::Duration;
 
 impl Handle {
     /// Starts a batch: a task for each item of an iterator, of any length.
@@ -26,7 +24,8 @@ impl Handle {
     pub fn batch(&self) -> BatchBuilder<'_> {
         BatchBuilder {
             pool: self,
-            terms: Terms::default(),
+            options: Options::default(),
+            window: None,
         }
     }
 }
@@ -36,31 +35,24 @@ impl Handle {
 #[must_use = "nothing is submitted yet"]
 pub struct BatchBuilder<'a> {
     pool: &'a Handle,
-    terms: Terms,
+    options: Options,
+    window: Option<usize>,
 }
 
 impl BatchBuilder<'_> {
-    /// Gives every task this [label](crate::TaskBuilder::label).
-    pub fn label(mut self, label: impl Into<Cow<'static, str>>) -> Self {
-        self.terms.label = Some(label.into());
-        self
-    }
-
-    /// Gives the whole batch this long, from when it is first asked for an outcome. That moment is
-    /// the deadline of every task, in place of the pool's [`timeout`](crate::Builder::timeout),
-    /// which otherwise applies to each.
-    ///
-    /// ```
-    /// # use std::time::Duration;
-    /// let pool = sluicegate::Pool::single("crawl").build()?;
-    /// let batch = pool.batch().timeout(Duration::from_millis(10));
-    /// let naps = batch.map(0..100, |_| sluicegate::current().sleep(Duration::MAX));
-    /// assert_eq!(naps.filter(Result::is_err).count(), 100);
-    /// # Ok::<(), sluicegate::Error>(())
-    /// ```
-    pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.terms.timeout = Some(timeout);
-        self
+    task_options! {
+        /// Gives the whole batch this long, from when it is first asked for an outcome. That moment is
+        /// the deadline of every task, in place of the pool's [`timeout`](crate::Builder::timeout),
+        /// which otherwise applies to each, apart from the time that it waits behind the batch's others.
+        ///
+        /// ```
+        /// # use std::time::Duration;
+        /// let pool = sluicegate::Pool::single("crawl").build()?;
+        /// let batch = pool.batch().timeout(Duration::from_millis(10));
+        /// let naps = batch.map(0..100, |_| sluicegate::current().sleep(Duration::MAX));
+        /// assert_eq!(naps.filter(Result::is_err).count(), 100);
+        /// # Ok::<(), sluicegate::Error>(())
+        /// ```
     }
 
     /// Keeps at most this many items (and at least one) submitted whose outcomes have not been
@@ -69,13 +61,14 @@ impl BatchBuilder<'_> {
     /// The default is 4 for each thread, rising to 256 for the shortest tasks, within the
     /// threads plus half the queue.
     pub fn window(mut self, items: usize) -> Self {
-        self.terms.window = Some(items.max(1));
+        self.window = Some(items.max(1));
         self
     }
 
     /// Calls `task` on the pool for each item.
     ///
-    /// The iterator is read on the caller's thread, and so need not be `Send` or `'static`.
+    /// The iterator is read on the caller's thread, and so need not be `Send` or `'static`. If it
+    /// may block, see [`Batch::read_in_background`].
     pub fn map<I, F, T>(self, items: I, task: F) -> Batch<I::IntoIter, T>
     where
         I: IntoIterator<Item: Send + 'static>,
@@ -110,7 +103,7 @@ impl BatchBuilder<'_> {
         let task = Arc::new(task);
         self.map_work(items.into_iter(), move |item| {
             let task = Arc::clone(&task);
-            Stateful(move |state: &mut S| task(state, item), PhantomData)
+            Stateful::new(move |state: &mut S| task(state, item))
         })
     }
 
@@ -120,8 +113,14 @@ impl BatchBuilder<'_> {
         work_for: impl Fn(I::Item) -> W + Send + 'static,
     ) -> Batch<I, W::Output> {
         Batch {
-            feeder: Feeder::new(Arc::clone(&self.pool.shared), self.terms, items, work_for),
-            members: Members::new(),
+            feeder: Feeder::new(
+                Arc::clone(&self.pool.engine),
+                self.options,
+                self.window,
+                items,
+                work_for,
+            ),
+            tasks: InFlight::new(),
         }
     }
 }

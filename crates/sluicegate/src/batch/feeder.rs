@@ -1,67 +1,49 @@
 //! Turning items into tasks, no faster than the pool and the caller take them.
 //!
-//! Up to one member for each thread, a batch waits in line like any submitter. Further members
-//! only keep the workers supplied, so it adds them only while the queue is less than half full.
+//! Up to one task for each thread, a batch waits in line like any submitter. Further tasks only keep
+//! the workers supplied, so it adds them only while the queue is less than half full.
 
-use super::members::Members;
-use crate::api::submit::{Options, send_for_handle};
-use crate::decide::stream::TINY;
-use crate::decide::{self, NEVER, Nanos, Ticket};
-use crate::engine::{Headroom, Permit, Request, Shared, Submitter, Way, home};
+use super::in_flight::InFlight;
+use super::source::Source;
+use crate::api::draft::{Draft, Via};
+use crate::api::options::Options;
+use crate::engine::submit::{Rejected, Submitter};
+use crate::engine::waiters::{self, Place};
+use crate::engine::{Engine, local, snapshot};
 use crate::task::job::Work;
-use crate::task::parcel::Label;
+use crate::time::{self, MILLISECOND, Nanos};
 use crate::{Reason, Refusal, Task, TaskError, WhenFull};
-use std::collections::VecDeque;
-use std::iter::Fuse;
+use std::any::TypeId;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
-use std::time::Duration;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::task::{Context, Poll, Waker, ready};
 
-/// The default window holds this much work for each thread, so that the caller seldom wakes...
-const SUPPLY: Nanos = 1_000_000;
+/// The default window holds this much work for each thread, so that the workers seldom run dry...
+const SUPPLY: Nanos = MILLISECOND;
 /// ...within these numbers of tasks. In order, with fewer, one slow task would idle the others.
 const PER_THREAD: (usize, usize) = (4, 256);
-/// How long an outcome may be kept from a caller who waits for several.
-pub(super) const LONGEST_DOZE: Nanos = 2 * SUPPLY;
 
-/// What a batch may set for itself.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Terms {
-    pub(super) label: Option<Label>,
-    pub(super) timeout: Option<Duration>,
-    pub(super) window: Option<usize>,
-}
+/// Submits the task for an item, or hands the item back.
+type Spawn<Item, T> =
+    Box<dyn Fn(&mut Draft, &Arc<Engine>, Item) -> Result<Task<T>, (Rejected, Item)> + Send>;
 
-type Launch<Item, T> = Box<dyn Fn(Way<'_>, &mut Request, Item) -> Result<Task<T>, Refusal> + Send>;
-
-type WaitForRoom = Pin<Box<dyn Future<Output = Result<Permit, Reason>> + Send>>;
+type WaitForRoom = Pin<Box<dyn Future<Output = Result<Place, Reason>> + Send>>;
 
 pub(super) struct Feeder<I: Iterator, T> {
-    pub(super) shared: Arc<Shared>,
-    terms: Terms,
-    items: Fuse<I>,
-    /// An item that was read and found no room.
-    held: Option<I::Item>,
+    pub(super) engine: Arc<Engine>,
+    pub(super) source: Source<I>,
+    options: Options,
+    window: Option<usize>,
+    state: Option<TypeId>,
+    spawn: Spawn<I::Item, T>,
     phase: Phase,
-    request: fn(Options, &Shared) -> Request,
-    launch: Launch<I::Item, T>,
-    /// The end of the time limit, once the clock has started.
+    /// The end of the batch's own time limit, once the clock has started.
     deadline: Option<Nanos>,
+    renewal: Option<Renewal>,
     wait: Option<WaitForRoom>,
-    /// With fewer members than this, it is worth looking at the pool again.
-    low: usize,
-    threads: usize,
-    /// Whether the caller must hear of each outcome at once.
-    pub(super) is_eager: bool,
-    /// How many members should end within half of [`SUPPLY`].
-    soon: usize,
-    /// Whether the pool's tasks have been [`TINY`] of late.
-    is_tiny: bool,
-    /// The newest tickets, oldest first. As tasks start in order, every queued member is here.
-    maybe_queued: VecDeque<Ticket>,
-    /// Until then, the newest member is [brisk](Task::brisk_until).
-    pub(super) brisk_until: Option<Nanos>,
+    /// With fewer tasks in flight than this, it is worth looking at the pool again.
+    refill_below: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -73,199 +55,207 @@ enum Phase {
     Done,
 }
 
+/// The pool's time-out, as it applies to a batch's items. The time that an item spends behind the
+/// batch's other items is the batch's own doing, so its time-out starts again whenever one ends.
+#[derive(Clone)]
+struct Renewal {
+    deadline: Arc<AtomicU64>,
+    timeout: Nanos,
+    clock: time::Clock,
+}
+
+/// An item's closure, and what it must do for its batch at its end.
+struct Item<W>(W, Option<Renewal>);
+
+impl<W: Work> Work for Item<W> {
+    type Output = W::Output;
+    type Closure = W;
+
+    fn state_type() -> Option<TypeId> {
+        W::state_type()
+    }
+
+    fn call(self, state: crate::task::job::WorkerState<'_>) -> W::Output {
+        struct RenewOnDrop(Renewal);
+        impl Drop for RenewOnDrop {
+            fn drop(&mut self) {
+                let Renewal {
+                    deadline,
+                    timeout,
+                    clock,
+                } = &self.0;
+                deadline.fetch_max(clock.now().saturating_add(*timeout), Ordering::Relaxed);
+            }
+        }
+        let _renew = self.1.map(RenewOnDrop);
+        self.0.call(state)
+    }
+
+    fn into_closure(self) -> W {
+        self.0
+    }
+}
+
 impl<I: Iterator, T> Feeder<I, T> {
     pub(super) fn new<W: Work<Output = T>>(
-        shared: Arc<Shared>,
-        terms: Terms,
+        engine: Arc<Engine>,
+        options: Options,
+        window: Option<usize>,
         items: I,
         work_for: impl Fn(I::Item) -> W + Send + 'static,
     ) -> Self {
+        let each = (engine.settings.timeout).filter(|_| options.timeout.is_none());
+        let renewal = each.map(|timeout| Renewal {
+            deadline: Arc::default(),
+            timeout: time::nanos(timeout),
+            clock: engine.settings.clock.clone(),
+        });
+        let for_items = renewal.clone();
         Self {
-            shared,
-            terms,
-            items: items.fuse(),
-            held: None,
-            phase: Phase::Feeding,
-            request: Options::into_request::<W>,
-            launch: Box::new(move |way, request, item| {
-                send_for_handle(way, request, work_for(item)).map_err(|refused| refused.refusal())
+            engine,
+            source: Source::new(items),
+            options,
+            window,
+            state: W::state_type(),
+            spawn: Box::new(move |draft, engine, item| {
+                draft.spawn_from(engine, item, |item| Item(work_for(item), for_items.clone()))
             }),
+            phase: Phase::Feeding,
             deadline: None,
+            renewal,
             wait: None,
-            low: 1,
-            threads: 1,
-            is_eager: false,
-            soon: 0,
-            is_tiny: false,
-            maybe_queued: VecDeque::new(),
-            brisk_until: None,
+            refill_below: 1,
         }
     }
 
-    pub(super) fn is_low(&self, members: &Members<T>) -> bool {
-        members.len() < self.low || self.wait.is_some()
+    pub(super) fn is_low(&self, tasks: &InFlight<T>) -> bool {
+        tasks.len() < self.refill_below || self.wait.is_some()
     }
 
-    /// How many of `members` may end before the caller is woken, with no worker left idle.
-    pub(super) fn worth_a_wake(&self, members: usize) -> usize {
-        if self.is_eager || home::kind_in(&self.shared.hooks).is_some() {
-            return 1;
-        }
-        self.soon.min(match self.phase {
-            Phase::Feeding => members.saturating_sub(self.threads) / 2,
-            _ => members,
-        })
-    }
-
-    /// Adds what members it may. If it is waiting for room, `waker` hears of that.
-    pub(super) fn feed(&mut self, members: &mut Members<T>, waker: &Waker) {
+    /// Adds what tasks it may. If it is waiting for room or for an item, `waker` hears of that.
+    pub(super) fn feed(&mut self, tasks: &mut InFlight<T>, waker: &Waker) {
         if self.phase != Phase::Feeding {
             return;
         }
-        let at_home = home::kind_in(&self.shared.hooks).is_some();
-        let (insist, wish) = self.plan(members.len(), at_home);
-        if at_home || members.len() >= insist {
+        let (needed, wanted) = self.plan(tasks.len());
+        if tasks.len() >= needed {
             self.wait = None;
         }
-        while members.len() < wish {
-            let Some(item) = self.held.take().or_else(|| self.items.next()) else {
-                self.phase = Phase::Done;
-                return;
+        // An outcome that is there must not wait for a slow item.
+        while tasks.len() < wanted && !(self.source.is_slow() && tasks.has_outcome()) {
+            let item = match self.source.poll(waker) {
+                Poll::Pending => return,
+                Poll::Ready(None) => return self.phase = Phase::Done,
+                Poll::Ready(Some(item)) => item,
             };
-            match self.submit(item, members.len() < insist, at_home, waker) {
-                Ok(sent) => self.enlist(sent, members),
-                Err(item) => {
-                    self.held = Some(item);
-                    return;
-                }
+            match self.submit(item, tasks.len() < needed, waker) {
+                Ok(task) => tasks.push(task),
+                Err(item) => return self.source.put_back(item),
             }
         }
     }
 
-    /// How many members to wait in line for, and how many to have if there is room.
-    fn plan(&mut self, members: usize, at_home: bool) -> (usize, usize) {
-        let each = self.shared.settings.timeout;
-        let each = each.filter(|_| self.terms.timeout.is_none());
-        let Headroom {
-            max_threads,
-            queue_limit,
-            taken,
-            pace,
-        } = self.shared.headroom(each.map_or(NEVER, decide::nanos));
-        let share = max_threads.saturating_add(queue_limit / 2);
-        let per_thread = pace.typical().map_or(0, |run| (SUPPLY / run) as usize);
-        let window = self.terms.window.unwrap_or_else(|| {
-            share.min(max_threads.saturating_mul(per_thread.clamp(PER_THREAD.0, PER_THREAD.1)))
-        });
-        self.threads = max_threads;
-        self.is_tiny = pace.is_under(TINY);
-        self.soon = max_threads.saturating_mul(per_thread / 2);
-        // At home, to insist is to run the task here, which would keep outcomes from the caller.
-        let insist = if at_home { 1 } else { window.min(max_threads) };
-        self.low = insist.midpoint(window);
-        let spare = share.saturating_sub(taken);
-        (insist, members.saturating_add(spare).clamp(insist, window))
+    /// Whether the caller is one of the pool's own threads, which never wait for its room (P10).
+    fn is_inside_the_pool(&self) -> bool {
+        local::role_in(&self.engine).is_some()
+    }
+
+    /// How many tasks to wait in line for, and how many to have in flight if there is room.
+    fn plan(&mut self, in_flight: usize) -> (usize, usize) {
+        let room = snapshot::headroom(&self.engine);
+        let share = room.threads.saturating_add(room.queue_limit / 2);
+        let per_thread = (room.typical_run_time).map_or(0, |run| (SUPPLY / run) as usize);
+        let per_thread = per_thread.clamp(PER_THREAD.0, PER_THREAD.1);
+        let window = (self.window).unwrap_or(share.min(room.threads.saturating_mul(per_thread)));
+        // Inside the pool, a task that finds no room runs on the caller, who then hands out nothing.
+        let needed = if self.is_inside_the_pool() {
+            1
+        } else {
+            window.min(room.threads)
+        };
+        self.refill_below = needed.midpoint(window);
+        let spare = share.saturating_sub(room.taken);
+        (
+            needed,
+            in_flight.saturating_add(spare).clamp(needed, window),
+        )
     }
 
     /// Submits `item`, or hands it back.
     fn submit(
         &mut self,
-        item: I::Item,
-        insist: bool,
-        at_home: bool,
+        mut item: I::Item,
+        may_wait: bool,
         waker: &Waker,
     ) -> Result<Task<T>, I::Item> {
-        let refusal = loop {
-            let permit = match &mut self.wait {
+        loop {
+            let place = match &mut self.wait {
                 None => None,
                 Some(wait) => match wait.as_mut().poll(&mut Context::from_waker(waker)) {
                     Poll::Pending => return Err(item),
                     // Whatever ended a wait in vain, the next attempt meets it.
-                    Poll::Ready(permit) => permit.ok(),
+                    Poll::Ready(place) => place.ok(),
                 },
             };
             self.wait = None;
-            let mut request = self.request(at_home);
-            request.capture(&self.shared);
-            if self.deadline.is_some_and(|end| end <= request.now) {
+            let mut draft = self.draft();
+            if self.deadline.is_some_and(|end| end <= draft.submission.now) {
                 self.phase = Phase::OutOfTime;
                 return Err(item);
             }
-            let way = match permit {
-                Some(permit) => self.shared.admit_reserved(permit, &request),
-                None if at_home => self.shared.admit(&request, Submitter::Sync),
-                None => self.shared.admit(&request, Submitter::Async),
-            };
-            let way = match way {
-                Ok(way) => way,
-                Err(refusal) => break refusal,
-            };
-            match way.wait_ends() {
-                None => {
-                    let sent = (self.launch)(way, &mut request, item);
-                    return Ok(sent.expect("only a wait for room can fail"));
+            draft.submission.place = place;
+            match (self.spawn)(&mut draft, &self.engine, item) {
+                Ok(task) => return Ok(task),
+                Err((Rejected::MustWait(until), back)) if may_wait => {
+                    self.wait = Some(Box::pin(waiters::wait(
+                        &self.engine,
+                        &draft.submission,
+                        until,
+                    )));
+                    item = back;
                 }
-                Some(_) if !insist => return Err(item),
-                Some(end) => {
-                    let shared = Arc::clone(&self.shared);
-                    let wait = async move { shared.wait_for_place(end, end).await };
-                    self.wait = Some(Box::pin(wait));
+                Err((Rejected::MustWait(_), item)) => return Err(item),
+                Err((Rejected::Refused(refusal), item)) => {
+                    self.phase = Phase::Refused(refusal);
+                    return Err(item);
                 }
             }
-        };
-        self.phase = Phase::Refused(refusal);
-        Err(item)
+        }
     }
 
-    fn request(&mut self, at_home: bool) -> Request {
+    fn draft(&mut self) -> Draft {
+        let (when_full, submitter) = match self.is_inside_the_pool() {
+            true => (WhenFull::CallerRuns, Submitter::Blocking),
+            false => (WhenFull::Wait(std::time::Duration::MAX), Submitter::Async),
+        };
         let options = Options {
-            label: self.terms.label.clone(),
-            // A worker never waits for room in its own pool (P10).
-            when_full: Some(if at_home {
-                WhenFull::CallerRuns
-            } else {
-                WhenFull::Wait(Duration::MAX)
-            }),
-            ..Options::default()
+            when_full: Some(when_full),
+            ..self.options.clone()
         };
-        let mut request = (self.request)(options, &self.shared);
-        if let Some(timeout) = self.terms.timeout {
-            let end = || request.now.saturating_add(decide::nanos(timeout));
-            request.extras.deadline = *self.deadline.get_or_insert_with(end);
+        let mut draft = Draft::new(&self.engine, options, self.state, Via::Spawn);
+        draft.capture_context(&self.engine);
+        let task = &mut draft.submission;
+        task.submitter = submitter;
+        if let Some(renewal) = &self.renewal {
+            // The deadline moves, so it tells admission nothing.
+            task.class.has_deadline = false;
+            task.extras.extended_deadline = Some(Arc::clone(&renewal.deadline));
+        } else if self.options.timeout.is_some() {
+            task.deadline = *self.deadline.get_or_insert(task.deadline);
         }
-        request
-    }
-
-    fn enlist(&mut self, task: Task<T>, members: &mut Members<T>) {
-        self.brisk_until = task.brisk_until();
-        // One that ran on the caller must not push out an older one that is queued.
-        if !task.is_finished() {
-            if self.maybe_queued.len() > members.len() {
-                self.maybe_queued.pop_front();
-            }
-            self.maybe_queued.push_back(task.ticket());
-        }
-        members.push(task, self.is_tiny);
-    }
-
-    /// On a worker of the pool, sees that one more member is not left queued; false if none can be.
-    pub(super) fn help(&mut self) -> bool {
-        home::kind_in(&self.shared.hooks) == Some(home::Kind::Worker)
-            && (self.maybe_queued.pop_front())
-                .map(|ticket| self.shared.see_started(ticket))
-                .is_some()
+        draft
     }
 
     /// The outcome of the next item that will never be submitted.
-    pub(super) fn leftover(&mut self) -> Poll<Option<TaskError>> {
+    pub(super) fn leftover(&mut self, waker: &Waker) -> Poll<Option<TaskError>> {
         let error = match self.phase {
             Phase::Feeding => return Poll::Pending,
             Phase::Done => return Poll::Ready(None),
             Phase::OutOfTime => TaskError::Expired,
             Phase::Refused(refusal) => TaskError::Refused(refusal),
         };
-        let item = self.held.take().or_else(|| self.items.next());
-        if self.items.size_hint().1.is_none() {
+        let item = ready!(self.source.poll(waker));
+        if self.source.size_hint().1.is_none() {
             self.phase = Phase::Done;
         }
         Poll::Ready(item.map(|_| error))
@@ -277,11 +267,9 @@ impl<I: Iterator, T> Feeder<I, T> {
     }
 
     pub(super) fn size_hint(&self) -> (usize, Option<usize>) {
-        let held = usize::from(self.held.is_some());
-        match self.items.size_hint() {
-            _ if self.phase == Phase::Done => (0, Some(0)),
-            (least, Some(most)) => (least.saturating_add(held), most.checked_add(held)),
-            (_, None) => (held, None),
+        match self.phase {
+            Phase::Done => (0, Some(0)),
+            _ => self.source.size_hint(),
         }
     }
 }

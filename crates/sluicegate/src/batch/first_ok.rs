@@ -1,6 +1,7 @@
 //! The first success of a batch.
 
 use super::{Batch, BatchStream};
+use crate::panic::PanicSink;
 use crate::{Panic, TaskError};
 use std::fmt;
 use std::ops::ControlFlow::{self, Break, Continue};
@@ -29,7 +30,7 @@ impl<I: Iterator, T, E> Batch<I, Result<T, E>> {
     /// # Ok::<(), sluicegate::Error>(())
     /// ```
     pub fn first_ok(mut self) -> Result<T, NoSuccess<E>> {
-        self.race();
+        self.tasks.forget_order();
         let mut failure = NoSuccess::Empty;
         loop {
             let outcome = self.next();
@@ -38,11 +39,6 @@ impl<I: Iterator, T, E> Batch<I, Result<T, E>> {
                 Continue(latest) => failure = latest,
             }
         }
-    }
-
-    fn race(&mut self) {
-        self.members.forget_order();
-        self.feeder.is_eager = true;
     }
 
     fn judge(
@@ -57,14 +53,14 @@ impl<I: Iterator, T, E> Batch<I, Result<T, E>> {
             Ok(Ok(value)) => Break(Ok(value)),
             Ok(Err(error)) => Continue(NoSuccess::Failed(error)),
             // However many items are left, none of them will run.
-            Err(error) if self.members.len() == 0 && self.feeder.is_cut_short() => {
+            Err(error) if self.tasks.len() == 0 && self.feeder.is_cut_short() => {
                 Break(Err(NoSuccess::Task(error)))
             }
             // Reported now, as the caller may leave before the verdict (P9).
             Err(TaskError::Panicked(panic)) => {
                 let (message, label) = (panic.message().to_owned(), panic.label());
                 let copy = Panic::new(Box::new(message), label.map(str::to_owned));
-                self.feeder.shared.hooks.report(&panic);
+                self.feeder.engine.hooks.report(&panic);
                 Continue(NoSuccess::Task(TaskError::Panicked(copy)))
             }
             Err(error) => Continue(NoSuccess::Task(error)),
@@ -83,7 +79,7 @@ impl<I: Iterator, T, E> BatchStream<I, Result<T, E>> {
     /// # Ok::<(), sluicegate::Error>(()) }).unwrap();
     /// ```
     pub async fn first_ok(mut self) -> Result<T, NoSuccess<E>> {
-        self.batch.race();
+        self.batch.tasks.forget_order();
         let mut failure = NoSuccess::Empty;
         loop {
             let outcome = self.next().await;

@@ -1,13 +1,13 @@
 //! Many tasks from one iterator, fed to the pool as it has room.
 //!
-//! A *member* is an item that has become a task and whose outcome the caller has not yet taken.
-//! [`feeder`] makes members, [`members`] hands their outcomes out, and [`Batch::poll`] joins the
-//! two. A blocking caller polls it just as an async one does.
+//! [`source`] reads the items, [`feeder`] makes tasks of them, and [`in_flight`] hands their outcomes
+//! out. A blocking caller polls a batch just as an async one does.
 
 mod builder;
 mod feeder;
 mod first_ok;
-mod members;
+mod in_flight;
+mod source;
 mod stream;
 
 pub use builder::BatchBuilder;
@@ -15,9 +15,9 @@ pub use first_ok::NoSuccess;
 pub use stream::BatchStream;
 
 use crate::TaskError;
-use crate::sys::bell::Bell;
-use feeder::{Feeder, LONGEST_DOZE};
-use members::Members;
+use crate::sync::parker::Parker;
+use feeder::Feeder;
+use in_flight::InFlight;
 use std::fmt;
 use std::iter::FusedIterator;
 use std::sync::Arc;
@@ -28,8 +28,7 @@ use std::time::Duration;
 /// items. Async callers use [`into_stream`](Self::into_stream).
 ///
 /// It is lazy: items are read and submitted only while it is being asked for an outcome.
-/// Dropping it cancels the tasks that are left, and reads no more items. When tasks are short it
-/// wakes its caller for several at a time, so an outcome may wait up to 2 ms.
+/// Dropping it cancels the tasks that are left, and reads no more items.
 ///
 /// ```
 /// let pool = sluicegate::Pool::builder("math").threads(2).queue_capacity(4).build()?;
@@ -53,14 +52,13 @@ use std::time::Duration;
 /// [worker state](BatchBuilder::map_with) must be queued first, so a full pool cuts that batch short.
 #[must_use = "a batch is lazy, and cancels its tasks when dropped"]
 pub struct Batch<I: Iterator, T> {
-    /// Dropped first, so that the places which the members free go to others.
+    /// Dropped first, so that the places which the tasks free go to others.
     feeder: Feeder<I, T>,
-    members: Members<T>,
+    tasks: InFlight<T>,
 }
 
 impl<I: Iterator, T> Batch<I, T> {
-    /// Yields the outcomes as the tasks end, so that a slow one holds up no other. While the pool's
-    /// tasks take under a microsecond, outcomes that are there already come in the items' order.
+    /// Yields the outcomes as the tasks end, so that a slow one holds up no other.
     ///
     /// ```
     /// let pool = sluicegate::Pool::builder("fetch").threads(2).build()?;
@@ -71,7 +69,31 @@ impl<I: Iterator, T> Batch<I, T> {
     /// # Ok::<(), sluicegate::Error>(())
     /// ```
     pub fn unordered(mut self) -> Self {
-        self.members.forget_order();
+        self.tasks.forget_order();
+        self
+    }
+
+    /// Reads the items on a thread of their own, for a source that blocks, such as a channel or a
+    /// socket. No outcome then waits for the next item.
+    ///
+    /// The thread is up to two items ahead, which are lost if the batch is dropped. It then ends when
+    /// the source next returns. A panic in the source ends the items.
+    ///
+    /// ```
+    /// let pool = sluicegate::Pool::builder("echo").build()?;
+    /// let (send, lines) = std::sync::mpsc::channel();
+    /// let mut lengths = pool.batch().map(lines, str::len).read_in_background();
+    /// send.send("four").unwrap();
+    /// assert_eq!(lengths.next(), Some(Ok(4)));
+    /// # Ok::<(), sluicegate::Error>(())
+    /// ```
+    pub fn read_in_background(mut self) -> Self
+    where
+        I: Send + 'static,
+        I::Item: Send,
+    {
+        let name = format!("batch:{}", self.feeder.engine.hooks.name);
+        self.feeder.source.move_to_thread(name);
         self
     }
 
@@ -81,33 +103,27 @@ impl<I: Iterator, T> Batch<I, T> {
     }
 
     /// The next outcome, if it is there.
-    fn take(&mut self, waker: &Waker) -> Option<Result<T, TaskError>> {
-        if self.feeder.is_low(&self.members) {
-            self.feeder.feed(&mut self.members, waker);
+    fn try_next(&mut self, waker: &Waker) -> Option<Result<T, TaskError>> {
+        if self.feeder.is_low(&self.tasks) {
+            self.feeder.feed(&mut self.tasks, waker);
         }
-        self.members.take()
-    }
-
-    /// Tops the batch up. If its tasks are so short that to wake the caller for each would take a
-    /// core from the workers, has `waker` told once several have ended, and says so. As one of
-    /// them may be slow after all, the caller must look again within [`LONGEST_DOZE`].
-    fn doze(&mut self, waker: &Waker) -> bool {
-        self.feeder.feed(&mut self.members, waker);
-        let count = self.feeder.worth_a_wake(self.members.len());
-        count > 1 && self.members.watch(count, waker).is_pending()
+        self.tasks.take()
     }
 
     /// The next outcome or the end; else `waker` hears as soon as there is one.
     fn poll(&mut self, waker: &Waker) -> Poll<Option<Result<T, TaskError>>> {
         loop {
-            if let Some(outcome) = self.members.take() {
+            if let Some(outcome) = self.tasks.take() {
                 return Poll::Ready(Some(outcome));
             }
-            self.feeder.feed(&mut self.members, waker);
-            if self.members.len() == 0 {
-                return self.feeder.leftover().map(|error| error.map(Err));
+            self.feeder.feed(&mut self.tasks, waker);
+            if self.tasks.len() == 0 {
+                return self.feeder.leftover(waker).map(|error| error.map(Err));
             }
-            if self.members.watch(1, waker).is_pending() && !self.feeder.help() {
+            let engine = &self.feeder.engine;
+            if self.tasks.watch(waker).is_pending()
+                && !(self.tasks.iter()).any(|task| engine.run_unless_a_worker_will(task.state()))
+            {
                 return Poll::Pending;
             }
         }
@@ -118,28 +134,24 @@ impl<I: Iterator, T> Iterator for Batch<I, T> {
     type Item = Result<T, TaskError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        if let Some(outcome) = self.take(Waker::noop()) {
+        if let Some(outcome) = self.try_next(Waker::noop()) {
             return Some(outcome);
         }
-        let bell = Bell::new();
-        let waker = Waker::from(Arc::clone(&bell));
-        if self.doze(&waker) {
-            bell.wait(Duration::from_nanos(LONGEST_DOZE));
-        }
-
+        let parker = Parker::new();
+        let waker = Waker::from(Arc::clone(&parker));
         loop {
             match self.poll(&waker) {
                 Poll::Ready(outcome) => return outcome,
-                Poll::Pending => _ = bell.wait(Duration::MAX),
+                Poll::Pending => _ = parker.spin_then_park(Duration::MAX),
             }
         }
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        let (members, (least, most)) = (self.members.len(), self.feeder.size_hint());
+        let (tasks, (least, most)) = (self.tasks.len(), self.feeder.size_hint());
         (
-            least.saturating_add(members),
-            most.and_then(|most| most.checked_add(members)),
+            least.saturating_add(tasks),
+            most.and_then(|most| most.checked_add(tasks)),
         )
     }
 }
@@ -149,7 +161,7 @@ impl<I: Iterator, T> FusedIterator for Batch<I, T> {}
 impl<I: Iterator, T> fmt::Debug for Batch<I, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Batch")
-            .field("in_flight", &self.members.len())
+            .field("in_flight", &self.tasks.len())
             .finish_non_exhaustive()
     }
 }

@@ -1,20 +1,17 @@
 //! A batch for async callers.
 
 use super::Batch;
-use super::feeder::LONGEST_DOZE;
 use crate::TaskError;
-use crate::task::look_again;
+use crate::api::coop;
 use std::fmt;
 use std::future::poll_fn;
-use std::task::{Context, Poll, Waker};
-
-/// After this many outcomes with no wait, the runtime gets a turn.
-const LONGEST_STREAK: u32 = 256;
+use std::task::{Context, Poll};
 
 /// A [`Batch`] for async callers, on any runtime. With the `stream` feature it is a
 /// `futures::Stream`.
 ///
-/// The items are read on the caller's thread, so reading them must not block.
+/// The items are read on the caller's thread, so reading them must not block; if it may, use
+/// [`Batch::read_in_background`].
 ///
 /// ```
 /// # tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
@@ -30,18 +27,11 @@ const LONGEST_STREAK: u32 = 256;
 #[must_use = "a batch is lazy, and cancels its tasks when dropped"]
 pub struct BatchStream<I: Iterator, T> {
     pub(super) batch: Batch<I, T>,
-    streak: u32,
-    /// Whether it has dozed since the last outcome.
-    dozed: bool,
 }
 
 impl<I: Iterator, T> BatchStream<I, T> {
     pub(super) fn new(batch: Batch<I, T>) -> Self {
-        Self {
-            batch,
-            streak: 0,
-            dozed: false,
-        }
+        Self { batch }
     }
 
     /// The next outcome, or `None` after the last. Dropping the future loses nothing.
@@ -49,33 +39,11 @@ impl<I: Iterator, T> BatchStream<I, T> {
         poll_fn(|cx| self.poll(cx)).await
     }
 
-    fn poll(&mut self, cx: &Context<'_>) -> Poll<Option<Result<T, TaskError>>> {
-        let next = if self.streak < LONGEST_STREAK {
-            self.poll_batch(cx.waker())
-        } else {
-            cx.waker().wake_by_ref();
-            Poll::Pending
-        };
-        self.streak = if next.is_ready() { self.streak + 1 } else { 0 };
-        self.dozed &= next.is_pending();
-        next
-    }
-
-    fn poll_batch(&mut self, waker: &Waker) -> Poll<Option<Result<T, TaskError>>> {
-        let batch = &mut self.batch;
-        if let Some(outcome) = batch.take(waker) {
-            return Poll::Ready(Some(outcome));
-        }
-        if look_again(batch.feeder.brisk_until, waker) {
-            return Poll::Pending;
-        }
-        if !std::mem::replace(&mut self.dozed, true)
-            && batch.doze(waker)
-            && batch.feeder.shared.wake_within(LONGEST_DOZE, waker)
-        {
-            return Poll::Pending;
-        }
-        batch.poll(waker)
+    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<T, TaskError>>> {
+        coop::poll(cx, |cx| match self.batch.try_next(cx.waker()) {
+            Some(outcome) => Poll::Ready(Some(outcome)),
+            None => self.batch.poll(cx.waker()),
+        })
     }
 }
 

@@ -1,96 +1,163 @@
-//! Reading the whole pool at one moment (P12).
+//! Reading the whole pool at one moment (P12), and watching it.
 
-use super::Shared;
-use crate::decide::{self, NEVER};
-use crate::stats::tally;
-use crate::sys::{clock, lock};
-use crate::{Outcome, Reason, RunningTask, Stats};
+use super::{Engine, State, tasks};
+use crate::admission::gate::Phase;
+use crate::error::Reason;
+use crate::stats::{Outcome, RunningTask, Stats};
+use crate::sync::{self, lock};
+use crate::task::Class;
+use crate::time::{self, NEVER, Nanos};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-impl Shared {
-    pub(crate) fn stats(&self) -> Stats {
-        let both = self.lock_both();
-        let (front, back, gate) = (&*both.front, &*both.back, &both.back.gate);
-        let limits = gate.limits();
-        let count = |outcome: Outcome| front.tally.outcomes[outcome as usize];
-        let age = |since| decide::between(since, both.now);
-        // More can run than there are threads: inline, or after a shrink.
-        let active = front.running.max(gate.load() - gate.waiting());
-        let timeout = self.settings.timeout;
-        let mut stats = Stats {
-            threads: gate.threads,
-            active,
-            queued: gate.load() - active,
-            reserved: gate.reserved,
-            waiting: back.line.len(),
-            closed: gate.closed,
-            core_threads: limits.threads,
-            max_threads: limits.max_threads,
-            capacity: limits.capacity,
-            keep_alive: limits.keep_alive,
-            admission: gate.admission(),
-            timeout,
-            limit: gate.queue_limit(timeout.map_or(NEVER, decide::nanos)),
-            accepted: gate.accepted(),
-            completed: count(Outcome::Completed),
-            panicked: count(Outcome::Panicked),
-            timed_out: count(Outcome::TimedOut),
-            cancelled: count(Outcome::Cancelled),
-            discarded: count(Outcome::Discarded),
-            evicted: count(Outcome::Evicted),
-            expired: count(Outcome::Expired),
-            shut_down: count(Outcome::ShutDown),
-            refused: back.refusals.total(),
-            refusals: back.refusals,
-            caller_runs: front.caller_runs,
-            wait_time: front.tally.wait_time.clone(),
-            run_time: front.tally.run_time.clone(),
-            typical_run_time: front.pace.typical().map(Duration::from_nanos),
-            oldest_queued: both.oldest_waiting().map(age),
-            oldest_running: front
-                .seats
-                .iter()
-                .filter(|seat| seat.is_occupied())
-                .map(|seat| age(seat.started))
-                .max(),
-            labels: Vec::new(),
-        };
-        let (refusals, tallies) = (back.refusals_by_label.clone(), front.tally_by_label.clone());
-        drop(both);
-        stats.labels = tally::by_label(&self.labels, refusals, tallies);
-        stats
+/// Those who want to know what happens between two snapshots.
+#[derive(Default)]
+pub(super) struct Watchers {
+    queue_peaks: Vec<Arc<AtomicUsize>>,
+    awaits_idle: bool,
+    times_idle: u64,
+}
+
+impl Watchers {
+    #[inline]
+    pub(super) fn note_backlog(&self, backlog: usize) {
+        for peak in &self.queue_peaks {
+            peak.fetch_max(backlog, Ordering::Relaxed);
+        }
     }
 
-    /// The running tasks, oldest first.
-    pub(crate) fn running(&self) -> Vec<RunningTask> {
-        let front = lock(&self.front);
-        let now = clock::now();
-        let seats = front.seats.iter().filter(|seat| seat.is_occupied());
-        let mut running: Vec<_> = seats
-            .map(|seat| RunningTask {
-                label: seat.label(&self.labels),
-                thread: seat
-                    .thread
-                    .as_ref()
-                    .and_then(|thread| thread.name())
-                    .unwrap_or("(unnamed)")
-                    .to_owned(),
-                age: decide::between(seat.started, now),
-                stuck: decide::between(seat.started, now) >= self.settings.stuck_after,
-                ticket: seat.ticket,
-            })
-            .collect();
-        drop(front);
-        running.sort_by_key(|task| std::cmp::Reverse(task.age));
-        running
+    /// Notes that the pool has no task, and says whether anybody must be told.
+    #[inline]
+    pub(super) fn note_idle(&mut self) -> bool {
+        if self.awaits_idle {
+            self.times_idle += 1;
+        }
+        std::mem::take(&mut self.awaits_idle)
     }
+}
 
-    /// The hint that a refusal for load would carry just now.
-    pub(crate) fn retry_after(&self) -> Duration {
-        self.lock_both()
-            .back
-            .gate
-            .refusal(Reason::Full)
-            .retry_after()
+/// A number that the pool raises to each length that its queue reaches.
+#[cfg(feature = "ops")]
+pub(crate) fn watch_queue_peak(engine: &Engine) -> Arc<AtomicUsize> {
+    let (peak, mut pool) = (Arc::default(), engine.lock());
+    let peaks = &mut pool.watchers.queue_peaks;
+    peaks.retain(|peak| Arc::strong_count(peak) > 1);
+    peaks.push(Arc::clone(&peak));
+    peak
+}
+
+/// Waits at most `limit` for a moment at which no task is queued or running.
+pub(crate) fn await_idle(engine: &Engine, limit: Duration) -> bool {
+    let mut pool = engine.lock();
+    pool.watchers.awaits_idle = true;
+    let before = pool.watchers.times_idle;
+    drop(pool);
+    let was_idle = |state: &State| state.watchers.times_idle > before;
+    was_idle(&sync::wait_until(
+        &engine.changed,
+        lock(&engine.state),
+        limit,
+        was_idle,
+    ))
+}
+
+pub(crate) fn stats(engine: &Engine) -> Stats {
+    let pool = engine.lock();
+    let (gate, timeout) = (&pool.gate, engine.settings.timeout);
+    let (limits, total) = (gate.limits(), pool.counts.total());
+    let ended: u64 = Outcome::ALL.iter().map(|&it| total.count(it)).sum();
+    let age = |since| time::between(since, pool.now);
+    let time_left = timeout.map_or(NEVER, time::nanos);
+    let typical_task = Class {
+        has_deadline: time_left != NEVER,
+        may_be_abandoned: true,
+        ..Class::default()
+    };
+    let active = gate.load() - gate.backlog();
+    let mut stats = Stats {
+        threads: (gate.workers.live).max(active.min(gate.workers.live + gate.workers.exiting)),
+        active,
+        queued: gate.backlog(),
+        reserved: gate.claims.reserved,
+        waiting: pool.waiters.len(),
+        closed: gate.phase != Phase::Open,
+        core_threads: limits.threads,
+        max_threads: limits.max_threads,
+        thread_limit: gate.thread_limit(),
+        capacity: limits.capacity,
+        keep_alive: limits.keep_alive,
+        admission: gate.admission(),
+        timeout,
+        limit: gate.typical_queue_limit(typical_task, time_left),
+        accepted: ended + gate.load() as u64,
+        completed: total.count(Outcome::Completed),
+        failed: total.count(Outcome::Failed),
+        panicked: total.count(Outcome::Panicked),
+        timed_out: total.count(Outcome::TimedOut),
+        cancelled: total.count(Outcome::Cancelled),
+        discarded: total.count(Outcome::Discarded),
+        evicted: total.count(Outcome::Evicted),
+        expired: total.count(Outcome::Expired),
+        shut_down: total.count(Outcome::ShutDown),
+        abandoned: total.abandoned,
+        refused: total.refusals.total(),
+        refusals: total.refusals,
+        caller_runs: pool.running.caller_runs,
+        wait_time: total.wait_time,
+        run_time: total.run_time,
+        typical_run_time: gate.typical_run_time().map(Duration::from_nanos),
+        oldest_queued: tasks::oldest_waiting(&pool).map(|(_, task)| age(task.accepted_at)),
+        oldest_running: (pool.running.iter().map(|(.., task)| age(task.started_at))).max(),
+        labels: Vec::new(),
+    };
+    let counts = pool.counts.clone();
+    drop(pool);
+    stats.labels = counts.by_label(&engine.labels);
+    stats
+}
+
+/// The running tasks, oldest first.
+pub(crate) fn running(engine: &Engine) -> Vec<RunningTask> {
+    let pool = engine.lock();
+    let tasks = pool.running.iter().map(|(_, thread, task)| {
+        let label = task.unlisted_label.as_deref();
+        let age = time::between(task.started_at, pool.now);
+        RunningTask {
+            label: (label.or(engine.labels.text(task.class.label))).map(str::to_owned),
+            thread: thread.name().unwrap_or("(unnamed)").to_owned(),
+            age,
+            stuck: age >= engine.settings.stuck_after,
+            overdue: task.has_timed_out(),
+            id: task.id,
+        }
+    });
+    let mut tasks: Vec<_> = tasks.collect();
+    tasks.sort_by_key(|task| (std::cmp::Reverse(task.age), task.id));
+    tasks
+}
+
+/// The hint that a refusal for load would carry just now.
+pub(crate) fn retry_after(engine: &Engine) -> Duration {
+    engine.lock().gate.refusal(Reason::Full).retry_after()
+}
+
+/// How much room a pool has. It is out of date as soon as it is read.
+pub(crate) struct Headroom {
+    pub(crate) threads: usize,
+    /// How long the queue may grow.
+    pub(crate) queue_limit: usize,
+    /// Running, queued and reserved tasks.
+    pub(crate) taken: usize,
+    pub(crate) typical_run_time: Option<Nanos>,
+}
+
+pub(crate) fn headroom(engine: &Engine) -> Headroom {
+    let gate = &engine.lock().gate;
+    Headroom {
+        threads: gate.thread_limit(),
+        queue_limit: gate.typical_queue_limit(Class::default(), NEVER),
+        taken: gate.taken(),
+        typical_run_time: gate.typical_run_time(),
     }
 }

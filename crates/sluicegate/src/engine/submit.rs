@@ -1,318 +1,269 @@
-//! The way in: admission, growth and refusal.
-//!
-//! A submission takes two steps. [`Shared::admit`] decides and keeps the lock; only then is the
-//! job built, and [`Way::send`] takes it. So a refusal allocates nothing and never loses the
-//! closure's type.
+//! The one way in, for single tasks, batches and the scheduler alike.
 
-use super::back::Back;
-use super::detour::Detour;
-use super::{Permit, Shared};
-use crate::decide::gate::Verdict;
-use crate::decide::stream::{BRISK, LINGER};
-use crate::decide::{self, NEVER, Nanos, Ticket};
-use crate::sys::{MutexGuard, clock, lock, spin};
-use crate::task::job::BoxedJob;
-use crate::task::parcel::{Extras, Parcel};
-use crate::{Outcome, Reason, Refusal, WhenFull};
+use super::local::{self, Role};
+use super::waiters::{self, Place};
+use super::{Engine, Locked, helpers, run, tasks, threads, timer};
+use crate::admission::gate::{Phase, Verdict};
+use crate::error::{Reason, Refusal};
+use crate::policy::WhenFull;
+use crate::stats::Outcome;
+use crate::sync::lock;
+use crate::task::cell::AnyCell;
+use crate::task::job::Job;
+use crate::task::{Class, Extras, QueuedTask, TaskId};
+use crate::time::{self, NEVER, Nanos};
+use std::any::TypeId;
 
-/// A task as admission sees it.
-pub(crate) struct Request {
+/// Everything about a task but its closure.
+pub(crate) struct Submission {
     pub(crate) now: Nanos,
+    pub(crate) deadline: Nanos,
+    pub(crate) class: Class,
+    /// The type of worker state that the closure takes.
+    pub(crate) state: Option<TypeId>,
     pub(crate) when_full: WhenFull,
+    pub(crate) submitter: Submitter,
+    /// A place that was reserved for it.
+    pub(crate) place: Option<Place>,
+    /// Whether a closed pool resolves it as shut down, since its submitter cannot take a refusal.
+    pub(crate) is_promised: bool,
+    /// Whether its request is new to this pool. Then, if the task is accepted, the pool keeps a place
+    /// for the request's later steps until [`Engine::request_ended`].
+    pub(crate) opens_request: bool,
     pub(crate) extras: Extras,
 }
 
-impl Request {
-    /// Captures the submitter's context.
-    #[inline(always)]
-    pub(crate) fn capture(&mut self, pool: &Shared) {
-        self.extras.context.capture(pool);
-        if !pool.hooks.carriers.is_empty() {
-            // That ran user code, whose time is not the pool's.
-            self.now = clock::now();
-        }
-    }
-}
-
-/// Whether the submitting thread may be held up.
+/// What the submitting thread may be made to do.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Submitter {
-    Sync,
+    /// Anything: wait for room, or run the task.
+    Blocking,
+    /// Neither of those.
     Async,
+    /// Not even call a hook or a waker.
+    Timer,
 }
 
-/// How an admitted task goes in.
-pub(crate) struct Way<'a>(&'a Shared, Route<'a>);
-
-enum Route<'a> {
-    Queue(MutexGuard<'a, Back>),
-    Around(Detour<'a>),
+/// Why a task is not in the pool. Its closure has not been asked for.
+pub(crate) enum Rejected {
+    Refused(Refusal),
+    /// An async submitter must [wait for a place](waiters::wait), until this moment at most.
+    MustWait(Nanos),
 }
 
+impl Submission {
+    /// The time that admission reckons with.
+    #[inline]
+    pub(super) fn time_left(&self) -> Nanos {
+        match self.class.has_deadline {
+            true => time::time_left(self.now, self.deadline),
+            false => NEVER,
+        }
+    }
+
+    #[inline]
+    fn queued(&mut self, (job, cell): (Job, Option<AnyCell>)) -> QueuedTask {
+        let extras = (!self.extras.is_empty()).then(|| Box::new(std::mem::take(&mut self.extras)));
+        QueuedTask {
+            job,
+            cell,
+            accepted_at: self.now,
+            deadline: self.deadline,
+            class: self.class,
+            needs_state: self.state.is_some(),
+            extras,
+        }
+    }
+}
+
+/// Offers a task to the pool. `job` is called only if the task is taken, so a refusal allocates
+/// nothing and leaves the caller its closure. It is called under a lock, and must only move values.
 #[inline]
-pub(super) fn time_left(deadline: Nanos, now: Nanos) -> Nanos {
-    if deadline == NEVER {
-        NEVER
-    } else {
-        deadline.saturating_sub(now)
-    }
-}
-
-impl Shared {
-    #[inline(always)]
-    pub(crate) fn admit(
-        &self,
-        request: &Request,
-        submitter: Submitter,
-    ) -> Result<Way<'_>, Refusal> {
-        if request.extras.deadline != NEVER || request.extras.state.is_some() {
-            self.prepare_for(request)
-                .map_err(|reason| self.refuse(reason, request.extras.label.as_deref()))?;
-        }
-        let mut back = lock(&self.back);
-        let time_left = time_left(request.extras.deadline, request.now);
-        if !(back.line.is_empty() && back.gate.surely_accepts(time_left, request.now)) {
-            back = match self.admit_with_care(back, request, submitter)? {
-                Route::Queue(back) => back,
-                Route::Around(detour) => return Ok(Way(self, Route::Around(detour))),
-            };
-        }
-        Ok(Way(self, Route::Queue(back)))
-    }
-
-    /// Makes sure of what a task needs besides a worker.
-    fn prepare_for(&self, request: &Request) -> Result<(), Reason> {
-        if !self.hooks.can_lend(request.extras.state) {
-            Err(Reason::NoState)
-        } else if request.extras.deadline != NEVER {
-            self.need_timer()
-        } else {
-            Ok(())
-        }
-    }
-
-    fn admit_with_care<'a>(
-        &'a self,
-        mut back: MutexGuard<'a, Back>,
-        request: &Request,
-        submitter: Submitter,
-    ) -> Result<Route<'a>, Refusal> {
-        let Request {
-            now, ref extras, ..
-        } = *request;
-        let label = extras.label.as_deref();
-        let when_full = self.policy_for(request, submitter);
-        let time_left = time_left(extras.deadline, now);
-        let wait = |limit| {
-            Detour::Wait(
-                now.saturating_add(decide::nanos(limit))
-                    .min(extras.deadline),
-            )
-        };
-
-        if matches!(when_full, WhenFull::Wait(_))
-            && submitter == Submitter::Sync
-            && back.gate.is_at_the_brim(now)
-        {
-            drop(back);
-            spin::pause(LINGER);
-            back = lock(&self.back);
-        }
-        if !back.line.is_empty() {
-            drop(back);
-            if let WhenFull::Wait(limit) = when_full {
-                return Ok(Route::Around(wait(limit)));
-            }
-            // Those in line come first, and may be owed a place.
-            self.lock_both().settle();
-            back = lock(&self.back);
-        }
-        loop {
-            self.refresh(&mut back, now);
-            let verdict;
-            (back, verdict) = self.grow_if_needed(back, |gate| gate.decide(time_left));
-            let Err(reason) = verdict else {
-                return Ok(Route::Queue(back));
-            };
-            return Ok(Route::Around(match when_full {
-                _ if !reason.is_load() => return Err(self.refuse_under(back, reason, label)),
-                WhenFull::Refuse => return Err(self.refuse_under(back, reason, label)),
-                WhenFull::Wait(limit) => wait(limit),
-                WhenFull::CallerRuns => Detour::CallerRuns,
-                WhenFull::Discard => Detour::Drop(Outcome::Discarded),
-                WhenFull::EvictOldest => {
-                    drop(back);
-                    let both = self.lock_back_too(lock(&self.front), now);
-                    if both.back.gate.decide(time_left) != Verdict::Refuse(reason) {
-                        back = both.into_back();
-                        continue;
-                    }
-                    match both.victim() {
-                        Some(victim) => Detour::Evict(both, victim),
-                        None => return Err(self.refuse_under(both.into_back(), reason, label)),
-                    }
-                }
-            }));
-        }
-    }
-
-    /// Turns a reserved place into the right to queue.
-    pub(crate) fn admit_reserved(
-        &self,
-        permit: Permit,
-        request: &Request,
-    ) -> Result<Way<'_>, Refusal> {
-        self.way_for(permit, request)
-            .map_err(|reason| self.refuse(reason, request.extras.label.as_deref()))
-    }
-
-    /// As [`Shared::admit_reserved`], but on a closed pool the task resolves as `ShutDown` (P14).
-    pub(crate) fn admit_promised(
-        &self,
-        permit: Permit,
-        request: &Request,
-    ) -> Result<Way<'_>, Refusal> {
-        self.way_for(permit, request)
-            .or_else(|reason| match reason {
-                Reason::Closed => Ok(Way(self, Route::Around(Detour::Drop(Outcome::ShutDown)))),
-                _ => Err(self.refuse(reason, request.extras.label.as_deref())),
-            })
-    }
-
-    fn way_for(&self, permit: Permit, request: &Request) -> Result<Way<'_>, Reason> {
-        self.prepare_for(request)?;
-        Ok(Way(self, Route::Queue(self.redeem(permit, request.now)?)))
-    }
-
-    /// Refuses, counting it, if a task with this deadline would be refused just now.
-    pub(crate) fn probe(
-        &self,
-        now: Nanos,
-        deadline: Nanos,
-        when_full: WhenFull,
-        label: Option<&str>,
-    ) -> Result<(), Refusal> {
-        let copes = match when_full {
-            WhenFull::Refuse | WhenFull::CallerRuns => false,
-            WhenFull::Wait(limit) => !limit.is_zero(),
-            WhenFull::Discard | WhenFull::EvictOldest => true,
-        };
-        let mut back = lock(&self.back);
-        self.refresh(&mut back, now);
-        match back.gate.decide(time_left(deadline, now)) {
-            Verdict::Refuse(reason) if copes && reason.is_load() => Ok(()),
-            Verdict::Refuse(reason) => Err(self.refuse_under(back, reason, label)),
-            Verdict::Accept | Verdict::Grow => Ok(()),
-        }
-    }
-
-    /// Counts a refusal and tells the hook.
-    pub(crate) fn refuse(&self, reason: Reason, label: Option<&str>) -> Refusal {
-        self.refuse_under(lock(&self.back), reason, label)
-    }
-
-    fn refuse_under(
-        &self,
-        mut back: MutexGuard<'_, Back>,
-        reason: Reason,
-        label: Option<&str>,
-    ) -> Refusal {
-        back.refusals.record(reason);
-        if let Some(label) = label {
-            self.labels
-                .id(label)
-                .entry(&mut back.refusals_by_label)
-                .record(reason);
-        }
-        if reason.is_load() {
-            back.gate.shed();
-            self.set_settle_at(&back);
-        }
-        let refusal = back.gate.refusal(reason);
-        drop(back);
-        #[cfg(feature = "tracing")]
-        if reason.is_load() {
-            self.note_overload();
-        }
-        if let Some(hook) = &self.hooks.refusal {
-            self.hooks.contain(|| hook(refusal, label));
-        }
-        refusal
-    }
-
-    /// Queues a task that has been waiting for room.
-    pub(super) fn enqueue(
-        &self,
-        mut back: MutexGuard<'_, Back>,
-        parcel: Parcel,
-        now: Nanos,
-    ) -> Ticket {
-        let (ticket, _) = back.push(|| parcel, now);
-        self.announce(back);
-        ticket
-    }
-
-    /// Unlocks after a push, and wakes a worker if the rule calls for one.
-    #[inline(always)]
-    fn announce(&self, mut back: MutexGuard<'_, Back>) {
-        let sleeper = back.advertise(self, true);
-        drop(back);
+pub(crate) fn submit(
+    engine: &Engine,
+    task: &mut Submission,
+    job: impl FnOnce() -> (Job, Option<AnyCell>),
+) -> Result<(), Rejected> {
+    let mut inbox = lock(&engine.inbox);
+    if inbox.allows(task) && engine.hooks.can_lend(task.state) {
+        let sleeper = inbox.push(task.queued(job()));
+        drop(inbox);
         if let Some(sleeper) = sleeper {
-            sleeper.ring();
+            sleeper.unpark();
         }
+        return Ok(());
+    }
+    drop(inbox);
+    let mut job = Some(job);
+    ask_the_gate(engine, task, &mut || {
+        job.take().expect("it is called once")()
+    })
+}
+
+/// Has the gate decide, and applies the policy if there is no room.
+fn ask_the_gate(
+    engine: &Engine,
+    task: &mut Submission,
+    job: &mut dyn FnMut() -> (Job, Option<AnyCell>),
+) -> Result<(), Rejected> {
+    let mut pool = engine.lock();
+    pool.may_block = task.submitter != Submitter::Timer;
+    let has_place = task.place.take().map(|place| place.redeem(&mut pool));
+    let Err(reason) = admit(&mut pool, task, has_place.is_some()) else {
+        accept(&mut pool, task, job);
+        return Ok(());
+    };
+    let (policy, if_dropped) = match reason {
+        Reason::Closed if task.is_promised => (WhenFull::Discard, Outcome::ShutDown),
+        _ if reason.is_load() => (possible_policy(engine, task), Outcome::Discarded),
+        _ => (WhenFull::Refuse, Outcome::Discarded),
+    };
+    match policy {
+        WhenFull::Refuse => {}
+        WhenFull::Wait(limit) => {
+            let until = (task.now).saturating_add(time::nanos(limit).min(task.time_left()));
+            if task.submitter != Submitter::Blocking {
+                return Err(Rejected::MustWait(until));
+            }
+            let (mut pool, waited) = waiters::block(pool, task, until);
+            task.now = pool.now;
+            return match waited.and_then(|()| admit(&mut pool, task, true)) {
+                Ok(()) => {
+                    accept(&mut pool, task, job);
+                    Ok(())
+                }
+                Err(reason) => Err(Rejected::Refused(refuse_under(pool, task, reason))),
+            };
+        }
+        WhenFull::CallerRuns => {
+            task.opens_request = false;
+            run::on_caller(pool, task.queued(job()));
+            return Ok(());
+        }
+        WhenFull::Discard => {
+            let id = accept(&mut pool, task, job);
+            let discarded = tasks::remove(&mut pool, id, if_dropped);
+            drop(pool);
+            engine.hooks.drop_safely(discarded);
+            return Ok(());
+        }
+        WhenFull::EvictOldest => {
+            if let Some(evicted) = tasks::evict_oldest(&mut pool) {
+                accept(&mut pool, task, job);
+                if task.submitter == Submitter::Blocking {
+                    drop(pool);
+                    engine.hooks.drop_safely(evicted);
+                } else {
+                    helpers::drop_task(&mut pool, evicted);
+                }
+                return Ok(());
+            }
+        }
+    }
+    Err(Rejected::Refused(refuse_under(pool, task, reason)))
+}
+
+/// Makes sure of all that the task needs: a place, a worker and, for a deadline, the timer.
+///
+/// A task is accepted only after its thread has started. So a start that fails can be answered with
+/// a refusal, and never strands a task (P9).
+fn admit(pool: &mut Locked<'_>, task: &mut Submission, has_place: bool) -> Result<(), Reason> {
+    if !pool.engine.hooks.can_lend(task.state) {
+        return Err(Reason::NoState);
+    }
+    if pool.gate.phase == Phase::Draining && local::role_in(pool.engine) == Some(Role::Worker) {
+        task.class.is_later_step = true;
+    }
+    let verdict = match has_place {
+        true => pool.gate.decide_reserved(task.class),
+        false => decide(pool, task),
+    };
+    if task.deadline != NEVER && verdict != Verdict::Refuse(Reason::Closed) {
+        timer::start(pool).map_err(|_| Reason::NoThread)?;
+    }
+    match verdict {
+        Verdict::Refuse(reason) => Err(reason),
+        Verdict::Grow if threads::start_worker(pool).is_err() && pool.gate.workers.live == 0 => {
+            Err(Reason::NoThread)
+        }
+        Verdict::Grow | Verdict::Accept => Ok(()),
     }
 }
 
-impl<'a> Way<'a> {
-    #[inline]
-    pub(crate) fn pool(&self) -> &'a Shared {
-        self.0
-    }
+/// The gate's verdict on a newcomer, who comes after all that wait for room (P7).
+pub(super) fn decide(pool: &mut Locked<'_>, task: &Submission) -> Verdict {
+    let waiters = pool.waiters.len();
+    pool.gate.decide(task.class, task.time_left(), waiters)
+}
 
-    /// When the wait for room ends, if this is the way through the line.
-    #[inline]
-    pub(crate) fn wait_ends(&self) -> Option<Nanos> {
-        if let Route::Around(Detour::Wait(end)) = self.1 {
-            Some(end)
-        } else {
-            None
+fn accept(
+    pool: &mut Locked<'_>,
+    task: &mut Submission,
+    job: &mut dyn FnMut() -> (Job, Option<AnyCell>),
+) -> TaskId {
+    pool.gate.claims.requests += usize::from(task.opens_request);
+    tasks::enqueue(pool, task.queued(job()))
+}
+
+/// The policy that the task asks for, or `Refuse` if this thread cannot follow it (P7, P10).
+fn possible_policy(engine: &Engine, task: &Submission) -> WhenFull {
+    let is_possible = match task.when_full {
+        WhenFull::Wait(limit) => !limit.is_zero() && local::role_in(engine).is_none(),
+        WhenFull::CallerRuns => {
+            task.submitter == Submitter::Blocking
+                && task.state.is_none()
+                && (engine.settings.fork_join.is_none()
+                    || local::role_in(engine) == Some(Role::Worker))
         }
+        _ => true,
+    };
+    match is_possible {
+        true => task.when_full,
+        false => WhenFull::Refuse,
     }
+}
 
-    /// Whether the task will probably end sooner than its caller could sleep and be woken.
-    #[inline]
-    pub(crate) fn is_brisk(&self) -> bool {
-        let Route::Queue(back) = &self.1 else {
-            return false;
-        };
-        // In a model time stands still, so the caller would look again for ever.
-        back.gate.pace().is_under(BRISK)
-            && back.gate.threads > back.idle.not_yet_awake()
-            && !cfg!(sluicegate_loom)
-    }
-
-    /// Takes the job in. Only a wait for room, or a run on the caller, can still fail.
-    #[inline(always)]
-    pub(crate) fn send(
-        self,
-        job: impl FnOnce() -> BoxedJob,
-        request: &mut Request,
-    ) -> Result<Ticket, (Refusal, Parcel)> {
-        let (Way(shared, route), now) = (self, request.now);
-        let tag = request.extras.tag(&shared.labels);
-        let parcel = || Parcel { job: job(), tag };
-        match route {
-            Route::Queue(mut back) => {
-                let (ticket, parcel) = back.push(parcel, now);
-                parcel.load(tag, &mut request.extras);
-                shared.announce(back);
-                Ok(ticket)
-            }
-            Route::Around(detour) => {
-                let mut parcel = parcel();
-                parcel.load(tag, &mut request.extras);
-                shared.divert(parcel, detour, now)
-            }
+/// Refuses, and counts it, if an async caller's task would be refused just now.
+pub(crate) fn check(engine: &Engine, task: &Submission) -> Result<(), Refusal> {
+    let mut pool = engine.lock();
+    let copes = || possible_policy(engine, task) != WhenFull::Refuse;
+    match decide(&mut pool, task) {
+        Verdict::Refuse(reason) if !(reason.is_load() && copes()) => {
+            Err(refuse_under(pool, task, reason))
         }
+        _ => Ok(()),
     }
+}
+
+/// Counts a refusal and tells the hooks.
+pub(crate) fn refuse(engine: &Engine, task: &Submission, reason: Reason) -> Refusal {
+    refuse_under(engine.lock(), task, reason)
+}
+
+fn refuse_under(mut pool: Locked<'_>, task: &Submission, reason: Reason) -> Refusal {
+    let (engine, class) = (pool.engine, task.class);
+    pool.counts.refused(class.label, reason);
+    if reason.is_load() {
+        pool.gate.refused(class);
+    }
+    let refusal = pool.gate.refusal(reason);
+    let label = task.extras.unlisted_label.as_deref();
+    let label = label.or(engine.labels.text(class.label));
+    if pool.may_block {
+        drop(pool);
+        report_refusal(engine, refusal, label);
+    } else {
+        let (engine, label) = (engine.arc(), label.map(str::to_owned));
+        (pool.after).call(move || report_refusal(&engine, refusal, label.as_deref()));
+    }
+    refusal
+}
+
+fn report_refusal(engine: &Engine, refusal: Refusal, label: Option<&str>) {
+    #[cfg(feature = "tracing")]
+    if refusal.reason().is_load() {
+        super::monitor::note_overload(engine);
+    }
+    let hooks = &engine.hooks;
+    hooks.call_each(&hooks.refusal, |hook| hook(refusal, label));
 }

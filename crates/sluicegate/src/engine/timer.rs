@@ -1,194 +1,237 @@
-//! The thread that makes deadlines hold even when every worker is stuck.
+//! The thread that makes deadlines hold even when every worker is stuck. It runs no user code.
 //!
-//! Submitting a task only moves the [`Alarm`] forward, if its deadline is the earliest. When the
-//! alarm rings, the timer indexes whatever is still queued. So a task that ends in time, as most
-//! do, never enters or leaves a timer structure.
+//! Submitting a task only brings the *alarm* forward, if its deadline is the earliest. When the alarm
+//! rings, the timer lists whatever is still queued. So a task that ends in time, as most do, never
+//! enters the timer's queue.
 
-use super::wait::Notice;
-use super::{Both, Reaper, Shared};
-use crate::decide::{self, NEVER, NO_TICKET, Nanos, Ticket};
-use crate::sys::{self, lock, thread};
-use crate::task::job::BoxedPromise;
-use crate::task::parcel::Parcel;
-use crate::task::signal::Signal;
-use crate::{Outcome, Reason, TaskError};
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-use std::sync::Arc;
-use std::task::Waker;
+use super::waiters::{self, WaiterId};
+use super::{Engine, Locked, State, shutdown, tasks, threads};
+use crate::admission::gate::Phase;
+use crate::error::Reason;
+use crate::queue::timers::{TimerKey, TimerQueue};
+use crate::sync::parker::Parker;
+use crate::task::{QueuedTask, TaskId};
+use crate::time::{MILLISECOND, NEVER, Nanos};
+use std::io;
+use std::sync::{Arc, Weak};
 
-/// When the timer must next look at the pool.
-pub(super) struct Alarm {
-    at: Nanos,
-    timer: Option<thread::Thread>,
-    /// Woken the next time that it rings.
-    dozers: Vec<Waker>,
+/// Something else that keeps time by the pool's timer: a scheduler.
+pub(crate) trait TimerClient: Send + Sync {
+    /// Does what is due, without running user code, and returns when it must be called again.
+    fn run_due(&self) -> Nanos;
+
+    /// Called once, with no lock held. It returns the user code that is left to run.
+    fn pool_closed(&self) -> Vec<Box<dyn FnOnce() + Send>>;
 }
 
-impl Default for Alarm {
+pub(super) struct Timer {
+    alarm: Nanos,
+    entries: TimerQueue<Entry>,
+    /// The queued tasks up to this one are in `entries`, which may also name tasks that have left.
+    listed_up_to: TaskId,
+    watches_delivery: bool,
+    is_started: bool,
+    parker: Option<Arc<Parker>>,
+    clients: Vec<Weak<dyn TimerClient>>,
+}
+
+enum Entry {
+    Deadline(TaskId),
+    /// The task has waited long enough to deserve a new thread.
+    Late(TaskId),
+    Waiter(WaiterId),
+    /// A task has been waiting for a worker that was calling a waker.
+    Delivery,
+}
+
+impl Default for Timer {
     fn default() -> Self {
         Self {
-            at: NEVER,
-            timer: None,
-            dozers: Vec::new(),
+            alarm: NEVER,
+            entries: TimerQueue::default(),
+            listed_up_to: 0,
+            watches_delivery: false,
+            is_started: false,
+            parker: None,
+            clients: Vec::new(),
         }
     }
 }
 
-impl Alarm {
-    #[inline]
-    pub(super) fn ring_by(&mut self, moment: Nanos) {
-        if moment < self.at {
-            self.at = moment;
-            self.ring_now();
-        }
+impl Timer {
+    pub(super) fn alarm(&self) -> Nanos {
+        self.alarm
     }
 
-    /// Has the timer read the alarm again, and see whether it is still needed.
-    pub(super) fn ring_now(&self) {
-        if let Some(timer) = &self.timer {
-            timer.unpark();
-        }
+    pub(super) fn forget(&mut self, key: TimerKey) {
+        self.entries.remove(key);
+    }
+
+    pub(super) fn clients(&self) -> Vec<Arc<dyn TimerClient>> {
+        self.clients.iter().filter_map(Weak::upgrade).collect()
+    }
+
+    #[cfg(all(test, not(sluicegate_loom)))]
+    pub(super) fn client_entries(&self) -> usize {
+        self.clients.len()
     }
 }
 
-impl Shared {
-    /// Has the timer call `waker` no later than `limit` from now, and says whether it will.
-    pub(crate) fn wake_within(&self, limit: Nanos, waker: &Waker) -> bool {
-        if self.need_timer().is_err() {
-            return false;
-        }
-        let (moment, waker) = (sys::clock::now() + limit, waker.clone());
-        let mut back = lock(&self.back);
-        if back.gate.closed {
-            return false;
-        }
-        back.alarm.dozers.push(waker);
-        back.alarm.ring_by(moment);
-        true
+/// Starts the thread, unless it runs.
+pub(super) fn start(pool: &mut Locked<'_>) -> io::Result<()> {
+    if !pool.timer.is_started {
+        threads::start_other(pool, "timer", main)?;
+        pool.timer.is_started = true;
     }
+    Ok(())
+}
 
-    fn rouse(&self, dozers: Vec<Waker>) {
-        for waker in dozers {
-            self.hooks.contain(|| waker.wake());
-        }
+pub(super) fn wake(pool: &mut Locked<'_>) {
+    if let Some(parker) = pool.timer.parker.clone() {
+        pool.after.unpark(parker);
     }
+}
+
+/// Has the timer look at the pool no later than `moment`.
+pub(super) fn wake_by(pool: &mut Locked<'_>, moment: Nanos) {
+    if moment < pool.timer.alarm {
+        pool.timer.alarm = moment;
+        wake(pool);
+    }
+}
+
+pub(super) fn watch_queued(pool: &mut Locked<'_>, task: &QueuedTask) {
+    let moment = late_at(pool, task).unwrap_or(task.deadline);
+    wake_by(pool, moment);
+}
+
+pub(super) fn watch_waiter(pool: &mut Locked<'_>, id: WaiterId, until: Nanos) -> TimerKey {
+    wake_by(pool, until);
+    pool.timer.entries.insert(until, Entry::Waiter(id))
+}
+
+/// A worker that is calling a waker is as a rule back at once, and counts as idle. This has the timer
+/// start another if it is not.
+pub(super) fn watch_delivery(pool: &mut Locked<'_>) {
+    if !pool.timer.watches_delivery && start(pool).is_ok() {
+        let moment = pool.now.saturating_add(2 * MILLISECOND);
+        pool.timer.watches_delivery = true;
+        pool.timer.entries.insert(moment, Entry::Delivery);
+        wake_by(pool, moment);
+    }
+}
+
+/// In a pool that can grow, when a queued task has used up a quarter of its time.
+fn late_at(state: &State, task: &QueuedTask) -> Option<Nanos> {
+    let quarter = task.deadline.saturating_sub(task.accepted_at) / 4;
+    (task.deadline != NEVER && state.gate.may_add_thread()).then_some(task.accepted_at + quarter)
+}
+
+pub(crate) fn add_client(engine: &Engine, client: Weak<dyn TimerClient>) -> Result<(), Reason> {
+    let mut pool = engine.lock();
+    pool.may_block = false;
+    if pool.gate.phase != Phase::Open {
+        return Err(Reason::Closed);
+    }
+    start(&mut pool).map_err(|_| Reason::NoThread)?;
+    pool.timer
+        .clients
+        .retain(|client| client.strong_count() > 0);
+    pool.timer.clients.push(client);
+    Ok(())
+}
+
+/// Has the clients called no later than `moment`.
+pub(crate) fn call_clients_by(engine: &Engine, moment: Nanos) {
+    let mut pool = engine.lock();
+    pool.may_block = false;
+    wake_by(&mut pool, moment);
 }
 
 /// The body of the timer thread.
-pub(super) fn keep_time(shared: &Shared) {
-    lock(&shared.back).alarm.timer = Some(thread::current());
-    let mut index = Index {
-        heap: BinaryHeap::new(),
-        up_to: NO_TICKET,
-    };
-    let mut reaper = Reaper::new(&shared.hooks);
+fn main(engine: &Engine) {
+    let clock = &engine.settings.clock;
+    let (parker, mut clients_due) = (clock.parker(), NEVER);
     loop {
-        let mut both = shared.lock_both();
-        if both.back.is_over() {
-            let dozers = std::mem::take(&mut both.back.alarm.dozers);
-            drop(both);
-            return shared.rouse(dozers);
+        let mut pool = engine.lock();
+        (pool.may_block, pool.now) = (false, clock.exact());
+        if shutdown::is_over(&pool) {
+            (pool.timer.is_started, pool.timer.parker) = (false, None);
+            return;
         }
-        let (now, alarm) = (both.now, both.back.alarm.at);
-        if now < alarm {
-            drop(both);
-            sys::park(decide::between(now, alarm));
+        pool.timer.parker = Some(Arc::clone(&parker));
+        pool.timer.alarm = (pool.timer.alarm).min(std::mem::replace(&mut clients_due, NEVER));
+        let alarm = pool.timer.alarm;
+        if pool.now < alarm {
+            drop(pool);
+            clock.sleep_until(&parker, alarm, false);
             continue;
         }
-        let mut due = Due::default();
-        let next = index
-            .expire(&mut both, &mut due)
-            .min(stop_overdue(&mut both, &mut due));
-        due.waiters.extend(std::iter::from_fn(|| {
-            Some(both.back.line.pop_expired(now)?.refuse(Reason::Full))
-        }));
-        both.back.alarm.at = next.min(both.back.line.next_expiry());
-        let dozers = std::mem::take(&mut both.back.alarm.dozers);
-        both.settle();
-        shared.rouse(dozers);
-        due.announce(&mut reaper);
+        pool.timer.alarm = expire_queued(&mut pool).min(time_out_running(&mut pool));
+        let clients = pool.timer.clients();
+        drop(pool);
+        clients_due = (clients.iter().map(|it| it.run_due()).min()).unwrap_or(NEVER);
     }
 }
 
-/// What has run out of time, to be told after unlocking.
-#[derive(Default)]
-struct Due {
-    queued: Vec<Parcel>,
-    running: Vec<BoxedPromise>,
-    signals: Vec<Arc<Signal>>,
-    waiters: Vec<Notice>,
-}
-
-impl Due {
-    fn announce(mut self, reaper: &mut Reaper<'_, Parcel>) {
-        for parcel in &mut self.queued {
-            parcel.job.fail(TaskError::Expired);
-        }
-        for (promise, served) in self.waiters {
-            promise.keep(served);
-        }
-        for promise in &mut self.running {
-            promise.fail(TaskError::TimedOut);
-        }
-        self.signals.iter().for_each(Signal::fire);
-        self.queued
-            .into_iter()
-            .for_each(|parcel| reaper.take(parcel));
-    }
-}
-
-/// The deadlines of the queued tasks up to some ticket. It may name tasks that have since left.
-struct Index {
-    heap: BinaryHeap<Reverse<(Nanos, Ticket)>>,
-    up_to: Ticket,
-}
-
-impl Index {
-    /// Removes the queued tasks that are due, and returns the next deadline.
-    fn expire(&mut self, both: &mut Both<'_>, due: &mut Due) -> Nanos {
-        if self.heap.len() > 2 * both.back.gate.load() {
-            self.heap
-                .retain(|Reverse((_, ticket))| both.find(*ticket).is_some());
-            self.heap.shrink_to_fit();
-        }
-        for (ticket, parcel) in both.queue_after(self.up_to) {
-            self.up_to = ticket;
-            if parcel.tag.has_deadline() {
-                self.heap.push(Reverse((parcel.tag.deadline(), ticket)));
+/// Deals with the queued tasks and the waiters that are due, and returns when the next one is.
+fn expire_queued(pool: &mut Locked<'_>) -> Nanos {
+    list_new_tasks(pool);
+    let now = pool.now;
+    while let Some(entry) = pool.timer.entries.pop_due(now) {
+        match entry {
+            Entry::Waiter(id) => waiters::dismiss(pool, id),
+            Entry::Late(id) if pool.queue.get(id).is_some() => pool.gate.fell_behind(),
+            Entry::Late(_) => {}
+            Entry::Delivery => {
+                pool.timer.watches_delivery = false;
+                if pool.gate.slow_delivery_wants_thread() {
+                    _ = threads::start_worker(pool);
+                }
             }
+            Entry::Deadline(id) => match pool.queue.get(id).map(QueuedTask::current_deadline) {
+                Some(extended) if extended > now => _ = pool.timer.entries.insert(extended, entry),
+                _ => tasks::expire(pool, id),
+            },
         }
-        while let Some(&Reverse((deadline, ticket))) = self.heap.peek() {
-            if deadline <= both.now {
-                due.queued.extend(both.strike(ticket, Outcome::Expired));
-            } else if both.find(ticket).is_some() {
-                return deadline;
-            }
-            self.heap.pop();
-        }
-        NEVER
     }
+    let State {
+        timer,
+        queue,
+        waiters,
+        ..
+    } = &mut **pool;
+    let is_stale = |entry: &Entry| match *entry {
+        Entry::Deadline(id) | Entry::Late(id) => queue.get(id).is_none(),
+        Entry::Waiter(_) | Entry::Delivery => false,
+    };
+    if timer.entries.len() > 4 * (queue.len() + waiters.len()) {
+        timer.entries.retain(|entry| !is_stale(entry));
+    }
+    timer.entries.skip_stale(is_stale);
+    timer.entries.next_due()
+}
+
+fn list_new_tasks(state: &mut State) {
+    let mut entries = std::mem::take(&mut state.timer.entries);
+    for (id, task) in state.queue.after(state.timer.listed_up_to) {
+        state.timer.listed_up_to = id;
+        if task.deadline != NEVER {
+            entries.insert(task.deadline, Entry::Deadline(id));
+        }
+        if let Some(moment) = late_at(state, task) {
+            entries.insert(moment, Entry::Late(id));
+        }
+    }
+    state.timer.entries = entries;
 }
 
 /// Stops the running tasks that are due, and returns the next deadline.
-fn stop_overdue(both: &mut Both<'_>, due: &mut Due) -> Nanos {
-    let mut next = NEVER;
-    for seat in both
-        .front
-        .seats
-        .iter_mut()
-        .filter(|seat| seat.is_occupied())
-    {
-        if seat.deadline > both.now {
-            next = next.min(seat.deadline);
-            continue;
-        }
-        if let Some(signal) = seat.stop(&both.shared.hooks) {
-            seat.overdue = true;
-            due.running.extend(seat.promise.take());
-            due.signals.push(signal);
-        }
-        seat.deadline = NEVER;
+fn time_out_running(pool: &mut Locked<'_>) -> Nanos {
+    let due = pool.running.iter().filter(|(.., it)| it.alarm <= pool.now);
+    for slot in due.map(|(slot, ..)| slot).collect::<Vec<_>>() {
+        tasks::time_out(pool, slot);
     }
-    next
+    let alarms = pool.running.iter().map(|(.., task)| task.alarm);
+    alarms.min().unwrap_or(NEVER)
 }

@@ -1,6 +1,7 @@
 //! What each of the pool's errors means to an HTTP client.
 
-use crate::{Error, Reason, TaskError};
+use crate::api::request;
+use crate::{Error, Reason, Request, TaskError};
 use http::header::{CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderValue, Response, StatusCode};
 use std::sync::{LazyLock, OnceLock};
@@ -10,6 +11,8 @@ use std::time::Duration;
 const LONGEST_RETRY: u64 = 60;
 
 /// An [`Error`] as a client should see it. It tells nothing of a panic's message.
+///
+/// Made inside a [`Request`] of which a step has started, it never says that nothing ran.
 ///
 /// Every response made from it carries it as an extension, for outer layers to log or rewrite.
 ///
@@ -43,6 +46,9 @@ pub enum FailureKind {
     Unavailable,
     /// Status 504: the task was running at its deadline, and may have had an effect.
     TimedOut,
+    /// Status 500: the task did not run, but another step of its [`Request`] started, and may have
+    /// had an effect. There is no `Retry-After`, as a blind retry would repeat that step.
+    Incomplete,
     /// Status 500: the task panicked, or the pool is misused.
     Internal,
 }
@@ -54,6 +60,7 @@ impl FailureKind {
             Self::Overloaded => "overloaded",
             Self::Unavailable => "unavailable",
             Self::TimedOut => "timed_out",
+            Self::Incomplete => "incomplete",
             Self::Internal => "internal",
         }
     }
@@ -87,11 +94,13 @@ impl From<&Error> for Failure {
             }
             _ => None,
         };
-        Self {
+        let failure = Self {
             kind: FailureKind::of(error),
             retry_after_secs: spread(backlog.unwrap_or_default()),
             knows_backlog: backlog.is_some(),
-        }
+        };
+        let corrected = request::with_current(|request| failure.within(request));
+        corrected.flatten().unwrap_or(failure)
     }
 }
 
@@ -106,7 +115,7 @@ impl Failure {
         match self.kind {
             FailureKind::Overloaded | FailureKind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
             FailureKind::TimedOut => StatusCode::GATEWAY_TIMEOUT,
-            FailureKind::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+            FailureKind::Incomplete | FailureKind::Internal => StatusCode::INTERNAL_SERVER_ERROR,
         }
     }
 
@@ -116,6 +125,9 @@ impl Failure {
             FailureKind::Overloaded => "The service is overloaded and did not start the work.",
             FailureKind::Unavailable => "The service is unavailable and did not start the work.",
             FailureKind::TimedOut => "The work started but did not finish in time.",
+            FailureKind::Incomplete => {
+                "Part of the work started, but the service could not do the rest."
+            }
             FailureKind::Internal => "The service has a fault.",
         }
     }
@@ -140,6 +152,14 @@ impl Failure {
     /// If `content_type` is not a valid header value.
     pub fn response<B>(&self, content_type: &'static str, body: impl Into<B>) -> Response<B> {
         self.respond(HeaderValue::from_static(content_type), body.into())
+    }
+
+    /// The true failure, if this one says that nothing ran although a step of `request` has started.
+    pub(super) fn within(self, request: &Request) -> Option<Self> {
+        (self.retry_after().is_some() && request.started()).then_some(Self {
+            kind: FailureKind::Incomplete,
+            ..self
+        })
     }
 
     /// This failure with the hint that `backlog` gives, if it is an overload with none of its own.

@@ -2,22 +2,25 @@
 //! count of requests would drop when a client leaves although its blocking work goes on.
 
 use super::Failure;
-use super::deadline::Scope;
-use crate::decide::{self, NEVER, Nanos};
-use crate::sys::clock;
+use crate::api::draft::{Draft, Via};
+use crate::api::options::Options;
+use crate::api::request::{self, Request};
+use crate::stats::labels::LabelId;
 use crate::{Error, Handle};
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderValue, Response};
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 use tower_layer::Layer;
 use tower_service::Service;
 
 /// Answers 503 at once, without calling the inner service, when the pool would refuse the
-/// request's task. The [module](super) has an example.
+/// request's task. Each other call is a [`Request`], whose later steps are not refused for load
+/// short of the pool's hard bound. The [module](super) has an example.
 ///
 /// Each such answer counts as one refusal in the pool's stats. A pool whose
 /// [policy](crate::WhenFull) is to wait, discard or evict gets every request while it is open.
@@ -29,9 +32,11 @@ pub struct ShedLayer(Arc<Settings>);
 #[derive(Clone)]
 struct Settings {
     pool: Handle,
-    timeout: Nanos,
+    timeout: Option<Duration>,
     label: Option<&'static str>,
     error_body: Option<ErrorBody>,
+    /// Of any route, for those that have let no request in yet.
+    last_label: Arc<LastLabel>,
 }
 
 #[derive(Clone)]
@@ -45,9 +50,10 @@ impl ShedLayer {
     pub fn new(pool: Handle) -> Self {
         Self(Arc::new(Settings {
             pool,
-            timeout: NEVER,
+            timeout: None,
             label: None,
             error_body: None,
+            last_label: Arc::default(),
         }))
     }
 
@@ -59,11 +65,12 @@ impl ShedLayer {
     /// the deadline: `spawn`, `execute`, and futures spawned on the runtime. Nor is the handler
     /// itself interrupted, so a task that has [committed](crate::Current::commit) is answered.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        Arc::make_mut(&mut self.0).timeout = decide::nanos(timeout);
+        Arc::make_mut(&mut self.0).timeout = Some(timeout);
         self
     }
 
-    /// Counts the requests that this layer sheds under a [label](crate::TaskBuilder::label).
+    /// Counts the requests that this layer sheds under this [label](crate::TaskBuilder::label), in
+    /// place of the one that the route's tasks have lately had.
     pub fn label(mut self, label: &'static str) -> Self {
         Arc::make_mut(&mut self.0).label = Some(label);
         self
@@ -109,7 +116,7 @@ impl fmt::Debug for ShedLayer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ShedLayer")
             .field("pool", &self.0.pool.name())
-            .field("timeout", &decide::between(0, self.0.timeout))
+            .field("timeout", &self.0.timeout)
             .finish_non_exhaustive()
     }
 }
@@ -118,33 +125,83 @@ impl<S> Layer<S> for ShedLayer {
     type Service = Shed<S>;
 
     fn layer(&self, inner: S) -> Shed<S> {
+        let route = Route {
+            settings: Arc::clone(&self.0),
+            last_label: LastLabel::default(),
+        };
         Shed {
             inner,
-            layer: self.clone(),
+            route: Arc::new(route),
         }
     }
 }
 
-impl Settings {
-    fn check(&self) -> Result<(), Failure> {
-        let mut task = self.pool.task();
-        if let Some(label) = self.label {
-            task = task.label(label);
+/// The layer as it is applied to one service, which in axum is one route.
+struct Route {
+    settings: Arc<Settings>,
+    last_label: LastLabel,
+}
+
+/// The label of the first task of the latest request that was let in, if there has been one. The work
+/// of a request that is refused never shows its label, so it is counted under this.
+#[derive(Default)]
+struct LastLabel(AtomicU8);
+
+impl LastLabel {
+    fn get(&self) -> Option<LabelId> {
+        self.0.load(Ordering::Relaxed).checked_sub(1).map(LabelId)
+    }
+
+    fn set(&self, label: LabelId) {
+        if self.get() != Some(label) {
+            self.0.store(label.0 + 1, Ordering::Relaxed);
         }
-        task.check()
-            .map_err(|refusal| Failure::from(&Error::Refused(refusal)))
+    }
+}
+
+impl Route {
+    /// Asks the pool about the current request.
+    fn check(&self) -> Result<(), Failure> {
+        let Settings {
+            pool,
+            label,
+            last_label,
+            ..
+        } = &*self.settings;
+        let options = Options {
+            label: label.map(Into::into),
+            ..Options::default()
+        };
+        let mut draft = Draft::new(&pool.engine, options, None, Via::Run);
+        if label.is_none() {
+            let seen = self.last_label.get().or(last_label.get());
+            draft.submission.class.label = seen.unwrap_or_default();
+        }
+        (draft.check(&pool.engine)).map_err(|refusal| Failure::from(&Error::Refused(refusal)))
+    }
+
+    fn learn_label(&self, request: &Request) {
+        if let Some(label) = request.steps().first_label(&self.settings.pool.engine) {
+            self.last_label.set(label);
+            self.settings.last_label.set(label);
+        }
     }
 
     /// Adds what only the layer knows to a response that was made from a [`Failure`].
-    fn complete<B: From<String>>(&self, response: &mut Response<B>) {
+    fn complete<B>(&self, request: &Request, response: &mut Response<B>)
+    where
+        B: From<String> + From<&'static str>,
+    {
         let Some(mut failure) = response.extensions().get::<Failure>().copied() else {
             return;
         };
-        if let Some(informed) = failure.with_backlog(|| self.pool.retry_after()) {
+        if let Some(incomplete) = failure.within(request) {
+            (failure, *response) = (incomplete, incomplete.problem());
+        } else if let Some(informed) = failure.with_backlog(|| self.settings.pool.retry_after()) {
             failure = informed;
             failure.mark(response);
         }
-        if let Some(body) = &self.error_body {
+        if let Some(body) = &self.settings.error_body {
             body.put(&failure, response);
         }
     }
@@ -164,15 +221,23 @@ impl ErrorBody {
 ///
 /// It is ready whenever the inner service is. A full pool gives a response, not back-pressure,
 /// which axum would ignore.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Shed<S> {
     inner: S,
-    layer: ShedLayer,
+    route: Arc<Route>,
 }
 
-impl<S, Request, B> Service<Request> for Shed<S>
+impl<S: fmt::Debug> fmt::Debug for Shed<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Shed")
+            .field("inner", &self.inner)
+            .finish_non_exhaustive()
+    }
+}
+
+impl<S, Call, B> Service<Call> for Shed<S>
 where
-    S: Service<Request, Response = Response<B>>,
+    S: Service<Call, Response = Response<B>>,
     B: From<String> + From<&'static str>,
 {
     type Response = Response<B>;
@@ -183,24 +248,20 @@ where
         self.inner.poll_ready(cx)
     }
 
-    fn call(&mut self, request: Request) -> Self::Future {
-        let settings = &self.layer.0;
-        let deadline = clock::now().saturating_add(settings.timeout);
-        let _scope = Scope::enter(deadline);
-        match settings.check() {
-            Ok(()) => ResponseFuture {
-                state: State::Admitted {
-                    settings: Arc::clone(settings),
-                    future: self.inner.call(request),
-                    deadline,
-                },
-            },
-            Err(failure) => ResponseFuture {
-                state: State::Refused {
-                    body: settings.error_body.clone(),
-                    failure,
-                },
-            },
+    fn call(&mut self, call: Call) -> Self::Future {
+        let mut request = Request::new();
+        if let Some(timeout) = self.route.settings.timeout {
+            request = request.timeout(timeout);
+        }
+        let mut request = Some(request);
+        let admit = || self.route.check().map(|()| self.inner.call(call));
+        let state = match request::enter(&mut request, admit) {
+            Ok(future) => State::Admitted { future, request },
+            Err(failure) => State::Refused { failure },
+        };
+        ResponseFuture {
+            state,
+            route: Arc::clone(&self.route),
         }
     }
 }
@@ -210,14 +271,15 @@ pin_project_lite::pin_project! {
     pub struct ResponseFuture<F> {
         #[pin]
         state: State<F>,
+        route: Arc<Route>,
     }
 }
 
 pin_project_lite::pin_project! {
     #[project = Projected]
     enum State<F> {
-        Admitted { #[pin] future: F, deadline: Nanos, settings: Arc<Settings> },
-        Refused { failure: Failure, body: Option<ErrorBody> },
+        Admitted { #[pin] future: F, request: Option<Request> },
+        Refused { failure: Failure },
     }
 }
 
@@ -229,20 +291,20 @@ where
     type Output = F::Output;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
-        match self.project().state.project() {
-            Projected::Admitted {
-                future,
-                deadline,
-                settings,
-            } => {
-                let _scope = Scope::enter(*deadline);
-                let mut response = ready!(future.poll(cx))?;
-                settings.complete(&mut response);
+        let this = self.project();
+        match this.state.project() {
+            Projected::Admitted { future, request } => {
+                let polled = request::enter(request, || future.poll(cx));
+                request.iter().for_each(|it| this.route.learn_label(it));
+                let result = ready!(polled);
+                let request = request.take().expect("it is polled to its end once");
+                let mut response = result?;
+                this.route.complete(&request, &mut response);
                 Poll::Ready(Ok(response))
             }
-            Projected::Refused { failure, body } => {
+            Projected::Refused { failure } => {
                 let mut response = failure.problem();
-                if let Some(body) = body {
+                if let Some(body) = &this.route.settings.error_body {
                     body.put(failure, &mut response);
                 }
                 Poll::Ready(Ok(response))

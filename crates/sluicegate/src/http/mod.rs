@@ -1,7 +1,7 @@
 //! Serving HTTP from a pool: a tower layer that sheds load, and responses for the pool's errors.
 //!
-//! [`ShedLayer`] turns a request away before any handler runs if the pool has no room, and gives
-//! the rest a deadline. With the `axum` feature the pool's errors are responses, so a handler
+//! [`ShedLayer`] turns a request away before any handler runs if the pool has no room, and admits
+//! each of the rest once, as a [`Request`](crate::Request). With the `axum` feature the pool's errors are responses, so a handler
 //! needs only `?`. [`Failure`] says which response each error gets.
 //!
 //! When a client disconnects, the server drops the handler's future, and that cancels whatever
@@ -34,10 +34,37 @@
 
 #[cfg(feature = "axum")]
 mod axum;
-pub(crate) mod deadline;
 mod failure;
 mod layer;
 
-pub use deadline::time_left;
 pub use failure::{Failure, FailureKind};
 pub use layer::{ResponseFuture, Shed, ShedLayer};
+
+use crate::api::request;
+use std::time::{Duration, Instant};
+
+/// What remains of the [time-out](ShedLayer::timeout) of the request being handled, if it
+/// has one. Use it to limit anything else that the handler waits for.
+///
+/// ```
+/// # tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+/// use sluicegate::http::{ShedLayer, time_left};
+/// use std::time::Duration;
+/// use tower::{ServiceBuilder, ServiceExt};
+///
+/// let pool = sluicegate::Pool::builder("db").build()?;
+/// let limit = Duration::from_secs(2);
+/// let layer = ShedLayer::new(pool.handle()).timeout(limit);
+/// let service = ServiceBuilder::new().layer(layer).service_fn(async |()| {
+///     assert!(time_left().is_some_and(|left| left <= limit));
+///     Ok::<_, sluicegate::Error>(http::Response::new(String::new()))
+/// });
+///
+/// assert_eq!(service.oneshot(()).await?.status(), 200);
+/// assert_eq!(time_left(), None, "no request is being handled");
+/// # Ok::<(), sluicegate::Error>(()) }).unwrap();
+/// ```
+pub fn time_left() -> Option<Duration> {
+    let deadline = request::with_current(crate::Request::deadline)??;
+    Some(deadline.saturating_duration_since(Instant::now()))
+}

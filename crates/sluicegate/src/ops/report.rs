@@ -92,6 +92,7 @@ impl Settings {
             max_threads: stats.max_threads,
             queue_capacity: bounded(stats.capacity),
             admission: match stats.admission {
+                Admission::Auto => "auto".into(),
                 Admission::Fixed => "fixed".into(),
                 Admission::Watermark(share) => format!("watermark {share}"),
                 Admission::Adaptive => "adaptive".into(),

@@ -1,10 +1,10 @@
 //! When a periodic job runs next. It knows no thread or clock.
 
-use crate::decide::Nanos;
+use crate::time::Nanos;
 
 /// What a job does about ticks that pass while it cannot run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Rhythm {
+pub(super) enum Mode {
     /// Ticks lie on a grid, and missed ones are dropped.
     Skip,
     /// Ticks lie on a grid, and missed ones are run late.
@@ -14,7 +14,7 @@ pub(super) enum Rhythm {
 }
 
 pub(super) struct Cadence {
-    rhythm: Rhythm,
+    mode: Mode,
     /// Never zero.
     period: Nanos,
     /// The earliest tick that has been neither used nor skipped.
@@ -29,9 +29,9 @@ pub(super) struct Next {
 }
 
 impl Cadence {
-    pub(super) fn new(rhythm: Rhythm, period: Nanos, first: Nanos) -> Self {
+    pub(super) fn new(mode: Mode, period: Nanos, first: Nanos) -> Self {
         Self {
-            rhythm,
+            mode,
             period,
             tick: first,
         }
@@ -40,10 +40,10 @@ impl Cadence {
     /// Uses up the tick that was due, whose run is over `now`.
     pub(super) fn after_run(&mut self, now: Nanos) -> Next {
         let following = self.tick.saturating_add(self.period);
-        let (due, skipped) = match self.rhythm {
-            Rhythm::Skip => self.first_after(now, following),
-            Rhythm::CatchUp => (following, 0),
-            Rhythm::FixedDelay => (now.saturating_add(self.period), 0),
+        let (due, skipped) = match self.mode {
+            Mode::Skip => self.first_after(now, following),
+            Mode::CatchUp => (following, 0),
+            Mode::FixedDelay => (now.saturating_add(self.period), 0),
         };
         self.tick = due;
         Next { due, skipped }
@@ -74,11 +74,11 @@ impl Cadence {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::decide::NEVER;
+    use crate::time::NEVER;
 
     /// When the first runs start, and the ticks skipped, for a period of 10 and these run times.
-    fn starts(rhythm: Rhythm, run_times: &[Nanos]) -> (Vec<Nanos>, u64) {
-        let mut cadence = Cadence::new(rhythm, 10, 10);
+    fn starts(mode: Mode, run_times: &[Nanos]) -> (Vec<Nanos>, u64) {
+        let mut cadence = Cadence::new(mode, 10, 10);
         let (mut starts, mut now, mut skipped) = (Vec::new(), 10, 0);
         for run_time in run_times {
             starts.push(now);
@@ -90,29 +90,29 @@ mod tests {
     }
 
     #[test]
-    fn r14_a_slow_job_keeps_its_grid_or_its_gap() {
-        assert_eq!(starts(Rhythm::Skip, &[25; 3]), (vec![10, 40, 70], 6));
-        assert_eq!(starts(Rhythm::FixedDelay, &[25; 3]), (vec![10, 45, 80], 0));
+    fn a_slow_job_keeps_its_grid_or_its_gap() {
+        assert_eq!(starts(Mode::Skip, &[25; 3]), (vec![10, 40, 70], 6));
+        assert_eq!(starts(Mode::FixedDelay, &[25; 3]), (vec![10, 45, 80], 0));
     }
 
     #[test]
     fn catching_up_returns_to_the_grid() {
         let expected = (vec![10, 35, 36, 40, 50], 0);
-        assert_eq!(starts(Rhythm::CatchUp, &[25, 1, 1, 1, 1]), expected);
+        assert_eq!(starts(Mode::CatchUp, &[25, 1, 1, 1, 1]), expected);
     }
 
     #[test]
     fn a_refusal_costs_one_tick_and_waits_for_the_grid() {
-        let mut cadence = Cadence::new(Rhythm::CatchUp, 10, 10);
+        let mut cadence = Cadence::new(Mode::CatchUp, 10, 10);
         assert_eq!(cadence.after_refusal(45).due, 50);
         assert_eq!(cadence.after_run(51).due, 30);
     }
 
     #[test]
     fn no_period_overflows() {
-        for rhythm in [Rhythm::Skip, Rhythm::CatchUp, Rhythm::FixedDelay] {
-            assert_eq!(Cadence::new(rhythm, NEVER, 1).after_run(2).due, NEVER);
-            assert_eq!(Cadence::new(rhythm, NEVER, 1).after_refusal(2).due, NEVER);
+        for mode in [Mode::Skip, Mode::CatchUp, Mode::FixedDelay] {
+            assert_eq!(Cadence::new(mode, NEVER, 1).after_run(2).due, NEVER);
+            assert_eq!(Cadence::new(mode, NEVER, 1).after_refusal(2).due, NEVER);
         }
     }
 }

@@ -1,14 +1,12 @@
 //! Describing a periodic job.
 
 use super::Scheduler;
-use super::cadence::{Cadence, Rhythm};
-use super::periodic::{Periodic, Recurring, Routine};
-use super::timer::Timer;
-use crate::api::Options;
+use super::cadence::{Cadence, Mode};
+use super::periodic::{Periodic, Routine, Settings};
+use crate::api::options::{Options, task_options};
 use crate::task::job;
-use crate::{ConfigError, Error, decide};
+use crate::{ConfigError, Error, time};
 use std::any::TypeId;
-use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -42,7 +40,7 @@ pub struct Every<'a> {
     scheduler: &'a Scheduler,
     period: Duration,
     first_after: Duration,
-    rhythm: Rhythm,
+    mode: Mode,
     stop_on_panic: bool,
     options: Options,
 }
@@ -53,7 +51,7 @@ impl<'a> Every<'a> {
             scheduler,
             period,
             first_after: period,
-            rhythm: Rhythm::Skip,
+            mode: Mode::Skip,
             stop_on_panic: false,
             options: Options::default(),
         }
@@ -68,14 +66,14 @@ impl<'a> Every<'a> {
     /// Counts each period from the end of the run before, rather than on a grid. No tick can then
     /// be missed, so [`catch_up`](Self::catch_up) has no effect.
     pub fn fixed_delay(mut self) -> Self {
-        self.rhythm = Rhythm::FixedDelay;
+        self.mode = Mode::FixedDelay;
         self
     }
 
     /// Runs missed ticks late, one straight after another, rather than skipping them.
     pub fn catch_up(mut self) -> Self {
-        if self.rhythm == Rhythm::Skip {
-            self.rhythm = Rhythm::CatchUp;
+        if self.mode == Mode::Skip {
+            self.mode = Mode::CatchUp;
         }
         self
     }
@@ -87,16 +85,8 @@ impl<'a> Every<'a> {
         self
     }
 
-    /// The [label](crate::TaskBuilder::label) of each run.
-    pub fn label(mut self, label: impl Into<Cow<'static, str>>) -> Self {
-        self.options.label = Some(label.into());
-        self
-    }
-
-    /// The [time-out](crate::TaskBuilder::timeout) of each run, from when it is due.
-    pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.options.timeout = Some(timeout);
-        self
+    task_options! {
+        /// The [time-out](crate::TaskBuilder::timeout) of each run, from when it is due.
     }
 
     /// Starts the job. It fails if the period is zero, the scheduler is full or the pool is closed.
@@ -136,19 +126,16 @@ impl<'a> Every<'a> {
         if self.period.is_zero() {
             return Err(ConfigError::new("every", "the period must not be zero").into());
         }
-        let desk = &self.scheduler.desk;
-        let mut handle = None;
-        desk.admit(state)?.set(self.first_after, |key, first| {
-            Timer::Periodic(Box::new(Recurring {
-                routine,
-                handle: handle.insert(Periodic::new(Arc::clone(desk), key)).clone(),
-                cadence: Cadence::new(self.rhythm, decide::nanos(self.period), first),
-                options: self.options,
-                state,
-                stop_on_panic: self.stop_on_panic,
-                has_panicked: false,
-            }))
-        });
-        Ok(handle.expect("the timer has been made"))
+        let timers = &self.scheduler.timers;
+        let first = timers.after(self.first_after);
+        let settings = Settings {
+            options: self.options,
+            state,
+            stop_on_panic: self.stop_on_panic,
+        };
+        let cadence = Cadence::new(self.mode, time::nanos(self.period), first);
+        let job = Periodic::new(Arc::clone(timers), routine, settings, cadence);
+        job.arm(&mut *timers.admit(state)?, first);
+        Ok(job)
     }
 }

@@ -1,46 +1,34 @@
 //! Delayed and periodic tasks, on an ordinary pool.
 //!
-//! `agenda`, `approach`, `cadence` and `stamp` make the timing decisions, and are told the time.
-//! `desk` holds them under a lock, `dispatch` is the thread that acts on them, `timer` is what it
-//! hands to the pool, and the rest is what users hold.
+//! `timers` holds them until they are due, `cadence` says when a periodic job is due again, and the
+//! rest is what users hold.
 
-mod agenda;
-mod approach;
 mod cadence;
-mod desk;
-mod dispatch;
 mod every;
 mod once;
 mod periodic;
-mod stamp;
-#[cfg(all(test, not(sluicegate_loom)))]
-mod tests;
-mod timer;
+mod timers;
 
 pub use every::Every;
 pub use once::Once;
 pub use periodic::{Ended, Periodic, PeriodicStats};
 
-use crate::api::Options;
-use crate::sys::lock;
+use crate::api::options::Options;
 use crate::{Handle, Refused, Task};
-use desk::Desk;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
+use timers::Timers;
 
 const DEFAULT_CAPACITY: usize = 1 << 20;
-
-/// The agenda numbers its entries in 32 bits, those of tasks in the pool included.
-const MAX_CAPACITY: usize = 1 << 30;
 
 /// Submits tasks to a pool later, or again and again.
 ///
 /// A task that falls due is an ordinary task of the pool, with its bound, stats and shutdown. If
 /// there is no room for it just then, it is refused, whatever the pool's [`WhenFull`](crate::WhenFull).
 ///
-/// The scheduler has one thread, which starts with the first timer, sleeps until one is due and
-/// runs no task. Dropping the scheduler or closing the pool ends every pending timer at once, as
+/// The scheduler has no thread of its own: the pool's timer thread submits each task when it is
+/// due. Dropping the scheduler or closing the pool ends every pending timer at once, as
 /// [`ShutDown`](crate::TaskError::ShutDown).
 ///
 /// ```
@@ -59,7 +47,7 @@ const MAX_CAPACITY: usize = 1 << 30;
 /// ```
 #[must_use = "its timers end when the scheduler is dropped"]
 pub struct Scheduler {
-    desk: Arc<Desk>,
+    timers: Arc<Timers>,
 }
 
 /// A snapshot of a scheduler. What became of the tasks that it submitted is in the pool's
@@ -88,7 +76,7 @@ impl Scheduler {
     }
 
     /// A scheduler that refuses a timer as [`Full`](crate::Reason::Full) while `capacity` are
-    /// pending, or 2<sup>30</sup> if that is less. Memory is taken as timers are set.
+    /// pending. Memory is taken as timers are set.
     ///
     /// ```
     /// use sluicegate::{Pool, Reason, Scheduler};
@@ -105,7 +93,7 @@ impl Scheduler {
     /// ```
     pub fn with_capacity(pool: Handle, capacity: usize) -> Self {
         Self {
-            desk: Desk::new(pool.shared, capacity.min(MAX_CAPACITY)),
+            timers: Timers::new(pool.engine, capacity),
         }
     }
 
@@ -140,20 +128,23 @@ impl Scheduler {
 
     /// A snapshot of the scheduler.
     pub fn stats(&self) -> SchedulerStats {
-        lock(&self.desk.book).stats
+        self.timers.lock().stats
     }
 }
 
 impl Drop for Scheduler {
     fn drop(&mut self) {
-        self.desk.close();
+        self.timers
+            .close()
+            .into_iter()
+            .for_each(|cleanup| cleanup());
     }
 }
 
 impl fmt::Debug for Scheduler {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Scheduler")
-            .field("pool", &self.desk.pool.hooks.name)
+            .field("pool", &self.timers.engine.hooks.name)
             .field("stats", &self.stats())
             .finish()
     }

@@ -1,15 +1,24 @@
 //! Describing a delayed task.
 
 use super::Scheduler;
-use super::timer::{Terms, Timer};
-use crate::api::Options;
-use crate::task::Address;
-use crate::task::answer;
+use super::periodic::Ended;
+use super::timers::{Cleanup, State, Timer, Timers};
+use crate::api::options::{Options, task_options};
+use crate::engine::Engine;
+use crate::engine::local::{self, Role};
+use crate::engine::submit::Rejected;
+use crate::panic::ignore_panic;
+use crate::queue::timers::TimerKey;
+use crate::stats::Outcome;
+use crate::task::cell::{AnyCell, Cell};
 use crate::task::context::Context;
-use crate::task::job::{self, Plain, Stateful, Work};
-use crate::{Refused, Task};
-use std::borrow::Cow;
-use std::marker::PhantomData;
+use crate::task::hooks::Hooks;
+use crate::task::job::{self, Job, Plain, Stateful, Work};
+use crate::task::state::TaskState;
+use crate::task::{Cause, Owner};
+use crate::{Cancel, Reason, Refused, Task, TaskError};
+use std::any::TypeId;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// A delayed task's options, from [`Scheduler::once`]. End with [`spawn`](Self::spawn).
@@ -34,16 +43,8 @@ pub struct Once<'a> {
 }
 
 impl Once<'_> {
-    /// The task's [label](crate::TaskBuilder::label).
-    pub fn label(mut self, label: impl Into<Cow<'static, str>>) -> Self {
-        self.options.label = Some(label.into());
-        self
-    }
-
-    /// The task's [time-out](crate::TaskBuilder::timeout), from when it is due.
-    pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.options.timeout = Some(timeout);
-        self
+    task_options! {
+        /// The task's [time-out](crate::TaskBuilder::timeout), from when it is due.
     }
 
     /// See [`Scheduler::after`].
@@ -54,7 +55,6 @@ impl Once<'_> {
         T: Send + 'static,
     {
         self.spawn_work(Plain(task))
-            .map_err(|refused| refused.map(|work| work.0))
     }
 
     /// As [`spawn`](Self::spawn), lending the task its [worker's state](crate::Builder::worker_state).
@@ -75,26 +75,104 @@ impl Once<'_> {
         S: 'static,
         T: Send + 'static,
     {
-        self.spawn_work(Stateful(task, PhantomData))
-            .map_err(|refused| refused.map(|work| work.0))
+        self.spawn_work(Stateful::new(task))
     }
 
-    #[inline]
-    fn spawn_work<W: Work>(self, work: W) -> Result<Task<W::Output>, Refused<W>> {
-        let desk = &self.scheduler.desk;
-        let mut terms = Terms {
-            options: self.options,
-            state: W::STATE,
-            context: Context::default(),
+    fn spawn_work<W: Work>(self, work: W) -> Result<Task<W::Output>, Refused<W::Closure>> {
+        let (timers, mut context) = (&self.scheduler.timers, Context::default());
+        context.capture(&timers.engine.settings.propagators, &timers.engine.hooks);
+        let (due, needs) = (timers.after(self.delay), W::state_type());
+        let mut state = match timers.admit(needs) {
+            Ok(state) => state,
+            Err(refusal) => return Err(Refused::new(refusal, work.into_closure())),
         };
-        terms.context.capture(&desk.pool);
-        let (terms, (promise, answer)) = (terms.unless_plain(), answer::channel());
-        let key = match desk.admit(W::STATE) {
-            Ok(room) => room.set(self.delay, |_, _| {
-                Timer::Once(job::erase(work, Some(promise)), terms)
-            }),
-            Err(refusal) => return Err(Refused::new(refusal, work)),
+        let cell = Cell::new();
+        let (job, _) = job::new(work, Some(&cell));
+        let is_plain = self.options == Options::default() && needs.is_none() && context.is_empty();
+        let task = Delayed {
+            job,
+            cell: Arc::clone(&cell) as _,
+            terms: (!is_plain).then(|| Box::new((self.options, needs, context))),
         };
-        Ok(Task::new(answer, Address::Held(desk.clone()), key))
+        let key = timers.arm(&mut state, due, Timer::Once(task));
+        Ok(Task::new(
+            cell,
+            Arc::new(DelayedOwner(Arc::clone(timers), key)),
+        ))
+    }
+}
+
+/// A delayed task that is not yet due.
+pub(super) struct Delayed {
+    job: Job,
+    cell: AnyCell,
+    /// Its options, the type of worker state that it needs, and its context. Most have none.
+    terms: Option<Box<(Options, Option<TypeId>, Context)>>,
+}
+
+impl Delayed {
+    /// Offers the task to the pool. If it is refused, the caller must clean up after unlocking.
+    pub(super) fn submit(mut self, timers: &Timers, state: &mut State) -> Option<Cleanup> {
+        let (options, needs, context) = self.terms.take().map(|it| *it).unwrap_or_default();
+        let mut draft = timers.draft(options, needs);
+        draft.submission.extras.context = context;
+        state.stats.pending -= 1;
+        let sent = draft.send(&timers.engine, self, |task| (task.job, Some(task.cell)));
+        let Err((Rejected::Refused(refusal), mut task)) = sent else {
+            state.stats.submitted += 1;
+            return None;
+        };
+        let context = std::mem::take(&mut draft.submission.extras.context);
+        task.terms = Some(Box::new((Options::default(), None, context)));
+        if refusal.reason() != Reason::Closed {
+            state.stats.refused += 1;
+            task.job.store_error(TaskError::Refused(refusal));
+        }
+        Some(task.end(Ended::ShutDown, &timers.engine))
+    }
+
+    /// Resolves the handle of a task that will never run.
+    pub(super) fn end(self, why: Ended, engine: &Engine) -> Cleanup {
+        let wakeup = self.cell.state.resolve(match why {
+            Ended::Cancelled => Outcome::Cancelled,
+            _ => Outcome::ShutDown,
+        });
+        let hooks = Arc::clone(&engine.hooks);
+        Box::new(move || {
+            ignore_panic(|| wakeup.into_iter().for_each(|wakeup| wakeup.wake()));
+            hooks.drop_safely(self.job);
+            hooks.drop_safely(self.terms);
+        })
+    }
+}
+
+/// A handle's way to its delayed task, before it is due and after.
+struct DelayedOwner(Arc<Timers>, TimerKey);
+
+impl Owner for DelayedOwner {
+    fn cancel(&self, task: &TaskState, cause: Cause) -> Cancel {
+        let (timers, mut state) = (&self.0, self.0.lock());
+        let timer = state.queue.remove(self.1);
+        let cleanup = timer.map(|timer| timers.end(&mut state, timer, Ended::Cancelled));
+        drop(state);
+        match cleanup {
+            Some(cleanup) => {
+                cleanup();
+                Cancel::Removed
+            }
+            None => timers.engine.cancel(task, cause),
+        }
+    }
+
+    /// A worker first waits for the task to fall due, as it may be the only one to run it (P10).
+    fn run_inline(&self, task: &TaskState) {
+        if local::role_in(&self.0.engine) == Some(Role::Worker) {
+            self.0.await_due(self.1);
+            self.0.engine.run_inline(task);
+        }
+    }
+
+    fn hooks(&self) -> &Hooks {
+        &self.0.engine.hooks
     }
 }

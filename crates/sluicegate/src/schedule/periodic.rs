@@ -1,16 +1,17 @@
 //! A job that runs again and again, and the handle on it.
 
-use super::agenda::Key;
 use super::cadence::{Cadence, Next};
-use super::desk::Desk;
-use super::timer::Terms;
-use crate::TaskError;
-use crate::api::Options;
-use crate::decide::Nanos;
-use crate::engine::{Hooks, Turn};
-use crate::sys::{self, Condvar, Mutex, local, lock};
-use crate::task::Keeper;
-use crate::task::job::State;
+use super::timers::{Cleanup, State, Timer, Timers};
+use crate::api::options::Options;
+use crate::engine::submit::Rejected;
+use crate::queue::timers::TimerKey;
+use crate::sync::{self, Condvar, Mutex, local, lock};
+use crate::task::cell::{self, AnyCell};
+use crate::task::hooks::Hooks;
+use crate::task::job::{Job, Run, WorkerState};
+use crate::task::{Cause, Owner};
+use crate::time::Nanos;
+use crate::{Outcome, Reason, TaskError};
 use std::any::TypeId;
 use std::cell::RefCell;
 use std::fmt;
@@ -53,12 +54,38 @@ pub struct PeriodicStats {
     pub shed: u64,
 }
 
+pub(super) type Routine = Box<dyn FnMut(WorkerState<'_>) + Send>;
+
+pub(super) struct Settings {
+    pub(super) options: Options,
+    pub(super) state: Option<TypeId>,
+    pub(super) stop_on_panic: bool,
+}
+
 struct Record {
-    desk: Arc<Desk>,
-    key: Key,
-    /// Taken inside the desk's lock.
-    progress: Mutex<(PeriodicStats, Option<Ended>)>,
+    timers: Arc<Timers>,
+    settings: Settings,
+    /// Locked only by a run, and to drop it at the end.
+    routine: Mutex<Option<Routine>>,
+    /// Taken inside the scheduler's lock.
+    progress: Mutex<Progress>,
     has_ended: Condvar,
+}
+
+struct Progress {
+    stats: PeriodicStats,
+    cadence: Cadence,
+    /// The job is in one place at a time, which is why its runs cannot overlap.
+    place: Place,
+    /// Why it must end once its run is over.
+    must_end: Option<Ended>,
+    ended: Option<Ended>,
+}
+
+enum Place {
+    Timers(TimerKey),
+    Pool(AnyCell),
+    Nowhere,
 }
 
 local! {
@@ -66,11 +93,24 @@ local! {
 }
 
 impl Periodic {
-    pub(super) fn new(desk: Arc<Desk>, key: Key) -> Self {
+    pub(super) fn new(
+        timers: Arc<Timers>,
+        routine: Routine,
+        settings: Settings,
+        cadence: Cadence,
+    ) -> Self {
+        let progress = Progress {
+            stats: PeriodicStats::default(),
+            cadence,
+            place: Place::Nowhere,
+            must_end: None,
+            ended: None,
+        };
         Self(Arc::new(Record {
-            desk,
-            key,
-            progress: Mutex::new(Default::default()),
+            timers,
+            settings,
+            routine: Mutex::new(Some(routine)),
+            progress: Mutex::new(progress),
             has_ended: Condvar::new(),
         }))
     }
@@ -102,29 +142,113 @@ impl Periodic {
     /// Ends the job: no run starts after this, and one in progress is
     /// [asked to stop](crate::current). It never waits.
     pub fn cancel(&self) {
-        if self.ended().is_none() {
-            self.0.desk.cancel(self.0.key);
+        let (timers, mut state) = (&self.0.timers, self.0.timers.lock());
+        let mut progress = lock(&self.0.progress);
+        progress.must_end.get_or_insert(Ended::Cancelled);
+        let place = std::mem::replace(&mut progress.place, Place::Nowhere);
+        drop(progress);
+        match place {
+            Place::Timers(key) => {
+                let timer = state.queue.remove(key);
+                let cleanup = timer.map(|timer| timers.end(&mut state, timer, Ended::Cancelled));
+                drop(state);
+                cleanup.into_iter().for_each(|cleanup| cleanup());
+            }
+            Place::Pool(cell) => {
+                drop(state);
+                timers.engine.cancel(&cell.state, Cause::Choice);
+            }
+            Place::Nowhere => {}
         }
     }
 
     /// Why the job has ended, once its last run is over and its closure has been dropped.
     pub fn ended(&self) -> Option<Ended> {
-        lock(&self.0.progress).1
+        lock(&self.0.progress).ended
     }
 
     /// Blocks for at most `limit` until the job has [ended](Self::ended).
     pub fn await_end(&self, limit: Duration) -> Option<Ended> {
         let progress = lock(&self.0.progress);
-        sys::wait_until(&self.0.has_ended, progress, limit, |now| now.1.is_some()).1
+        sync::wait_until(&self.0.has_ended, progress, limit, |now| {
+            now.ended.is_some()
+        })
+        .ended
     }
 
     /// The job's counts so far.
     pub fn stats(&self) -> PeriodicStats {
-        lock(&self.0.progress).0
+        lock(&self.0.progress).stats
     }
 
-    pub(super) fn count(&self, change: impl FnOnce(&mut PeriodicStats)) {
-        change(&mut lock(&self.0.progress).0);
+    pub(super) fn arm(&self, state: &mut State, due: Nanos) {
+        let key = (self.0.timers).arm(state, due, Timer::Periodic(self.clone()));
+        lock(&self.0.progress).place = Place::Timers(key);
+    }
+
+    fn rearm(&self, state: &mut State, next: impl FnOnce(&mut Cadence, Nanos) -> Next) {
+        let mut progress = lock(&self.0.progress);
+        let next = next(&mut progress.cadence, self.0.timers.now());
+        progress.stats.skipped += next.skipped;
+        state.stats.skipped += next.skipped;
+        drop(progress);
+        self.arm(state, next.due);
+    }
+
+    /// Offers the pool a run. A job outlives whatever started it, so it carries no context from there.
+    pub(super) fn submit(self, state: &mut State) -> Option<Cleanup> {
+        let (timers, settings) = (Arc::clone(&self.0.timers), &self.0.settings);
+        let mut draft = timers.draft(settings.options.clone(), settings.state);
+        // The job is armed again only once its place is free, or its last run might refuse its next.
+        let job = self.clone();
+        draft.submission.extras.on_end = Some(Box::new(move |outcome| job.after_run(outcome)));
+        let cell = cell::detached();
+        let make =
+            |job| -> (Job, _) { (smallbox::smallbox!(OneRun(job)), Some(Arc::clone(&cell))) };
+        match draft.send(&timers.engine, self.clone(), make) {
+            Err((Rejected::Refused(refusal), _)) if refusal.reason() == Reason::Closed => {
+                return Some(timers.end(state, Timer::Periodic(self), Ended::ShutDown));
+            }
+            Err(_) => {
+                state.stats.refused += 1;
+                lock(&self.0.progress).stats.refused += 1;
+                self.rearm(state, Cadence::after_refusal);
+            }
+            Ok(()) => {
+                state.stats.submitted += 1;
+                lock(&self.0.progress).place = Place::Pool(cell);
+            }
+        }
+        None
+    }
+
+    fn after_run(self, outcome: Outcome) {
+        use Outcome::{Completed, Evicted, Expired, Failed, Panicked, TimedOut};
+        let timers = Arc::clone(&self.0.timers);
+        let mut state = timers.lock();
+        let mut progress = lock(&self.0.progress);
+        progress.stats.runs +=
+            u64::from(matches!(outcome, Completed | Failed | Panicked | TimedOut));
+        progress.stats.timed_out += u64::from(outcome == TimedOut);
+        progress.stats.shed += u64::from(matches!(outcome, Evicted | Expired));
+        let ending = (progress.must_end).or(state.is_closed.then_some(Ended::ShutDown));
+        drop(progress);
+        let Some(why) = ending else {
+            return self.rearm(&mut state, Cadence::after_run);
+        };
+        let cleanup = timers.end(&mut state, Timer::Periodic(self), why);
+        drop(state);
+        cleanup();
+    }
+
+    pub(super) fn end(self, why: Ended) -> Cleanup {
+        lock(&self.0.progress).place = Place::Nowhere;
+        Box::new(move || {
+            let routine = lock(&self.0.routine).take();
+            self.0.timers.engine.hooks.drop_safely(routine);
+            lock(&self.0.progress).ended = Some(why);
+            self.0.has_ended.notify_all();
+        })
     }
 }
 
@@ -137,72 +261,28 @@ impl fmt::Debug for Periodic {
     }
 }
 
-pub(super) type Routine = Box<dyn FnMut(State<'_>) + Send>;
+/// One run of a job, as a task of the pool.
+struct OneRun(Periodic);
 
-/// The job itself.
-pub(super) struct Recurring {
-    pub(super) routine: Routine,
-    pub(super) handle: Periodic,
-    pub(super) cadence: Cadence,
-    pub(super) options: Options,
-    pub(super) state: Option<TypeId>,
-    pub(super) stop_on_panic: bool,
-    pub(super) has_panicked: bool,
-}
-
-impl Recurring {
-    /// A job outlives whatever started it, so it carries no context from there.
-    pub(super) fn terms(&self) -> Terms {
-        Terms {
-            options: self.options.clone(),
-            state: self.state,
-            ..Terms::default()
+impl Run for OneRun {
+    fn call(&mut self, state: WorkerState<'_>, _: &Hooks) {
+        struct Restore(Option<Periodic>);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                RUNNING.with(|running| running.replace(self.0.take()));
+            }
         }
+        let _restore = Restore(RUNNING.with(|running| running.replace(Some(self.0.clone()))));
+        (lock(&self.0.0.routine).as_mut()).expect("a job that has ended is not run")(state);
     }
 
-    /// Makes one run, and says whether it panicked.
-    pub(super) fn run(&mut self, turn: &mut Turn<'_>) -> bool {
-        let outer = RUNNING.with(|running| running.replace(Some(self.handle.clone())));
-        let result = turn.call(&mut self.routine);
-        RUNNING.with(|running| running.replace(outer));
-        let panicked = result.map_err(|panic| turn.hooks().report(&panic)).is_err();
-        self.has_panicked |= panicked;
-        self.handle.count(|stats| {
-            stats.runs += 1;
-            stats.panicked += u64::from(panicked);
-        });
-        panicked
-    }
-
-    pub(super) fn count_unstarted(&self, why: &TaskError) {
-        if matches!(why, TaskError::Evicted | TaskError::Expired) {
-            self.handle.count(|stats| stats.shed += 1);
+    /// Only a panic comes here. Handing it back has it reported.
+    fn store_error(&mut self, error: TaskError) -> Option<TaskError> {
+        let mut progress = lock(&self.0.0.progress);
+        progress.stats.panicked += 1;
+        if self.0.0.settings.stop_on_panic {
+            progress.must_end = Some(Ended::Panicked);
         }
-    }
-
-    /// Why the job must end of its own accord, if it must.
-    pub(super) fn verdict(&self) -> Option<Ended> {
-        (self.stop_on_panic && self.has_panicked).then_some(Ended::Panicked)
-    }
-
-    pub(super) fn after_run(&mut self, now: Nanos) -> Next {
-        let next = self.cadence.after_run(now);
-        self.handle.count(|stats| stats.skipped += next.skipped);
-        next
-    }
-
-    pub(super) fn after_refusal(&mut self, now: Nanos) -> Next {
-        let next = self.cadence.after_refusal(now);
-        self.handle.count(|stats| {
-            stats.refused += 1;
-            stats.skipped += next.skipped;
-        });
-        next
-    }
-
-    pub(super) fn end(self, why: Ended, hooks: &Hooks) {
-        hooks.drop_safely(self.routine);
-        lock(&self.handle.0.progress).1 = Some(why);
-        self.handle.0.has_ended.notify_all();
+        Some(error)
     }
 }

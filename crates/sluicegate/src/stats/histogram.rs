@@ -1,6 +1,6 @@
 //! A histogram of durations that is cheap enough to be always on.
 
-use crate::decide::Nanos;
+use crate::time::Nanos;
 use std::fmt;
 use std::time::Duration;
 
@@ -42,6 +42,11 @@ impl Histogram {
     pub(crate) fn record(&mut self, time: Nanos) {
         self.sum += u128::from(time);
         self.counts[bucket_of(time)] += 1;
+    }
+
+    pub(super) fn add(&mut self, other: &Self) {
+        self.sum += other.sum;
+        std::iter::zip(&mut self.counts, other.counts).for_each(|(count, more)| *count += more);
     }
 
     /// How many durations were recorded.

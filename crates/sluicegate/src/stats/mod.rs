@@ -1,14 +1,17 @@
 //! What a pool tells about itself.
 
+pub(crate) mod counts;
+#[cfg(feature = "tracing")]
+pub(crate) mod episode;
 mod histogram;
 pub(crate) mod labels;
 #[cfg(any(feature = "ops", feature = "prometheus"))]
 mod rest;
-pub(crate) mod tally;
 
 pub use histogram::Histogram;
 
-use crate::{Admission, Reason};
+use crate::error::Reason;
+use crate::policy::Admission;
 use std::fmt;
 use std::time::Duration;
 
@@ -45,6 +48,8 @@ pub struct Stats {
     pub core_threads: usize,
     /// The setting [`max_threads`](crate::Builder::max_threads).
     pub max_threads: usize,
+    /// How many tasks may run at once just now.
+    pub thread_limit: usize,
     /// The setting [`queue_capacity`](crate::Builder::queue_capacity); `usize::MAX` if unbounded.
     pub capacity: usize,
     /// The setting [`keep_alive`](crate::Builder::keep_alive).
@@ -60,6 +65,8 @@ pub struct Stats {
     pub accepted: u64,
     /// Tasks that returned normally.
     pub completed: u64,
+    /// Tasks that returned after saying that they had [failed](crate::Current::fail).
+    pub failed: u64,
     /// Tasks that panicked.
     pub panicked: u64,
     /// Tasks that ran past their deadline and have since ended.
@@ -74,6 +81,10 @@ pub struct Stats {
     pub expired: u64,
     /// Tasks that a shutdown left unstarted.
     pub shut_down: u64,
+    /// Tasks whose caller left before the answer, by dropping a [`run`](crate::Handle::run) future
+    /// or a handle that [cancels on drop](crate::Task::cancel_on_drop). This is no outcome of its
+    /// own: one that was queued is also `cancelled`, and one that was running ends as any other.
+    pub abandoned: u64,
     /// Tasks refused, for any reason. They are not part of `accepted`.
     pub refused: u64,
     /// The same, by reason.
@@ -85,7 +96,7 @@ pub struct Stats {
     pub wait_time: Histogram,
     /// The time from start to end.
     pub run_time: Histogram,
-    /// The moving average of run times that admission reckons with, once a task has ended.
+    /// The recent mean run time, once a task has ended. One lone outlier is left out of it.
     pub typical_run_time: Option<Duration>,
     /// How long the oldest queued task has waited.
     pub oldest_queued: Option<Duration>,
@@ -101,6 +112,7 @@ impl Stats {
     pub fn count(&self, outcome: Outcome) -> u64 {
         match outcome {
             Outcome::Completed => self.completed,
+            Outcome::Failed => self.failed,
             Outcome::Panicked => self.panicked,
             Outcome::TimedOut => self.timed_out,
             Outcome::Cancelled => self.cancelled,
@@ -111,23 +123,25 @@ impl Stats {
         }
     }
 
-    /// How many tasks the pool has given up for lack of room or time: those refused as
-    /// [`Full`](Reason::Full) or [`Overloaded`](Reason::Overloaded), and those discarded, evicted
-    /// or expired. The pool is overloaded while this grows.
+    /// How many tasks were lost for lack of room or time: those refused as [`Full`](Reason::Full)
+    /// or [`Overloaded`](Reason::Overloaded), and those discarded, evicted, expired or abandoned.
+    /// The pool is overloaded while this grows.
     pub fn shed(&self) -> u64 {
         let refused = self.refusals.count(Reason::Full) + self.refusals.count(Reason::Overloaded);
-        refused + self.discarded + self.evicted + self.expired
+        refused + self.discarded + self.evicted + self.expired + self.abandoned
     }
 }
 
 /// The figures for the tasks with one [label](crate::TaskBuilder::label).
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct LabelStats {
     /// The label.
     pub label: String,
     /// As [`Stats::refusals`].
     pub refusals: Refusals,
+    /// As [`Stats::abandoned`].
+    pub abandoned: u64,
     /// As [`Stats::wait_time`].
     pub wait_time: Histogram,
     /// As [`Stats::run_time`].
@@ -170,7 +184,7 @@ impl fmt::Debug for Refusals {
     }
 }
 
-/// How an accepted task ended. Each but the first matches a [`TaskError`](crate::TaskError).
+/// How an accepted task ended. Each but `Completed` and `Failed` matches a [`TaskError`](crate::TaskError).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Outcome {
@@ -190,6 +204,8 @@ pub enum Outcome {
     Expired,
     /// A shutdown left it unstarted.
     ShutDown,
+    /// It returned after saying that it had [failed](crate::Current::fail).
+    Failed,
 }
 
 impl Outcome {
@@ -203,6 +219,7 @@ impl Outcome {
         Self::Evicted,
         Self::Expired,
         Self::ShutDown,
+        Self::Failed,
     ];
 
     /// The name in snake case, for logs and metrics.
@@ -216,6 +233,7 @@ impl Outcome {
             Self::Evicted => "evicted",
             Self::Expired => "expired",
             Self::ShutDown => "shut_down",
+            Self::Failed => "failed",
         }
     }
 }
@@ -232,7 +250,9 @@ pub struct RunningTask {
     pub age: Duration,
     /// Whether it has run for [`stuck_after`](crate::Builder::stuck_after).
     pub stuck: bool,
-    pub(crate) ticket: crate::decide::Ticket,
+    /// Whether it has run past its deadline, so that its caller has been told of the time-out.
+    pub overdue: bool,
+    pub(crate) id: u64,
 }
 
 impl fmt::Display for RunningTask {

@@ -9,11 +9,13 @@ impl Stats {
         let mut rest = LabelStats {
             label: String::new(),
             refusals: self.refusals,
+            abandoned: self.abandoned,
             wait_time: self.wait_time.clone(),
             run_time: self.run_time.clone(),
             outcomes: std::array::from_fn(|index| self.count(Outcome::ALL[index])),
         };
         for part in &self.labels {
+            rest.abandoned -= part.abandoned;
             rest.wait_time = rest.wait_time.since(&part.wait_time);
             rest.run_time = rest.run_time.since(&part.run_time);
             let refusals = zip(&mut rest.refusals.0, &part.refusals.0);

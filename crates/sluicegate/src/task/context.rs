@@ -1,14 +1,13 @@
-//! What travels from the submitter to the task: its span, and the user's own context (P11).
+//! What travels from the submitter to the task: its span and subscriber, and the user's own
+//! values (P11).
 
-use super::Address;
-use super::panic::Payload;
-use crate::engine::{Hooks, Shared};
+use super::hooks::Hooks;
+use crate::panic::Payload;
 use smallbox::{SmallBox, smallbox};
 use std::any::Any;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-#[cfg(feature = "tracing")]
-use tracing::{Span, level_filters::LevelFilter};
+use std::sync::Arc;
 
 /// One captured value. One of up to three words needs no allocation.
 type Value = SmallBox<dyn Any + Send, [usize; 3]>;
@@ -19,12 +18,12 @@ type Body<'a> = &'a mut dyn FnMut(Result<(), Payload>);
 type Install = dyn Fn(Value, &Hooks, Body<'_>) + Send + Sync;
 
 /// One call of [`Builder::context`](crate::Builder::context), with its types erased.
-pub(crate) struct Carrier {
+pub(crate) struct Propagator {
     capture: Box<dyn Fn() -> Value + Send + Sync>,
     install: Box<Install>,
 }
 
-impl Carrier {
+impl Propagator {
     pub(crate) fn new<C: Send + 'static, Guard>(
         capture: impl Fn() -> C + Send + Sync + 'static,
         install: impl Fn(C) -> Guard + Send + Sync + 'static,
@@ -50,38 +49,18 @@ fn guarded<Guard>(install: impl FnOnce() -> Guard, hooks: &Hooks, body: Body<'_>
     }
 }
 
-/// Runs `body`, which must not unwind, outside the spans that this thread has entered.
-#[cfg(feature = "tracing")]
-pub(crate) fn outside_spans(hooks: &Hooks, body: impl FnOnce()) {
-    /// A subscriber may name a current span that no exit ends.
-    const DEEPEST: usize = 256;
-
-    let mut left = Vec::new();
-    hooks.contain(|| {
-        let exit = |span: &Span| span.with_subscriber(|(id, to)| to.exit(id)).is_some();
-        let entered = std::iter::repeat_with(Span::current).take(DEEPEST);
-        left.extend(entered.take_while(exit));
-    });
-    body();
-    hooks.contain(|| {
-        for span in left.into_iter().rev() {
-            span.with_subscriber(|(id, to)| to.enter(id));
-        }
-    });
-}
-
 #[derive(Default)]
 pub(crate) struct Context {
     #[cfg(feature = "tracing")]
-    span: Option<Span>,
+    pub(crate) trace: super::trace::Trace,
     values: Option<Values>,
 }
 
-/// The user's values that are yet to be installed. Most pools have just one.
+/// The user's values that are yet to be installed, one for each propagator. Most pools have just one.
 struct Values {
     first: Option<Value>,
     others: VecDeque<Value>,
-    pool: Address,
+    hooks: Arc<Hooks>,
 }
 
 impl Values {
@@ -90,11 +69,11 @@ impl Values {
     }
 
     /// Installs each value inside the one before.
-    fn around(&mut self, carriers: &[Carrier], hooks: &Hooks, body: Body<'_>) {
-        let Some(((carrier, inner), value)) = carriers.split_first().zip(self.next()) else {
+    fn around(&mut self, propagators: &[Propagator], hooks: &Hooks, body: Body<'_>) {
+        let Some(((outer, inner), value)) = propagators.split_first().zip(self.next()) else {
             return body(Ok(()));
         };
-        (carrier.install)(value, hooks, &mut |installed| match installed {
+        (outer.install)(value, hooks, &mut |installed| match installed {
             Ok(()) => self.around(inner, hooks, body),
             failed => body(failed),
         });
@@ -105,69 +84,52 @@ impl Drop for Values {
     /// One by one: a second panic, while the first unwinds, would abort the process (P9).
     fn drop(&mut self) {
         while let Some(value) = self.next() {
-            self.pool.contain(|| drop(value));
+            self.hooks.drop_safely(value);
         }
     }
 }
 
 impl Context {
-    /// Fills this context where it lies. Most stay empty, and moving one would cost them too.
-    #[inline(always)]
-    pub(crate) fn capture(&mut self, pool: &Shared) {
-        // One relaxed load tells that no subscriber listens, and so that there is no span.
+    /// Takes in this thread's context. A panic in the user's `capture` goes to the submitter.
+    #[inline]
+    pub(crate) fn capture(&mut self, propagators: &[Propagator], hooks: &Arc<Hooks>) {
         #[cfg(feature = "tracing")]
-        if LevelFilter::current() != LevelFilter::OFF {
-            self.capture_span();
-        }
-        if !pool.hooks.carriers.is_empty() {
-            self.capture_values(pool);
+        self.trace.capture();
+        if !propagators.is_empty() {
+            self.capture_values(propagators, hooks);
         }
     }
 
-    #[cfg(feature = "tracing")]
-    fn capture_span(&mut self) {
-        self.span = Some(Span::current()).filter(|span| !span.is_none());
-    }
-
-    fn capture_values(&mut self, pool: &Shared) {
+    fn capture_values(&mut self, propagators: &[Propagator], hooks: &Arc<Hooks>) {
         let values = self.values.insert(Values {
             first: None,
             others: VecDeque::new(),
-            pool: pool.listing.address(),
+            hooks: Arc::clone(hooks),
         });
-        let mut captured = pool.hooks.carriers.iter().map(|one| (one.capture)());
+        let mut captured = propagators.iter().map(|one| (one.capture)());
         values.first = captured.next();
         captured.for_each(|value| values.others.push_back(value));
-    }
-
-    #[cfg(feature = "tracing")]
-    #[inline]
-    pub(super) fn has_span(&self) -> bool {
-        self.span.is_some()
     }
 
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         #[cfg(feature = "tracing")]
-        if self.has_span() {
+        if !self.trace.is_empty() {
             return false;
         }
         self.values.is_none()
     }
 
     /// Calls `body` once, with as much installed as could be, and leaves this context empty.
-    pub(crate) fn around(&mut self, hooks: &Hooks, body: Body<'_>) {
-        let mut in_span = |entered| match (entered, &mut self.values) {
-            (Ok(()), Some(values)) => values.around(&hooks.carriers, hooks, body),
+    pub(crate) fn around(&mut self, propagators: &[Propagator], hooks: &Hooks, body: Body<'_>) {
+        let mut with_values = |entered| match (entered, &mut self.values) {
+            (Ok(()), Some(values)) => values.around(propagators, hooks, body),
             (entered, _) => body(entered),
         };
         #[cfg(feature = "tracing")]
-        match self.span.take() {
-            Some(span) => guarded(|| span.entered(), hooks, &mut in_span),
-            None => in_span(Ok(())),
-        }
+        guarded(|| self.trace.enter(), hooks, &mut with_values);
         #[cfg(not(feature = "tracing"))]
-        in_span(Ok(()));
+        with_values(Ok(()));
         self.values = None;
     }
 }

@@ -11,7 +11,7 @@ fn fill(pool: &Pool, gate: &Gate) -> Reason {
 }
 
 #[test]
-fn r11_a_watermark_refuses_as_overloaded_and_counts_it() {
+fn a_watermark_refuses_as_overloaded_and_counts_it() {
     for (share, capacity, mark) in [(0.8, 200, 160), (0.07, 100, 7), (0.5, 3, 2), (1e-12, 9, 1)] {
         let pool = Pool::fixed("db", 2).queue_capacity(capacity);
         let pool = pool.admission(Admission::Watermark(share)).build().unwrap();
@@ -25,7 +25,7 @@ fn r11_a_watermark_refuses_as_overloaded_and_counts_it() {
 }
 
 #[test]
-fn r11_a_watermark_outside_zero_to_one_does_not_build() {
+fn a_watermark_outside_zero_to_one_does_not_build() {
     for share in [0.0, 1.0, f64::NAN, -0.5, 80.0, f64::INFINITY] {
         let built = Pool::builder("db").admission(Admission::Watermark(share));
         assert_eq!(built.build().unwrap_err().setting(), "admission");

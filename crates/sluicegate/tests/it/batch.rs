@@ -48,7 +48,7 @@ fn is_closed<T>(outcome: &Result<T, TaskError>) -> bool {
 }
 
 #[test]
-fn f6_an_endless_iterator_is_read_only_a_window_ahead_and_the_rest_is_cancelled() {
+fn an_endless_iterator_is_read_only_a_window_ahead_and_the_rest_is_cancelled() {
     let pool = pool(2, 200);
     let read = Cell::new(0);
     let items = (0..).inspect(|_| read.set(read.get() + 1));
@@ -69,7 +69,7 @@ fn f6_an_endless_iterator_is_read_only_a_window_ahead_and_the_rest_is_cancelled(
 }
 
 #[test]
-fn f6_read_ahead_is_bounded_by_default_even_on_an_unbounded_queue() {
+fn read_ahead_is_bounded_by_default_even_on_an_unbounded_queue() {
     let pool = pool(2, usize::MAX);
     let read = Cell::new(0);
     let items = (0..).inspect(|_| read.set(read.get() + 1));
@@ -79,7 +79,7 @@ fn f6_read_ahead_is_bounded_by_default_even_on_an_unbounded_queue() {
 }
 
 #[tokio::test]
-async fn f20_a_batch_larger_than_the_pool_completes_under_every_policy() {
+async fn a_batch_larger_than_the_pool_completes_under_every_policy() {
     use WhenFull::{CallerRuns, Discard, EvictOldest, Refuse, Wait};
     let expected: Vec<_> = (0..200).collect();
     for policy in [
@@ -193,7 +193,7 @@ fn dropping_a_batch_that_waits_for_room_leaves_nothing_behind() {
 }
 
 #[tokio::test]
-async fn f12_an_evicted_member_yields_its_outcome_and_the_rest_go_on() {
+async fn an_evicted_member_yields_its_outcome_and_the_rest_go_on() {
     let pool = pool(1, 2);
     let gate = Gate::default();
     let mut batch = pool.batch().map(0..4, held(&gate)).into_stream();
@@ -209,7 +209,7 @@ async fn f12_an_evicted_member_yields_its_outcome_and_the_rest_go_on() {
 }
 
 #[test]
-fn f12_a_forced_shutdown_gives_every_item_one_outcome() {
+fn a_forced_shutdown_gives_every_item_one_outcome() {
     for in_order in [true, false] {
         let pool = pool(1, 4);
         let gate = Gate::default();
@@ -230,7 +230,7 @@ fn f12_a_forced_shutdown_gives_every_item_one_outcome() {
 }
 
 #[test]
-fn f12_closing_the_pool_ends_the_wait_of_an_endless_batch() {
+fn closing_the_pool_ends_the_wait_of_an_endless_batch() {
     let pool = pool(1, 0);
     let gate = Gate::default();
     pool.execute(gate.hold()).unwrap();
@@ -409,7 +409,7 @@ async fn among_short_tasks_a_stuck_one_holds_back_no_outcome_that_is_due() {
 }
 
 #[test]
-fn f12_wherever_a_shutdown_strikes_each_outcome_tells_whether_its_item_ran() {
+fn wherever_a_shutdown_strikes_each_outcome_tells_whether_its_item_ran() {
     for round in 0..60 {
         let pool = pool(2, [0, 4, 200][round % 3]);
         let runs = Arc::new([const { AtomicUsize::new(0) }; 300]);

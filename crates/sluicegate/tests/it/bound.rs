@@ -6,7 +6,7 @@ use std::sync::{Arc, Barrier};
 use std::time::Duration;
 
 #[test]
-fn r1_threads_then_the_queue_then_more_threads_then_a_refusal() {
+fn threads_then_the_queue_then_more_threads_then_a_refusal() {
     let pool = sized(2, 3).max_threads(4).build().unwrap();
     let gate = Gate::default();
     for expected in [
@@ -43,14 +43,14 @@ fn five_of_ten_run(pool: &Pool) {
 }
 
 #[test]
-fn r2_a_cold_pool_takes_threads_plus_capacity() {
+fn a_cold_pool_takes_threads_plus_capacity() {
     for _ in 0..20 {
         five_of_ten_run(&sized(2, 3).build().unwrap());
     }
 }
 
 #[test]
-fn r2_a_warm_pool_takes_the_same() {
+fn a_warm_pool_takes_the_same() {
     let pool = sized(2, 3).prestart().build().unwrap();
     assert_eq!(shape(&pool), (2, 0, 0));
     for _ in 0..100 {
@@ -59,7 +59,7 @@ fn r2_a_warm_pool_takes_the_same() {
 }
 
 #[test]
-fn r3_an_unbounded_queue_takes_everything() {
+fn an_unbounded_queue_takes_everything() {
     let pool = Pool::fixed("test", 2).unbounded_queue().build().unwrap();
     let gate = Gate::default();
     (0..1000).for_each(|_| pool.execute(gate.hold()).unwrap());
@@ -69,7 +69,7 @@ fn r3_an_unbounded_queue_takes_everything() {
 }
 
 #[test]
-fn r5_an_unbounded_queue_adds_threads_only_if_they_come_first() {
+fn an_unbounded_queue_adds_threads_only_if_they_come_first() {
     for (growth, expected) in [
         (Growth::QueueFirst, (1, 1, 19)),
         (Growth::ThreadsFirst, (4, 4, 16)),
@@ -84,7 +84,7 @@ fn r5_an_unbounded_queue_adds_threads_only_if_they_come_first() {
 }
 
 #[test]
-fn f3_a_direct_hand_off_never_queues() {
+fn a_direct_hand_off_never_queues() {
     let pool = sized(1, 0).max_threads(2).build().unwrap();
     let gate = Gate::default();
     for accepted in [true, true, false] {
@@ -180,7 +180,7 @@ fn p2_extra_threads_retire_and_the_others_stay() {
 }
 
 #[test]
-fn f7_two_tasks_that_need_each_other_both_start() {
+fn two_tasks_that_need_each_other_both_start() {
     for _ in 0..100 {
         let pool = sized(2, 0).build().unwrap();
         outcome(pool.spawn(|| ()).unwrap()).unwrap();
@@ -193,7 +193,7 @@ fn f7_two_tasks_that_need_each_other_both_start() {
 }
 
 #[test]
-fn f8_a_task_that_races_the_last_retirement_runs() {
+fn a_task_that_races_the_last_retirement_runs() {
     for capacity in [0, 4] {
         let builder = sized(0, capacity).max_threads(1);
         let pool = builder.keep_alive(Duration::ZERO).build().unwrap();

@@ -7,7 +7,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 #[test]
-fn r9_a_time_out_leaves_a_sleeper_and_a_cancel_wakes_it() {
+fn a_time_out_leaves_a_sleeper_and_a_cancel_wakes_it() {
     let (pool, log) = (sized(1, 0).build().unwrap(), Log::new());
     let started = log.note(());
     let sleeper = pool.spawn(|| {
@@ -58,7 +58,7 @@ fn p5_cancelling_anywhere_in_the_queue_frees_that_place_at_once() {
 }
 
 #[test]
-fn f11_dropping_a_queued_run_frees_its_place_and_its_captures() {
+fn dropping_a_queued_run_frees_its_place_and_its_captures() {
     let (pool, log) = (sized(1, 1).build().unwrap(), Log::new());
     let gate = Gate::default();
     gate.occupy(&pool, 1);
@@ -237,7 +237,7 @@ fn p8_a_commit_after_a_cancel_reports_it() {
 }
 
 #[test]
-fn f24_a_cancel_never_touches_the_next_task() {
+fn a_cancel_never_touches_the_next_task() {
     let pool = sized(1, 1).build().unwrap();
     // Stands for the query that a connection is running.
     let query = Arc::new(AtomicUsize::new(0));
@@ -263,7 +263,7 @@ fn f24_a_cancel_never_touches_the_next_task() {
 }
 
 #[test]
-fn f24_a_signal_stays_with_its_task_on_any_thread() {
+fn a_signal_stays_with_its_task_on_any_thread() {
     let pool = sized(1, 1).build().unwrap();
     let (first_gate, next_gate) = (Gate::default(), Gate::default());
     let (send, signals) = mpsc::channel();

@@ -120,7 +120,7 @@ fn p11_a_task_leaves_nothing_behind_whether_it_runs_or_not_and_has_a_handle_or_n
 }
 
 #[test]
-fn f19_a_context_ends_with_its_task_panic_or_not() {
+fn a_context_ends_with_its_task_panic_or_not() {
     let log = Log::new();
     let seen = log.clone();
     let builder = sized(1, 1).on_thread_stop(move || seen.push(TENANT.get()));
@@ -162,7 +162,7 @@ fn span_name() -> Option<&'static str> {
 
 #[test]
 #[cfg(feature = "tracing")]
-fn f19_a_span_ends_with_its_task_panic_or_not() {
+fn a_span_ends_with_its_task_panic_or_not() {
     let (pool, _listening) = traced_pool();
     let first =
         tracing::info_span!("request").in_scope(|| pool.spawn(move || panic!("{:?}", span_name())));

@@ -1,13 +1,14 @@
 //! Deadlines on real pools. A test waits for a deadline only while gates hold everything else.
 
-use crate::support::{Gate, PATIENCE, eventually};
-use sluicegate::{Admission, Handle, Pool, Reason, TaskError, WhenFull, current};
+use crate::support::{Gate, PATIENCE, eventually, teach};
+use sluicegate::{Admission, Handle, ManualClock, Pool, Reason, TaskError, WhenFull, current};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 const SOON: Duration = Duration::from_millis(10);
 const HOUR: Duration = Duration::from_secs(3600);
-const MODES: [Admission; 3] = [
+const MODES: [Admission; 4] = [
+    Admission::Auto,
     Admission::Fixed,
     Admission::Watermark(0.8),
     Admission::Adaptive,
@@ -26,15 +27,8 @@ fn overrun<T: Send + 'static>(
     started.expect("an idle pool starts a task")
 }
 
-/// Lets the pool learn that a task takes at least `run`, and returns what it believes.
-fn teach(pool: &Handle, run: Duration) -> Duration {
-    let task = pool.spawn(move || std::thread::sleep(run)).unwrap();
-    task.join().unwrap();
-    pool.stats().typical_run_time.unwrap()
-}
-
 #[test]
-fn f13_a_queued_task_expires_and_frees_its_place_while_every_worker_is_stuck() {
+fn a_queued_task_expires_and_frees_its_place_while_every_worker_is_stuck() {
     for mode in MODES {
         let pool = Pool::fixed("db", 2).queue_capacity(1).admission(mode);
         let pool = pool.build().unwrap();
@@ -151,8 +145,10 @@ fn a_task_replaces_the_time_out_of_its_pool() {
 #[test]
 fn the_door_refuses_a_task_that_cannot_finish_in_time_unless_a_worker_is_idle() {
     for mode in MODES {
-        let pool = Pool::single("db").admission(mode).build().unwrap();
-        let typical = teach(&pool, SOON);
+        let (clock, typical) = (ManualClock::new(), HOUR / 60);
+        let pool = Pool::single("db").admission(mode).clock(&clock);
+        let pool = pool.build().unwrap();
+        teach(&pool, &clock, 9, typical);
         let hasty = || pool.task().timeout(typical / 2);
         assert_eq!(hasty().check(), Ok(()));
 

@@ -71,7 +71,7 @@ fn p1_root_jobs_are_bounded_and_never_run_on_the_caller() {
 }
 
 #[test]
-fn f24_a_cancel_reaches_every_piece_of_its_task_and_none_of_the_next() {
+fn a_cancel_reaches_every_piece_of_its_task_and_none_of_the_next() {
     let pool = crew_of(2);
     let gate = Gate::default();
     gate.open();

@@ -58,7 +58,7 @@ fn retry_after(response: &Response) -> Option<u64> {
 }
 
 #[tokio::test]
-async fn f22_two_routes_and_a_cloned_router_share_one_limit() {
+async fn two_routes_and_a_cloned_router_share_one_limit() {
     let pool = Pool::single("db").queue_capacity(2).build().unwrap();
     let gate = Gate::default();
     pool.execute(gate.hold()).unwrap();
@@ -97,7 +97,8 @@ async fn a_pool_that_fills_after_the_layer_looked_counts_one_refusal() {
     let gate = Gate::default();
     let hold = gate.hold();
     let handler = async move |State(pool): State<Handle>| {
-        pool.execute(hold)?;
+        // From another thread, so that it is no step of this request.
+        std::thread::scope(|scope| scope.spawn(|| pool.execute(hold)).join().unwrap())?;
         pool.run(|| ()).await
     };
     let app = Router::new()

@@ -19,6 +19,7 @@ mod policies;
 mod random;
 mod resize;
 mod schedule;
+mod schedule_over_time;
 mod settings;
 mod shutdown;
 mod support;

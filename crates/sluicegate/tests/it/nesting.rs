@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 #[test]
-fn f5_a_worker_never_waits_for_room_in_its_own_pool() {
+fn a_worker_never_waits_for_room_in_its_own_pool() {
     let builder = sized(1, 0).when_full(WhenFull::Wait(Duration::MAX));
     let pool = builder.build().unwrap();
     let handle = pool.handle();
@@ -67,7 +67,7 @@ fn p10_one_worker_gets_through_a_tree_of_joins() {
 }
 
 #[test]
-fn f18_a_join_runs_no_task_but_the_one_joined() {
+fn a_join_runs_no_task_but_the_one_joined() {
     let (pool, log) = (sized(1, 2).build().unwrap(), Log::new());
     let (gate, mutex) = (Gate::default(), Arc::new(Mutex::new(())));
     let (hold, handle, held, child) =

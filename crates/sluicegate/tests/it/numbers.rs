@@ -34,6 +34,7 @@ fn p12_each_outcome_is_counted_once_for_the_pool_and_for_its_label() {
     let task = || pool.task().label("job");
     outcome(task().spawn(|| ()).unwrap()).unwrap();
     panic_message(task().spawn(forbidden).unwrap());
+    outcome(task().spawn(|| sluicegate::current().fail()).unwrap()).unwrap();
 
     let gate = Gate::default();
     gate.occupy(&pool, 1);
@@ -66,7 +67,7 @@ fn p12_each_outcome_is_counted_once_for_the_pool_and_for_its_label() {
     }
     assert_eq!(
         (stats.accepted, stats.caller_runs, stats.refused),
-        (7, 1, 2)
+        (8, 1, 2)
     );
     assert_eq!(stats.labels[0].refusals, stats.refusals);
     assert_eq!(

@@ -19,7 +19,7 @@ fn assert_unharmed(pool: &Handle) {
 }
 
 #[test]
-fn r7_values_and_a_panic_reach_their_handles() {
+fn values_and_a_panic_reach_their_handles() {
     let (pool, panics) = with_panic_log(sized(2, 4));
     let square = |n: u32| move || if n == 3 { panic!("no {n}") } else { n * n };
     let [one, two, three, four] = [1, 2, 3, 4].map(|n| pool.spawn(square(n)).unwrap());
@@ -33,7 +33,7 @@ fn r7_values_and_a_panic_reach_their_handles() {
 }
 
 #[test]
-fn r10_a_panic_reaches_the_handle_or_else_the_hook() {
+fn a_panic_reaches_the_handle_or_else_the_hook() {
     let (pool, panics) = with_panic_log(sized(1, 4));
     let gate = Gate::default();
     gate.occupy(&pool, 1);
@@ -51,7 +51,7 @@ fn r10_a_panic_reaches_the_handle_or_else_the_hook() {
 }
 
 #[test]
-fn r10_so_does_a_panic_on_the_caller() {
+fn so_does_a_panic_on_the_caller() {
     let (pool, panics) = with_panic_log(sized(1, 0).when_full(WhenFull::CallerRuns));
     let gate = Gate::default();
     gate.occupy(&pool, 1);
@@ -273,7 +273,7 @@ fn p5_a_task_that_could_not_be_set_up_holds_its_worker_until_its_captures_are_go
 
 #[test]
 #[cfg(target_pointer_width = "64")]
-fn f9_a_thread_that_the_system_denies_is_a_typed_error() {
+fn a_thread_that_the_system_denies_is_a_typed_error() {
     let impossible = || sized(1, 1).stack_size(1 << 60);
     let pool = impossible().build().unwrap();
     let refused = pool.spawn(|| 42).unwrap_err();

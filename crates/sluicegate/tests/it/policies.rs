@@ -13,7 +13,7 @@ const POLICIES: [WhenFull; 5] = [
 ];
 
 #[test]
-fn r4_the_caller_runs_what_does_not_fit() {
+fn the_caller_runs_what_does_not_fit() {
     let pool = sized(1, 1).when_full(WhenFull::CallerRuns).build().unwrap();
     let gate = Gate::default();
     gate.occupy(&pool, 1);
@@ -30,7 +30,7 @@ fn r4_the_caller_runs_what_does_not_fit() {
 }
 
 #[test]
-fn r8_a_closed_pool_hands_the_closure_back_under_every_policy() {
+fn a_closed_pool_hands_the_closure_back_under_every_policy() {
     for policy in POLICIES {
         let pool = sized(1, 1).when_full(policy).build().unwrap();
         let (gate, log) = (Gate::default(), Log::new());
@@ -55,7 +55,7 @@ fn r8_a_closed_pool_hands_the_closure_back_under_every_policy() {
 }
 
 #[test]
-fn r12_a_caller_that_runs_its_refusals_loses_nothing() {
+fn a_caller_that_runs_its_refusals_loses_nothing() {
     let (pool, written) = (sized(1, 2).build().unwrap(), Log::new());
     let gate = Gate::default();
     gate.occupy(&pool, 1);
@@ -72,7 +72,7 @@ fn r12_a_caller_that_runs_its_refusals_loses_nothing() {
 }
 
 #[test]
-fn f4_a_discarded_task_resolves_at_once() {
+fn a_discarded_task_resolves_at_once() {
     for capacity in [0, 1] {
         let builder = sized(1, capacity).when_full(WhenFull::Discard);
         let (pool, log) = (builder.build().unwrap(), Log::new());
@@ -90,7 +90,7 @@ fn f4_a_discarded_task_resolves_at_once() {
 }
 
 #[test]
-fn f4_the_oldest_queued_task_is_evicted_and_resolves_at_once() {
+fn the_oldest_queued_task_is_evicted_and_resolves_at_once() {
     let builder = sized(1, 2).when_full(WhenFull::EvictOldest);
     let (pool, log) = (builder.build().unwrap(), Log::new());
     let gate = Gate::default();
@@ -107,7 +107,7 @@ fn f4_the_oldest_queued_task_is_evicted_and_resolves_at_once() {
 }
 
 #[test]
-fn f4_with_nothing_to_evict_the_task_is_refused() {
+fn with_nothing_to_evict_the_task_is_refused() {
     let builder = sized(1, 0).when_full(WhenFull::EvictOldest);
     let pool = builder.build().unwrap();
     let gate = Gate::default();

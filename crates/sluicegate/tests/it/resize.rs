@@ -10,7 +10,7 @@ fn limits(pool: &Handle) -> (usize, usize, usize) {
 }
 
 #[test]
-fn f14_a_resize_applies_whole_or_not_at_all() {
+fn a_resize_applies_whole_or_not_at_all() {
     let pool = sized(2, 5).max_threads(4).build().unwrap();
     let resizer = pool.resizer();
     let to = |threads, max| resizer.resize().threads(threads).max_threads(max);

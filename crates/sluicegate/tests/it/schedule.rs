@@ -24,7 +24,7 @@ fn holding<T: Send + 'static>(value: T) -> impl Fn() + Send + 'static {
 }
 
 #[test]
-fn f17_a_cancel_drops_the_captures_and_frees_the_room_at_once() {
+fn a_cancel_drops_the_captures_and_frees_the_room_at_once() {
     let (_pool, scheduler) = scheduled(Pool::single("jobs"));
     let captured = Arc::new(());
     let task = scheduler.after(FAR, holding(captured.clone())).unwrap();
@@ -45,7 +45,7 @@ fn f17_a_cancel_drops_the_captures_and_frees_the_room_at_once() {
 }
 
 #[test]
-fn f17_every_way_to_stop_ends_the_timers_at_once_and_cleanly() {
+fn every_way_to_stop_ends_the_timers_at_once_and_cleanly() {
     type Stop = fn(&mut Option<Pool>, &mut Option<Scheduler>);
     let ways: [Stop; 4] = [
         |pool, _| pool.as_ref().unwrap().close(),

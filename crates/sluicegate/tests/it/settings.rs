@@ -27,7 +27,7 @@ fn the_defaults_are_bounded() {
         (stats.capacity, stats.keep_alive),
         (200, Duration::from_secs(30))
     );
-    assert_eq!((stats.timeout, stats.admission), (None, Admission::Fixed));
+    assert_eq!((stats.timeout, stats.admission), (None, Admission::Auto));
     assert_eq!(
         Pool::builder("test")
             .max_threads(1)

@@ -81,7 +81,7 @@ fn p14_a_task_may_shut_its_own_pool_down() {
 }
 
 #[test]
-fn r13_a_shutdown_names_the_task_that_ignores_its_signal() {
+fn a_shutdown_names_the_task_that_ignores_its_signal() {
     let (drain, grace) = (Duration::from_millis(10), Duration::from_millis(5));
     let pool = sized(1, 2).build().unwrap();
     let gate = Gate::default();
@@ -218,7 +218,7 @@ fn p14_dropping_the_async_form_forces_the_stop() {
 }
 
 #[test]
-fn f21_a_submit_that_races_a_forced_stop_is_refused_resolved_or_signalled() {
+fn a_submit_that_races_a_forced_stop_is_refused_resolved_or_signalled() {
     let policies = [
         WhenFull::Refuse,
         WhenFull::Wait(Duration::MAX),
@@ -261,7 +261,7 @@ fn run_on_a_caller<T: Send + 'static>(
 }
 
 #[test]
-fn f21_a_task_on_its_caller_is_signalled_even_if_no_worker_is_left() {
+fn a_task_on_its_caller_is_signalled_even_if_no_worker_is_left() {
     let pool = sized(1, 0).build().unwrap();
     let caller = run_on_a_caller(&pool, || current().sleep(PATIENCE).is_err());
     let report = pool.shutdown(ZERO, PATIENCE);

@@ -1,6 +1,6 @@
 //! Gates, by which a test holds tasks in the state that it needs, and ways to see what happened.
 
-use sluicegate::{Builder, Handle, Outcome, Pool, Stats, Task, TaskError};
+use sluicegate::{Builder, Handle, ManualClock, Outcome, Pool, Stats, Task, TaskError};
 use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex};
@@ -78,6 +78,14 @@ pub(crate) fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
+/// Runs `count` tasks, one after another, that each take `run` on the pool's clock.
+pub(crate) fn teach(pool: &Handle, clock: &ManualClock, count: usize, run: Duration) {
+    for clock in std::iter::repeat_n(clock.clone(), count) {
+        let task = pool.task().timeout(Duration::MAX);
+        outcome(task.spawn(move || clock.advance(run)).unwrap()).unwrap();
+    }
+}
+
 /// A builder with this many threads and places in the queue.
 pub(crate) fn sized(threads: usize, capacity: usize) -> Builder {
     Pool::fixed("test", threads).queue_capacity(capacity)
@@ -98,7 +106,7 @@ pub(crate) fn checked_stats(pool: &Handle) -> Stats {
     let present = (stats.active + stats.queued) as u64;
     assert_eq!(stats.accepted, present + ended, "{stats:?}");
     assert_eq!(stats.refused, stats.refusals.total(), "{stats:?}");
-    let ran = stats.completed + stats.panicked + stats.timed_out;
+    let ran = stats.completed + stats.failed + stats.panicked + stats.timed_out;
     assert_eq!(
         (stats.wait_time.count(), stats.run_time.count()),
         (ran, ran)

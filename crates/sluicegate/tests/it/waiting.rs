@@ -15,7 +15,7 @@ fn await_waiters(pool: &Handle, count: usize) {
 }
 
 #[test]
-fn f1_a_served_waiter_that_is_dropped_passes_its_place_on() {
+fn a_served_waiter_that_is_dropped_passes_its_place_on() {
     let pool = waiting_pool(1, 0);
     let place = block_on(pool.reserve()).unwrap();
     let first = Polled::pending(pool.run(forbidden));
@@ -33,7 +33,7 @@ fn f1_a_served_waiter_that_is_dropped_passes_its_place_on() {
 }
 
 #[test]
-fn f1_a_waiter_that_is_dropped_leaves_the_line() {
+fn a_waiter_that_is_dropped_leaves_the_line() {
     let pool = waiting_pool(1, 0);
     let gate = Gate::default();
     gate.occupy(&pool, 1);
@@ -46,7 +46,7 @@ fn f1_a_waiter_that_is_dropped_leaves_the_line() {
 }
 
 #[test]
-fn f2_a_wait_that_runs_out_is_refused_and_leaves_no_waiter() {
+fn a_wait_that_runs_out_is_refused_and_leaves_no_waiter() {
     let brief = Duration::from_millis(2);
     let pool = waiting_pool(1, 0);
     let gate = Gate::default();

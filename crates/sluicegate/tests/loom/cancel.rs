@@ -64,7 +64,7 @@ fn p8_either_the_commit_wins_or_the_cancel() {
 }
 
 #[test]
-fn f24_neither_the_signal_nor_the_hook_reaches_the_next_task() {
+fn neither_the_signal_nor_the_hook_reaches_the_next_task() {
     explore(3, || {
         let pool = sized(1, 1).build().unwrap();
         let [guard_dropped, ran_late] = [(); 2].map(|()| Arc::new(AtomicBool::new(false)));

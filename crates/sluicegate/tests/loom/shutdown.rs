@@ -27,7 +27,7 @@ fn p6_a_submit_that_races_the_drop_is_refused_or_has_run() {
 }
 
 #[test]
-fn f21_a_submit_races_the_forced_stop() {
+fn a_submit_races_the_forced_stop() {
     explore(3, || {
         let pool = sized(1, 0).build().unwrap();
         let handle = pool.handle();
@@ -46,7 +46,7 @@ fn f21_a_submit_races_the_forced_stop() {
 }
 
 #[test]
-fn f21_a_run_on_the_caller_races_the_forced_stop() {
+fn a_run_on_the_caller_races_the_forced_stop() {
     explore(3, || {
         let pool = sized(1, 0).when_full(WhenFull::CallerRuns).build().unwrap();
         let (handle, _place) = (pool.handle(), block_on(pool.reserve()).unwrap());

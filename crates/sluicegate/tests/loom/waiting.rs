@@ -44,7 +44,7 @@ fn p7_a_waiter_races_a_worker_that_retires() {
 }
 
 #[test]
-fn f1_a_waiter_that_is_dropped_as_it_is_served_passes_its_turn_on() {
+fn a_waiter_that_is_dropped_as_it_is_served_passes_its_turn_on() {
     explore(3, || {
         let pool = waiting_pool(0);
         pool.execute(|| ()).unwrap();

@@ -23,12 +23,12 @@ fn p12_a_worker_wakes_for_each_task_and_a_join_frees_its_room() {
 }
 
 #[test]
-fn f7_two_tasks_wake_two_sleepers() {
+fn two_tasks_wake_two_sleepers() {
     explore(2, || meet(&sized(2, 0).prestart().build().unwrap()));
 }
 
 #[test]
-fn f7_two_tasks_get_the_idle_worker_and_a_new_one() {
+fn two_tasks_get_the_idle_worker_and_a_new_one() {
     explore(2, || {
         let pool = sized(2, 0).build().unwrap();
         pool.spawn(|| ()).unwrap().join().unwrap();
@@ -53,7 +53,7 @@ fn p1_two_submitters_race_for_one_place() {
 }
 
 #[test]
-fn f8_a_submit_races_the_last_retirement() {
+fn a_submit_races_the_last_retirement() {
     explore(3, || {
         let builder = sized(0, 1).max_threads(1).keep_alive(Duration::ZERO);
         let pool = builder.build().unwrap();

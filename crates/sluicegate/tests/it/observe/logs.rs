@@ -180,14 +180,14 @@ mod thread {
     }
 
     #[test]
-    fn the_watch_dozes_while_the_pool_is_idle_wakes_with_it_and_ends_with_it() {
+    fn the_monitor_pauses_while_the_pool_is_idle_wakes_with_it_and_ends_with_it() {
         let log = Log::new();
         let pool = log.pool(Pool::single("doze").stuck_after(Duration::from_millis(10)));
         pool.spawn(|| ()).unwrap().join().unwrap();
-        eventually("the watch sleeps through ten of its ticks", || {
-            let before = sleeps_of("watch:doze");
+        eventually("the monitor sleeps through ten of its ticks", || {
+            let before = sleeps_of("monitor:doze");
             std::thread::sleep(Duration::from_millis(100));
-            before.is_some() && before == sleeps_of("watch:doze")
+            before.is_some() && before == sleeps_of("monitor:doze")
         });
 
         let (gate, known) = (Gate::default(), log.lines().len());
@@ -196,18 +196,20 @@ mod thread {
 
         gate.open();
         assert!(pool.shutdown(PATIENCE, PATIENCE).is_clean());
-        eventually("the watch is gone", || sleeps_of("watch:doze").is_none());
+        eventually("the monitor is gone", || {
+            sleeps_of("monitor:doze").is_none()
+        });
     }
 
     #[test]
-    fn with_no_subscriber_there_is_no_watch() {
+    fn with_no_subscriber_there_is_no_monitor() {
         let pool = Pool::single("unheard").queue_capacity(0).build().unwrap();
         let gate = Gate::default();
         pool.execute(gate.hold()).unwrap();
         assert!(pool.execute(|| ()).is_err());
         gate.await_arrivals(1);
         assert!(sleeps_of("unheard-1").is_some());
-        assert_eq!(sleeps_of("watch:unheard"), None);
+        assert_eq!(sleeps_of("monitor:unheard"), None);
     }
 }
 

@@ -207,13 +207,17 @@ impl Trial {
         });
         assert_eq!(self.started, started);
 
-        while let Some(Poll::Ready(served)) = self.waiters.front_mut().map(Polled::poll) {
-            self.waiters.pop_front();
-            match served {
-                Ok(place) => self.places.push(place),
-                Err(no) => assert!(model.closed && no.reason() == Reason::Closed),
+        // A worker wakes a waiter just after it has answered the task that made the room.
+        eventually("the waiters were served", || {
+            while let Some(Poll::Ready(served)) = self.waiters.front_mut().map(Polled::poll) {
+                self.waiters.pop_front();
+                match served {
+                    Ok(place) => self.places.push(place),
+                    Err(no) => assert!(model.closed && no.reason() == Reason::Closed),
+                }
             }
-        }
+            self.waiters.len() <= model.waiting
+        });
         assert!(
             self.waiters
                 .iter_mut()

@@ -1,0 +1,193 @@
+//! A task on its way from a user's call to the engine. Every way to submit goes through here.
+
+use super::options::Options;
+use super::request::{self, Steps};
+use crate::engine::Engine;
+use crate::engine::submit::{self, Rejected, Submission, Submitter};
+use crate::engine::waiters::Place;
+use crate::error::{Refusal, Refused};
+use crate::policy::WhenFull;
+use crate::stats::labels::LabelId;
+use crate::task::cell::{AnyCell, Cell};
+use crate::task::job::{self, Job, Work};
+use crate::task::{Class, Extras, Task};
+use crate::time::{self, NEVER, Nanos};
+use std::any::TypeId;
+use std::sync::Arc;
+
+/// The call that a task comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Via {
+    /// `spawn` or `execute`, whose task may outlive its caller.
+    Spawn,
+    /// `run`, whose caller awaits the task.
+    Run,
+    /// `reserve`, whose task is yet to be made.
+    Reserve,
+}
+
+pub(crate) struct Draft {
+    pub(crate) submission: Submission,
+    /// The request of which it is a step.
+    steps: Option<Arc<Steps>>,
+}
+
+impl Draft {
+    /// Starts the clock of a task that takes worker state of the type `state`, or none.
+    #[inline]
+    pub(crate) fn new(engine: &Engine, options: Options, state: Option<TypeId>, via: Via) -> Self {
+        let now = engine.settings.clock.now();
+        let label = engine.labels.id(options.label.as_deref());
+        let when_full = options.when_full.unwrap_or(engine.settings.when_full);
+        let deadline = match via {
+            Via::Reserve => NEVER,
+            _ => deadline(engine, &options, now),
+        };
+        let submission = Submission {
+            now,
+            deadline,
+            class: Class {
+                label,
+                has_deadline: deadline != NEVER,
+                may_be_abandoned: via == Via::Run,
+                waits_for_room: via == Via::Reserve || matches!(when_full, WhenFull::Wait(_)),
+                ..Class::default()
+            },
+            state,
+            when_full,
+            submitter: if via == Via::Spawn {
+                Submitter::Blocking
+            } else {
+                Submitter::Async
+            },
+            place: None,
+            is_promised: false,
+            opens_request: false,
+            extras: Extras {
+                unlisted_label: options.label.filter(|_| label == LabelId::OTHER),
+                ..Extras::default()
+            },
+        };
+        let mut draft = Self {
+            submission,
+            steps: None,
+        };
+        request::with_current(|request| draft.join(engine, request, via));
+        draft
+    }
+
+    /// Makes the task a step of `request`.
+    fn join(&mut self, engine: &Engine, request: &request::Request, via: Via) {
+        let (task, steps) = (&mut self.submission, request.steps());
+        if let Some(deadline) = request.deadline().filter(|_| via == Via::Run) {
+            task.deadline = task.deadline.min(engine.settings.clock.moment(deadline));
+            task.class.has_deadline = true;
+        }
+        task.class.in_request = true;
+        (task.class.is_later_step, task.opens_request) = steps.standing_with(engine);
+        self.steps = Some(Arc::clone(steps));
+    }
+
+    #[inline]
+    pub(crate) fn capture_context(&mut self, engine: &Engine) {
+        let (task, propagators) = (&mut self.submission, &engine.settings.propagators);
+        task.extras.context.capture(propagators, &engine.hooks);
+        if !propagators.is_empty() {
+            // That ran user code, whose time is not the pool's.
+            task.now = engine.settings.clock.now();
+        }
+    }
+
+    pub(crate) fn use_place(&mut self, engine: &Engine, place: Place) {
+        self.submission.place = Some(place);
+        self.submission.now = engine.settings.clock.now();
+    }
+
+    /// Asks whether the task would be accepted, and if so, notes that its request has been admitted.
+    pub(crate) fn check(&self, engine: &Arc<Engine>) -> Result<(), Refusal> {
+        submit::check(engine, &self.submission)?;
+        self.steps.iter().for_each(|steps| steps.checked_by(engine));
+        Ok(())
+    }
+
+    /// Submits `work` with no handle, or hands it back.
+    #[inline]
+    pub(crate) fn execute<W: Work>(
+        &mut self,
+        engine: &Arc<Engine>,
+        work: W,
+    ) -> Result<(), (Rejected, W)> {
+        self.send(engine, work, |work| job::new(work, None))?;
+        self.note_step(engine, || None);
+        Ok(())
+    }
+
+    /// Submits `work`, or hands it back.
+    #[inline]
+    pub(crate) fn spawn<W: Work>(
+        &mut self,
+        engine: &Arc<Engine>,
+        work: W,
+    ) -> Result<Task<W::Output>, (Rejected, W)> {
+        self.spawn_from(engine, work, |work| work)
+    }
+
+    /// Submits the work that `make` makes of `input`, or hands `input` back.
+    #[inline]
+    pub(crate) fn spawn_from<I, W: Work>(
+        &mut self,
+        engine: &Arc<Engine>,
+        input: I,
+        make: impl FnOnce(I) -> W,
+    ) -> Result<Task<W::Output>, (Rejected, I)> {
+        let mut cell = None;
+        self.send(engine, input, |input| {
+            job::new(make(input), Some(cell.insert(Cell::new())))
+        })?;
+        let cell = cell.expect("the job has been made");
+        self.note_step(engine, || Some(Arc::clone(&cell) as _));
+        Ok(Task::new(cell, Arc::clone(engine) as _))
+    }
+
+    /// Submits the job that `make` makes of `work`, or hands `work` back.
+    #[inline]
+    pub(crate) fn send<W>(
+        &mut self,
+        engine: &Engine,
+        work: W,
+        make: impl FnOnce(W) -> (Job, Option<AnyCell>),
+    ) -> Result<(), (Rejected, W)> {
+        let mut work = Some(work);
+        let job = || make(work.take().expect("it is called once"));
+        let result = submit::submit(engine, &mut self.submission, job);
+        result.map_err(|rejected| (rejected, work.take().expect("it was not asked for")))
+    }
+
+    #[inline]
+    fn note_step(&self, engine: &Arc<Engine>, cell: impl FnOnce() -> Option<AnyCell>) {
+        if let Some(steps) = &self.steps {
+            let task = &self.submission;
+            steps.add(engine, task.class.label, cell(), task.opens_request);
+        }
+    }
+
+    /// The error for a submitter that blocks or has a place, and so is never told to wait.
+    pub(crate) fn refused<W: Work>((rejected, work): (Rejected, W)) -> Refused<W::Closure> {
+        match rejected {
+            Rejected::Refused(refusal) => Refused::new(refusal, work.into_closure()),
+            Rejected::MustWait(_) => unreachable!("only an async submitter with no place waits"),
+        }
+    }
+}
+
+/// The task's own deadline or time-out, whichever is earlier, or else the pool's.
+#[inline]
+fn deadline(engine: &Engine, options: &Options, now: Nanos) -> Nanos {
+    let timeout = match options.deadline {
+        Some(_) => options.timeout,
+        None => options.timeout.or(engine.settings.timeout),
+    };
+    let by_timeout = timeout.map_or(NEVER, |timeout| now.saturating_add(time::nanos(timeout)));
+    let by_deadline = options.deadline.map(|at| engine.settings.clock.moment(at));
+    by_timeout.min(by_deadline.unwrap_or(NEVER))
+}

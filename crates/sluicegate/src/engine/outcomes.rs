@@ -1,0 +1,85 @@
+//! Making an outcome known: to the stats, the handle and the hooks or, failing those, the log (P9).
+
+use super::Locked;
+use crate::stats::Outcome;
+use crate::stats::labels::LabelId;
+use crate::task::cell::AnyCell;
+use crate::task::{Label, OnEnd, TaskEnd};
+use crate::time::{Nanos, SECOND};
+use std::time::Duration;
+
+/// The least time between two lines about tasks that were lost unseen.
+const LOG_INTERVAL: Nanos = 10 * SECOND;
+
+/// A task that is leaving the pool.
+pub(super) struct Ended {
+    pub(super) outcome: Outcome,
+    pub(super) label: LabelId,
+    pub(super) wait: Nanos,
+    pub(super) run: Option<Nanos>,
+    /// Whether a handle is there to learn of it.
+    pub(super) is_awaited: bool,
+    pub(super) unlisted_label: Option<Label>,
+    pub(super) on_end: Option<OnEnd>,
+}
+
+/// The tasks that were lost with no handle and no hook to tell.
+#[derive(Default)]
+pub(super) struct Unseen {
+    not_yet_logged: u64,
+    quiet_until: Nanos,
+}
+
+#[inline]
+pub(super) fn record(pool: &mut Locked<'_>, cell: Option<&AnyCell>, ended: Ended) {
+    let times = ended.run.map(|run| (ended.wait, run));
+    pool.counts.ended(ended.label, ended.outcome, times);
+    if let Some(cell) = cell {
+        pool.after.wake(cell.state.resolve(ended.outcome));
+    }
+    let has_listener = ended.on_end.is_some() || !pool.engine.hooks.outcome.is_empty();
+    if has_listener || ended.outcome != Outcome::Completed {
+        tell_listeners(pool, ended);
+    }
+}
+
+fn tell_listeners(pool: &mut Locked<'_>, mut ended: Ended) {
+    use Outcome::{Discarded, Evicted, Expired, TimedOut};
+    let outcome = ended.outcome;
+    if let Some(on_end) = ended.on_end.take() {
+        ended.is_awaited = true;
+        pool.after.call(move || on_end(outcome));
+    }
+    if !pool.engine.hooks.outcome.is_empty() {
+        let engine = pool.engine.arc();
+        pool.after.call(move || {
+            let end = TaskEnd {
+                outcome,
+                label: (ended.unlisted_label.as_deref()).or(engine.labels.text(ended.label)),
+                wait: Duration::from_nanos(ended.wait),
+                run: ended.run.map(Duration::from_nanos),
+            };
+            (engine.hooks).call_each(&engine.hooks.outcome, |hook| hook(&end));
+        });
+    } else if !ended.is_awaited && matches!(outcome, Discarded | Evicted | Expired | TimedOut) {
+        pool.unseen.not_yet_logged += 1;
+        if pool.now >= pool.unseen.quiet_until {
+            log_unseen(pool);
+        }
+    }
+}
+
+/// Writes one line for all the tasks lost unseen since the last, if there are any.
+pub(super) fn log_unseen(pool: &mut Locked<'_>) {
+    let count = std::mem::take(&mut pool.unseen.not_yet_logged);
+    if count > 0 {
+        pool.unseen.quiet_until = pool.now.saturating_add(LOG_INTERVAL);
+        let hooks = pool.engine.hooks.clone();
+        pool.after.call(move || {
+            hooks.log_error(format_args!(
+                "{count} more of the tasks that nobody joins expired, timed out, or were discarded \
+                 or evicted; `on_outcome` would hear of each"
+            ));
+        });
+    }
+}

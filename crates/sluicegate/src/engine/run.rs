@@ -1,0 +1,163 @@
+//! One run of one task, with its context, hooks and worker state around it.
+
+use super::running::{Running, Slot};
+use super::{Engine, Locked, local, tasks};
+use crate::error::TaskError;
+use crate::panic::{Panic, PanicSink, Payload};
+use crate::task::hooks::{Hooks, TaskHooks};
+use crate::task::job::{Job, WorkerState};
+use crate::task::{QueuedTask, TaskInfo};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+/// Runs a task that has been started, drops it, and says whether it panicked. It never unwinds.
+#[inline]
+pub(super) fn on_worker(engine: &Engine, mut task: QueuedTask) -> bool {
+    #[cfg(feature = "tracing")]
+    if let Some(extras) = &mut task.extras {
+        extras.context.trace.recognise_global_subscriber();
+    }
+    let panicked = run(engine, &mut task);
+    engine.hooks.drop_safely(task);
+    local::forget_current_task();
+    panicked
+}
+
+/// Runs a started task inside the one that joins it (P10).
+pub(super) fn inline(engine: &Engine, slot: Slot, task: QueuedTask) {
+    let run_it = |task| run_in_slot(engine, slot, task);
+    #[cfg(feature = "tracing")]
+    let panicked = match task
+        .extras
+        .as_ref()
+        .is_some_and(|it| it.context.trace.has_span())
+    {
+        true => run_it(task),
+        false => crate::task::trace::outside_spans(&engine.hooks, || run_it(task)),
+    };
+    #[cfg(not(feature = "tracing"))]
+    let panicked = run_it(task);
+    let mut pool = engine.lock();
+    tasks::finish(&mut pool, slot, panicked);
+    pool.running.release(slot);
+}
+
+/// Runs a task for which there is no room on the thread that submits it. It is never accepted, but
+/// has a slot, so that its deadline and a shutdown can stop it.
+pub(super) fn on_caller(mut pool: Locked<'_>, mut task: QueuedTask) {
+    let engine = pool.engine;
+    let (id, slot) = (pool.open_inbox().assign_id(&task), pool.running.acquire());
+    let running = Running::new(id, &mut task, pool.now);
+    super::timer::wake_by(&mut pool, running.deadline);
+    pool.running.occupy(slot, running);
+    pool.running.caller_runs += 1;
+    pool.threads.add_caller();
+    drop(pool);
+
+    let panicked = run_in_slot(engine, slot, task);
+
+    let mut pool = engine.lock();
+    let task = pool.running.vacate(slot);
+    if let Some(cell) = &task.cell {
+        pool.after.wake(cell.state.resolve(task.outcome(panicked)));
+    }
+    pool.running.release(slot);
+    pool.threads.remove_caller();
+}
+
+/// Runs a job that a shutdown handed back, in its context. A panic goes to the caller.
+pub(crate) fn outside_the_pool(engine: &Engine, mut task: QueuedTask, mut state: WorkerState<'_>) {
+    let (hooks, mut result) = (&*engine.hooks, Ok(()));
+    let mut context = task.extras.take().unwrap_or_default().context;
+    context.around(&engine.settings.propagators, hooks, &mut |installed| {
+        result = installed.and_then(|()| call(&mut task.job, state.take(), hooks));
+    });
+    drop(task);
+    result.unwrap_or_else(|payload| resume_unwind(payload));
+}
+
+fn run_in_slot(engine: &Engine, slot: Slot, mut task: QueuedTask) -> bool {
+    local::with_slot(engine, slot, || {
+        let panicked = run(engine, &mut task);
+        engine.hooks.drop_safely(task);
+        panicked
+    })
+}
+
+#[inline]
+fn run(engine: &Engine, task: &mut QueuedTask) -> bool {
+    let (hooks, mut panic) = (&*engine.hooks, None);
+    let (job, needs_state) = (&mut task.job, task.needs_state);
+    let listed = engine.labels.text(task.class.label);
+    match task.extras.as_deref_mut() {
+        None => panic = between_hooks(hooks, job, needs_state, listed, Ok(())),
+        Some(extras) => {
+            let label = extras.unlisted_label.as_deref().or(listed);
+            (extras.context).around(&engine.settings.propagators, hooks, &mut |installed| {
+                panic = between_hooks(hooks, job, needs_state, label, installed);
+            });
+        }
+    }
+    let Some(panic) = panic else { return false };
+    // If no handle takes it, dropping it tells the panic hook (P9).
+    let panic = panic.report_if_undelivered(engine.hooks.clone());
+    drop(job.store_error(TaskError::Panicked(panic)));
+    true
+}
+
+#[inline]
+fn between_hooks(
+    hooks: &Hooks,
+    job: &mut Job,
+    needs_state: bool,
+    label: Option<&str>,
+    context_installed: Result<(), Payload>,
+) -> Option<Panic> {
+    let tell = |list: &TaskHooks, panic: Option<&Panic>| {
+        hooks.call_each(list, |hook| hook(&TaskInfo { label, panic }));
+    };
+    let caught = context_installed.and_then(|()| {
+        tell(&hooks.before_task, None);
+        match needs_state {
+            true => call_with_state(job, hooks),
+            false => call(job, None, hooks),
+        }
+    });
+    let panic = (caught.err()).map(|payload| Panic::new(payload, label.map(str::to_owned)));
+    tell(&hooks.after_task, panic.as_ref());
+    panic
+}
+
+#[inline]
+fn call(job: &mut Job, state: WorkerState<'_>, hooks: &Hooks) -> Result<(), Payload> {
+    catch_unwind(AssertUnwindSafe(|| job.call(state, hooks)))
+}
+
+/// Lends the worker's state to the job, building it first if need be.
+fn call_with_state(job: &mut Job, hooks: &Hooks) -> Result<(), Payload> {
+    // It outlives the catch: dropped while unwinding, a panicking destructor would abort.
+    let mut state = local::lend_state();
+    let caught = catch_unwind(AssertUnwindSafe(|| {
+        if state.is_none() {
+            state = hooks.state.as_ref().map(|state| (state.build)());
+        }
+        job.call(state.as_deref_mut(), hooks);
+    }));
+    if caught.is_err() {
+        // The panic may have left it half changed.
+        hooks.drop_safely(state.take());
+    }
+    local::return_state(state);
+    caught
+}
+
+/// Builds this worker's state, if the pool has any, or says why that failed.
+pub(super) fn build_state(hooks: &Hooks) -> Result<(), String> {
+    let build = || hooks.state.as_ref().map(|state| (state.build)());
+    let state = catch_unwind(AssertUnwindSafe(build)).map_err(|payload| {
+        let panic = Panic::new(payload, None);
+        hooks.report(&panic);
+        panic.message().to_owned()
+    })?;
+    local::return_state(state);
+    Ok(())
+}

@@ -1,0 +1,119 @@
+//! The running tasks, kept where the timer, a shutdown and a snapshot can find them.
+
+use crate::stats::Outcome;
+use crate::sync::thread::{self, Thread};
+use crate::task::cell::{self, AnyCell};
+use crate::task::{Class, Label, OnEnd, QueuedTask, TaskId};
+use crate::time::Nanos;
+use crossbeam_utils::CachePadded;
+
+/// Where a task is recorded while it runs. A worker has one for life; a task that runs inline or on
+/// its submitter takes another.
+pub(super) type Slot = usize;
+
+#[derive(Default)]
+pub(super) struct Slots {
+    /// Each has cache lines of its own, which stay with its worker.
+    slots: Vec<CachePadded<Entry>>,
+    vacant: Vec<Slot>,
+    /// How many tasks have run on their submitter.
+    pub(super) caller_runs: u64,
+}
+
+#[derive(Default)]
+struct Entry {
+    thread: Option<Thread>,
+    task: Option<Running>,
+}
+
+/// What the pool keeps of a running task. The closure and the context go with its thread.
+pub(super) struct Running {
+    pub(super) id: TaskId,
+    pub(super) class: Class,
+    pub(super) accepted_at: Nanos,
+    pub(super) started_at: Nanos,
+    pub(super) deadline: Nanos,
+    /// The deadline, until the timer has dealt with it.
+    pub(super) alarm: Nanos,
+    /// Whether a handle was there to learn that it timed out.
+    pub(super) was_awaited: bool,
+    pub(super) cell: Option<AnyCell>,
+    pub(super) unlisted_label: Option<Label>,
+    pub(super) on_end: Option<OnEnd>,
+}
+
+impl Running {
+    #[inline]
+    pub(super) fn new(id: TaskId, task: &mut QueuedTask, now: Nanos) -> Self {
+        let deadline = task.current_deadline();
+        let extras = task.extras.as_deref_mut();
+        Self {
+            id,
+            class: task.class,
+            accepted_at: task.accepted_at,
+            started_at: now.max(task.accepted_at),
+            deadline,
+            alarm: deadline,
+            was_awaited: true,
+            cell: task.cell.take(),
+            unlisted_label: extras.as_ref().and_then(|it| it.unlisted_label.clone()),
+            on_end: extras.and_then(|extras| extras.on_end.take()),
+        }
+    }
+
+    /// The task's cell, made now if it has no handle.
+    pub(super) fn cell(&mut self) -> AnyCell {
+        self.cell.get_or_insert_with(cell::detached).clone()
+    }
+
+    pub(super) fn has_timed_out(&self) -> bool {
+        (self.cell.as_ref()).is_some_and(|cell| cell.state.is_resolved())
+    }
+
+    /// The outcome, given that the closure has returned or panicked.
+    #[inline]
+    pub(super) fn outcome(&self, panicked: bool) -> Outcome {
+        match &self.cell {
+            _ if self.has_timed_out() => Outcome::TimedOut,
+            _ if panicked => Outcome::Panicked,
+            Some(cell) if cell.state.has_failed() => Outcome::Failed,
+            _ => Outcome::Completed,
+        }
+    }
+}
+
+impl Slots {
+    /// Gives this thread a slot.
+    pub(super) fn acquire(&mut self) -> Slot {
+        let slot = self.vacant.pop().unwrap_or_else(|| {
+            self.slots.push(CachePadded::default());
+            self.slots.len() - 1
+        });
+        self.slots[slot].thread = Some(thread::current());
+        slot
+    }
+
+    pub(super) fn release(&mut self, slot: Slot) {
+        self.slots[slot].thread = None;
+        self.vacant.push(slot);
+    }
+
+    #[inline]
+    pub(super) fn occupy(&mut self, slot: Slot, task: Running) {
+        self.slots[slot].task = Some(task);
+    }
+
+    #[inline]
+    pub(super) fn vacate(&mut self, slot: Slot) -> Running {
+        self.slots[slot].task.take().expect("a task has started")
+    }
+
+    pub(super) fn get_mut(&mut self, slot: Slot) -> Option<&mut Running> {
+        self.slots[slot].task.as_mut()
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (Slot, &Thread, &Running)> {
+        let entries = self.slots.iter().enumerate();
+        entries.filter_map(|(slot, it)| Some((slot, it.thread.as_ref()?, it.task.as_ref()?)))
+    }
+}

@@ -1,0 +1,144 @@
+//! Closing, the stages of a shutdown, and termination (P14).
+
+use super::local::{self, Role};
+use super::{Engine, Locked, State, helpers, outcomes, tasks, threads, timer};
+use crate::admission::gate::Phase;
+use crate::stats::Outcome;
+use crate::sync::{self, Countdown, lock, thread};
+use crate::task::QueuedTask;
+use std::time::Duration;
+
+/// How far a closed pool has come. It only moves forward.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Progress {
+    is_forced: bool,
+    is_terminating: bool,
+    is_terminated: bool,
+    /// Queued tasks that a forced stop has removed.
+    pub(crate) never_started: usize,
+    /// Running tasks that it has asked to stop.
+    pub(crate) signalled: usize,
+}
+
+impl Progress {
+    pub(super) fn is_terminating(&self) -> bool {
+        self.is_terminating
+    }
+}
+
+pub(crate) fn progress(engine: &Engine) -> Progress {
+    lock(&engine.state).shutdown
+}
+
+pub(crate) fn is_closed(engine: &Engine) -> bool {
+    lock(&engine.state).gate.phase != Phase::Open
+}
+
+/// Refuses new work from now on. If [`force_stop`] will follow at a time limit, accepted work may
+/// submit its later steps until then. Otherwise that could go on for ever.
+pub(crate) fn close(engine: &Engine, has_time_limit: bool) {
+    // A task that shuts its own pool down would keep the other workers waiting for its next step.
+    let drain = has_time_limit && !is_own_thread(engine);
+    let mut pool = engine.lock();
+    let was_open = pool.gate.phase == Phase::Open;
+    if drain && !pool.shutdown.is_forced && !is_over(&pool) {
+        pool.gate.phase = Phase::Draining;
+    } else if was_open {
+        pool.gate.phase = Phase::Closed;
+    }
+    pool.may_block = !has_time_limit;
+    if was_open {
+        // The pool must not terminate before its schedulers' timers have been dropped.
+        pool.threads.add_caller();
+        let clients = pool.timer.clients();
+        drop(pool);
+        let cleanups = clients.iter().flat_map(|client| client.pool_closed());
+        match has_time_limit {
+            true => helpers::call_each(engine, cleanups.collect()),
+            false => cleanups.for_each(|cleanup| cleanup()),
+        }
+        engine.lock().threads.remove_caller();
+        #[cfg(feature = "tracing")]
+        engine.monitor.wake();
+    }
+}
+
+/// Empties the queue of a closed pool and stops its running tasks. Returns the jobs that have no
+/// handle to tell. It runs no user code.
+pub(crate) fn force_stop(engine: &Engine) -> Vec<QueuedTask> {
+    let (mut pool, mut unstarted) = (engine.lock(), Vec::new());
+    (pool.may_block, pool.shutdown.is_forced, pool.gate.phase) = (false, true, Phase::Closed);
+    while let Some((id, _)) = pool.queue.first() {
+        let task = tasks::remove(&mut pool, id, Outcome::ShutDown).expect("it is queued");
+        pool.shutdown.never_started += 1;
+        match task.cell {
+            Some(_) => helpers::drop_task(&mut pool, task),
+            None => unstarted.push(task),
+        }
+    }
+    let mut signalled = 0;
+    for slot in pool.running.iter().map(|it| it.0).collect::<Vec<_>>() {
+        let cell = pool.running.get_mut(slot).expect("it is running").cell();
+        signalled += usize::from(tasks::stop(&mut pool, &cell.state));
+    }
+    pool.shutdown.signalled = pool.shutdown.signalled.max(signalled);
+    unstarted
+}
+
+/// Whether no task is running, and none ever will.
+pub(super) fn is_over(state: &State) -> bool {
+    let workers = state.gate.workers;
+    state.gate.is_drained() && workers.live + workers.exiting + state.threads.callers() == 0
+}
+
+/// Takes a closed pool as far towards termination as it can go just now.
+pub(super) fn wind_down(pool: &mut Locked<'_>) {
+    if !pool.gate.is_drained() || pool.shutdown.is_terminating {
+        return;
+    }
+    pool.wake_all_workers();
+    for helper in pool.helpers.wake_all() {
+        pool.after.unpark(helper);
+    }
+    pool.engine.changed.notify_all();
+    if !is_over(pool) {
+        return;
+    }
+    timer::wake(pool);
+    #[cfg(feature = "tracing")]
+    pool.engine.monitor.wake();
+    if pool.threads.alive() == 0 {
+        pool.shutdown.is_terminating = true;
+        outcomes::log_unseen(pool);
+        let engine = pool.engine.arc();
+        pool.after.call(move || {
+            (engine.hooks).call_each(&engine.hooks.terminated, |hook| hook());
+            lock(&engine.state).shutdown.is_terminated = true;
+            engine.changed.notify_all();
+        });
+    }
+}
+
+/// Whether the pool cannot terminate without this thread.
+pub(crate) fn is_own_thread(engine: &Engine) -> bool {
+    local::role_in(engine).is_some() || {
+        let (me, state) = (thread::current().id(), lock(&engine.state));
+        state.running.iter().any(|(_, thread, _)| thread.id() == me)
+    }
+}
+
+/// Waits until the pool has terminated and its threads are gone, and says whether they are.
+/// A thread of the pool's own can only wait for the other workers.
+pub(crate) fn await_termination(engine: &Engine, limit: Duration) -> bool {
+    let (is_own, role) = (is_own_thread(engine), local::role_in(engine));
+    let others_are_gone = |state: &State| {
+        let me = usize::from(role == Some(Role::Worker));
+        role == Some(Role::Other) || (state.gate.is_drained() && state.gate.workers.live <= me)
+    };
+    let done = |state: &State| state.shutdown.is_terminated || (is_own && others_are_gone(state));
+    let countdown = Countdown::new(limit);
+    let state = sync::wait_until(&engine.changed, lock(&engine.state), limit, done);
+    let is_terminated = state.shutdown.is_terminated;
+    drop(state);
+    is_terminated && (is_own || threads::join_all(engine, countdown.left().unwrap_or_default()))
+}

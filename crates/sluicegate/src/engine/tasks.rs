@@ -1,0 +1,136 @@
+//! The moves of an accepted task: into the queue, into a running slot, and out of the pool.
+//!
+//! Each move tells the gate, and each way out counts the task and resolves its handle (invariant 3).
+
+use super::outcomes::{self, Ended};
+use super::running::{Running, Slot};
+use super::{Locked, helpers, timer};
+use crate::stats::Outcome;
+use crate::task::state::TaskState;
+use crate::task::{QueuedTask, TaskId};
+use crate::time::{self, NEVER, Nanos};
+
+/// After a task this long, a look at the inbox costs nothing by comparison, and keeps the gate exact.
+const LONG_TASK: Nanos = 50_000;
+
+/// Queues a task that the gate has admitted.
+pub(super) fn enqueue(pool: &mut Locked<'_>, task: QueuedTask) -> TaskId {
+    let id = pool.open_inbox().assign_id(&task);
+    let time_left = time::time_left(task.accepted_at, task.deadline);
+    pool.gate.accepted(task.class, time_left);
+    timer::watch_queued(pool, &task);
+    pool.queue.push(id, task);
+    id
+}
+
+/// Starts the task whose turn it is, in `slot`. Tasks that have run out of time are dropped on the way.
+#[inline]
+pub(super) fn start_next(pool: &mut Locked<'_>, slot: Slot) -> Option<QueuedTask> {
+    loop {
+        if pool.queue.is_empty() {
+            pool.open_inbox();
+        }
+        let (id, task) = pool.queue.first()?;
+        let time_left = time::time_left(pool.now, task.current_deadline());
+        if !pool.gate.drops(task.class, time_left) {
+            let (_, mut task) = pool.queue.pop()?;
+            start(pool, slot, id, &mut task);
+            return Some(task);
+        }
+        expire(pool, id);
+    }
+}
+
+/// Starts a task that has been taken from the queue.
+#[inline]
+pub(super) fn start(pool: &mut Locked<'_>, slot: Slot, id: TaskId, task: &mut QueuedTask) {
+    let running = Running::new(id, task, pool.now);
+    pool.gate.started(task.class);
+    pool.running.occupy(slot, running);
+}
+
+/// Counts the task in `slot` as ended, which frees its place, and resolves its handle.
+#[inline]
+pub(super) fn finish(pool: &mut Locked<'_>, slot: Slot, panicked: bool) {
+    let task = pool.running.vacate(slot);
+    let run = pool.now.saturating_sub(task.started_at);
+    if run >= LONG_TASK {
+        pool.open_inbox();
+    }
+    let outcome = task.outcome(panicked);
+    pool.gate.ended(task.class, outcome, run);
+    let ended = Ended {
+        outcome,
+        label: task.class.label,
+        wait: task.started_at - task.accepted_at,
+        run: Some(run),
+        is_awaited: task.was_awaited,
+        unlisted_label: task.unlisted_label,
+        on_end: task.on_end,
+    };
+    outcomes::record(pool, task.cell.as_ref(), ended);
+}
+
+/// Takes a task out of the queue for good, which frees its place (P5). What is left of it must be
+/// dropped after unlocking, or by [`helpers::drop_task`].
+#[must_use]
+pub(super) fn remove(pool: &mut Locked<'_>, id: TaskId, outcome: Outcome) -> Option<QueuedTask> {
+    pool.open_inbox();
+    let mut task = pool.queue.remove(id)?;
+    pool.gate.removed(task.class, outcome);
+    let extras = task.extras.as_deref_mut();
+    let ended = Ended {
+        outcome,
+        label: task.class.label,
+        wait: pool.now.saturating_sub(task.accepted_at),
+        run: None,
+        is_awaited: (task.cell.as_ref()).is_some_and(|cell| !cell.state.is_detached()),
+        unlisted_label: extras.as_ref().and_then(|it| it.unlisted_label.clone()),
+        on_end: extras.and_then(|extras| extras.on_end.take()),
+    };
+    outcomes::record(pool, task.cell.as_ref(), ended);
+    Some(task)
+}
+
+pub(super) fn expire(pool: &mut Locked<'_>, id: TaskId) {
+    if let Some(task) = remove(pool, id, Outcome::Expired) {
+        helpers::drop_task(pool, task);
+    }
+}
+
+/// Removes the oldest task that is not bound for an idle worker, if that makes room for another.
+#[must_use]
+pub(super) fn evict_oldest(pool: &mut Locked<'_>) -> Option<QueuedTask> {
+    let (id, _) = oldest_waiting(pool).filter(|_| pool.gate.may_replace())?;
+    remove(pool, id, Outcome::Evicted)
+}
+
+pub(super) fn oldest_waiting<'a>(pool: &'a Locked<'_>) -> Option<(TaskId, &'a QueuedTask)> {
+    let bound_for_workers = pool.queue.len() - pool.gate.backlog();
+    pool.queue.after(0).nth(bound_for_workers)
+}
+
+/// Asks a running task to stop, and says whether it could be asked (P8).
+pub(super) fn stop(pool: &mut Locked<'_>, task: &TaskState) -> bool {
+    let is_stopped = task.stop();
+    if let Some(hooks) = task.stop_hooks_if_any().filter(|_| is_stopped) {
+        for position in hooks.fire() {
+            let (hooks, pool_hooks) = (hooks.clone(), pool.engine.hooks.clone());
+            pool.helpers.call(move || hooks.run(&pool_hooks, position));
+        }
+    }
+    is_stopped
+}
+
+/// Stops the task in `slot`, whose deadline has passed, and answers its handle at once. It keeps its
+/// place until it returns (P5).
+pub(super) fn time_out(pool: &mut Locked<'_>, slot: Slot) {
+    let task = pool.running.get_mut(slot).expect("it is running");
+    let cell = task.cell();
+    task.alarm = NEVER;
+    // One that was stopped before was given up on, and nobody misses its answer.
+    task.was_awaited = !cell.state.is_detached() || cell.state.is_stopped();
+    if stop(pool, &cell.state) {
+        pool.after.wake(cell.state.resolve(Outcome::TimedOut));
+    }
+}

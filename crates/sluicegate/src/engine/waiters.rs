@@ -1,0 +1,240 @@
+//! Waiting for room, by blocking or asynchronously, in one line (P7).
+//!
+//! Whoever frees a place reserves it for the first waiter and wakes that one, who then submits.
+
+use super::submit::{self, Submission};
+use super::{Engine, Locked, local, timer};
+use crate::admission::gate::{Gate, Phase, Verdict};
+use crate::error::Reason;
+use crate::queue::timers::TimerKey;
+use crate::sync::Countdown;
+use crate::sync::parker::{Parker, Wakeup};
+use crate::task::Class;
+use crate::time::{self, NEVER, Nanos};
+use std::collections::{BTreeMap, BTreeSet};
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+use std::time::Duration;
+
+/// Waking a blocked submitter for every free place would cost more than a short task does. So while
+/// the workers have half a queue of short tasks before them, they let it sleep for up to this long.
+const PATIENCE: Duration = Duration::from_millis(1);
+/// In a shorter queue, that would save little, and the queue might run dry.
+const LONG_QUEUE: usize = 16;
+
+pub(super) type WaiterId = u64;
+
+#[derive(Default)]
+pub(super) struct Waiters {
+    line: BTreeMap<WaiterId, Waiter>,
+    /// Those for whom a place is reserved, and who have not yet come for it.
+    granted: BTreeSet<WaiterId>,
+    /// A blocked waiter among those. The next is served only after it, to keep their tasks in order.
+    waking: Option<WaiterId>,
+    /// Whether somebody in line must hear of each free place.
+    is_urgent: bool,
+    last_id: WaiterId,
+}
+
+struct Waiter {
+    class: Class,
+    deadline: Nanos,
+    wakeup: Wakeup,
+    expiry: Option<TimerKey>,
+}
+
+impl Waiters {
+    pub(super) fn len(&self) -> usize {
+        self.line.len()
+    }
+
+    /// Whether a worker that has freed a place must see to the line.
+    #[inline]
+    pub(super) fn are_due(&self, gate: &Gate) -> bool {
+        !self.line.is_empty() && (self.is_urgent || gate.queued() <= gate.limits().capacity / 2)
+    }
+}
+
+/// Gives free places to those first in line, or turns them all away if the pool has closed.
+#[inline]
+pub(super) fn serve(pool: &mut Locked<'_>) {
+    while pool.waiters.waking.is_none()
+        && let Some((&id, waiter)) = pool.waiters.line.first_key_value()
+    {
+        let (class, time_left) = (waiter.class, time::time_left(pool.now, waiter.deadline));
+        pool.open_inbox();
+        match pool.gate.decide(class, time_left, 0) {
+            Verdict::Refuse(reason) if reason.is_load() => return,
+            Verdict::Refuse(_) => dismiss(pool, id),
+            Verdict::Accept | Verdict::Grow => {
+                let wakeup = leave_line(pool, id);
+                pool.gate.claims.reserved += 1;
+                pool.waiters.granted.insert(id);
+                pool.waiters.waking = matches!(wakeup, Some(Wakeup::Thread(_))).then_some(id);
+                pool.after.wake(wakeup);
+            }
+        }
+    }
+}
+
+/// Ends a wait in vain.
+pub(super) fn dismiss(pool: &mut Locked<'_>, id: WaiterId) {
+    let wakeup = leave_line(pool, id);
+    pool.after.wake(wakeup);
+}
+
+fn join_line(pool: &mut Locked<'_>, task: &Submission, wakeup: Wakeup, until: Nanos) -> WaiterId {
+    pool.waiters.last_id += 1;
+    let id = pool.waiters.last_id;
+    let waiter = Waiter {
+        class: task.class,
+        deadline: task.now.saturating_add(task.time_left()),
+        wakeup,
+        expiry: (until != NEVER).then(|| timer::watch_waiter(pool, id, until)),
+    };
+    pool.waiters.line.insert(id, waiter);
+    id
+}
+
+fn leave_line(pool: &mut Locked<'_>, id: WaiterId) -> Option<Wakeup> {
+    let waiter = pool.waiters.line.remove(&id)?;
+    pool.waiters.is_urgent &= !pool.waiters.line.is_empty();
+    if let Some(expiry) = waiter.expiry {
+        pool.timer.forget(expiry);
+    }
+    Some(waiter.wakeup)
+}
+
+/// How the wait of one who is no longer in line has ended. `Ok` means that a place is reserved.
+fn collect(pool: &mut Locked<'_>, id: WaiterId) -> Result<(), Reason> {
+    pool.waiters.waking.take_if(|waking| *waking == id);
+    match pool.waiters.granted.remove(&id) {
+        true => Ok(()),
+        false if pool.gate.phase == Phase::Open => Err(Reason::Full),
+        false => Err(Reason::Closed),
+    }
+}
+
+/// Blocks until there is room, or `until`. After `Ok`, the task must be queued under the returned lock.
+pub(super) fn block<'a>(
+    mut pool: Locked<'a>,
+    task: &Submission,
+    until: Nanos,
+) -> (Locked<'a>, Result<(), Reason>) {
+    let (engine, parker) = (pool.engine, Parker::new());
+    let limit = Countdown::new(time::between(pool.now, until));
+    let id = join_line(&mut pool, task, Wakeup::Thread(Arc::clone(&parker)), NEVER);
+    let mut is_patient = pool.gate.queued() >= LONG_QUEUE;
+    while let Some(left) = limit.left().filter(|_| pool.waiters.line.contains_key(&id)) {
+        pool.waiters.is_urgent |= !is_patient;
+        drop(pool);
+        match std::mem::take(&mut is_patient) {
+            true => parker.spin_then_park(left.min(PATIENCE)),
+            false => parker.spin_then_park(left),
+        };
+        pool = engine.lock();
+    }
+    serve(&mut pool);
+    leave_line(&mut pool, id);
+    let waited = collect(&mut pool, id);
+    pool.gate.claims.reserved -= usize::from(waited.is_ok());
+    (pool, waited)
+}
+
+/// Reserves a place for `task`, waiting for one until `until`.
+pub(crate) fn wait(
+    engine: &Arc<Engine>,
+    task: &Submission,
+    until: Nanos,
+) -> impl Future<Output = Result<Place, Reason>> + Send + Unpin + use<> {
+    let mut waiting = Waiting {
+        engine: Arc::clone(engine),
+        progress: reserve_or_join(engine, task, until),
+    };
+    poll_fn(move |cx| waiting.poll(cx.waker()))
+}
+
+fn reserve_or_join(engine: &Engine, task: &Submission, until: Nanos) -> Progress {
+    let mut pool = engine.lock();
+    match submit::decide(&mut pool, task) {
+        Verdict::Accept | Verdict::Grow => {
+            pool.gate.claims.reserved += 1;
+            Progress::Over(Some(Ok(Place(Some(engine.arc())))))
+        }
+        Verdict::Refuse(reason) if !reason.is_load() || local::role_in(engine).is_some() => {
+            Progress::Over(Some(Err(reason)))
+        }
+        _ if until != NEVER && timer::start(&mut pool).is_err() => {
+            Progress::Over(Some(Err(Reason::NoThread)))
+        }
+        _ => {
+            pool.waiters.is_urgent = true;
+            let nobody = Wakeup::Future(Waker::noop().clone());
+            Progress::InLine(join_line(&mut pool, task, nobody, until))
+        }
+    }
+}
+
+/// An async waiter. Dropping it passes its turn on.
+struct Waiting {
+    engine: Arc<Engine>,
+    progress: Progress,
+}
+
+enum Progress {
+    InLine(WaiterId),
+    Over(Option<Result<Place, Reason>>),
+}
+
+impl Waiting {
+    fn poll(&mut self, waker: &Waker) -> Poll<Result<Place, Reason>> {
+        match &mut self.progress {
+            Progress::Over(result) => {
+                Poll::Ready(result.take().expect("it is polled to its end once"))
+            }
+            &mut Progress::InLine(id) => {
+                // Declared first, so that a waker is dropped after the lock is released.
+                let mut wakeup = Wakeup::Future(waker.clone());
+                let mut pool = self.engine.lock();
+                if let Some(waiter) = pool.waiters.line.get_mut(&id) {
+                    std::mem::swap(&mut waiter.wakeup, &mut wakeup);
+                    return Poll::Pending;
+                }
+                self.progress = Progress::Over(None);
+                Poll::Ready(collect(&mut pool, id).map(|()| Place(Some(self.engine.arc()))))
+            }
+        }
+    }
+}
+
+impl Drop for Waiting {
+    fn drop(&mut self) {
+        if let Progress::InLine(id) = self.progress {
+            let mut pool = self.engine.lock();
+            let waker = leave_line(&mut pool, id);
+            let was_granted = collect(&mut pool, id).is_ok();
+            pool.gate.claims.reserved -= usize::from(was_granted);
+            drop((pool, waker));
+        }
+    }
+}
+
+/// A reserved place. Dropping it frees the place.
+pub(crate) struct Place(Option<Arc<Engine>>);
+
+impl Place {
+    /// Gives the place up to a task that is queued under the same lock.
+    pub(super) fn redeem(mut self, pool: &mut Locked<'_>) {
+        pool.gate.claims.reserved -= 1;
+        self.0 = None;
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        if let Some(engine) = &self.0 {
+            engine.lock().gate.claims.reserved -= 1;
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! A task as it waits in the queue.
+
+use super::cell::AnyCell;
+use super::context::Context;
+use super::job::Job;
+use crate::stats::Outcome;
+use crate::stats::labels::LabelId;
+use crate::time::Nanos;
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+pub(crate) type Label = Cow<'static, str>;
+
+/// Called once the task has been counted and its place is free, whether or not it ran.
+pub(crate) type OnEnd = Box<dyn FnOnce(Outcome) + Send>;
+
+/// Dropping it runs user code: the destructors of the closure and of the context.
+pub(crate) struct QueuedTask {
+    pub(crate) job: Job,
+    /// `None` for a task with no handle.
+    pub(crate) cell: Option<AnyCell>,
+    pub(crate) accepted_at: Nanos,
+    pub(crate) deadline: Nanos,
+    pub(crate) class: Class,
+    pub(crate) needs_state: bool,
+    pub(crate) extras: Option<Box<Extras>>,
+}
+
+/// What admission knows of a task.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Class {
+    pub(crate) label: LabelId,
+    pub(crate) has_deadline: bool,
+    /// Its caller awaits it, and cancels it by leaving.
+    pub(crate) may_be_abandoned: bool,
+    /// Its submitter waits for room rather than be refused.
+    pub(crate) waits_for_room: bool,
+    /// It is a step of a [`Request`](crate::Request).
+    pub(crate) in_request: bool,
+    /// It continues work that the pool has accepted, and so is not judged again.
+    pub(crate) is_later_step: bool,
+}
+
+/// What few tasks carry, kept apart so that the others stay small.
+#[derive(Default)]
+pub(crate) struct Extras {
+    pub(crate) context: Context,
+    /// The text of a label that is counted as [`LabelId::OTHER`].
+    pub(crate) unlisted_label: Option<Label>,
+    pub(crate) on_end: Option<OnEnd>,
+    /// A later deadline, which a batch moves on as its other items end.
+    pub(crate) extended_deadline: Option<Arc<AtomicU64>>,
+}
+
+impl Extras {
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.context.is_empty()
+            && self.unlisted_label.is_none()
+            && self.on_end.is_none()
+            && self.extended_deadline.is_none()
+    }
+}
+
+impl QueuedTask {
+    /// The deadline as it stands now.
+    #[inline]
+    pub(crate) fn current_deadline(&self) -> Nanos {
+        let extended = (self.extras.as_ref()).and_then(|extras| extras.extended_deadline.as_ref());
+        extended.map_or(self.deadline, |at| {
+            at.load(Ordering::Relaxed).max(self.deadline)
+        })
+    }
+}

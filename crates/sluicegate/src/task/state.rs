@@ -1,0 +1,171 @@
+//! The state of a task, as its handle, its closure and the pool all see it: one word of flags.
+//!
+//! A flag is set once and never cleared.
+//!
+//! | Transition | Made by | Unless | Sets | So that |
+//! |---|---|---|---|---|
+//! | [`stop`](TaskState::stop) | a cancel, the deadline, a forced shutdown | `COMMITTED` | `STOPPED` | `current()` tells the closure to stop |
+//! | [`commit`](TaskState::commit) | the closure | `STOPPED` | `COMMITTED` | nothing stops it or times it out (P8) |
+//! | [`fail`](TaskState::fail) | the closure | | `FAILED` | it is counted as failed |
+//! | [`resolve`](TaskState::resolve) | the pool, under its lock | `RESOLVED` | `RESOLVED` and the outcome | the handle has exactly one answer (P3) |
+//! | [`watch`](TaskState::watch) | the handle, before it waits | | `WATCHED` | `resolve` knows to wake it |
+//! | [`detach`](TaskState::detach) | the handle, as it is dropped | | `DETACHED` | the worker drops the result |
+//!
+//! A task is resolved when it leaves the pool, in the same step that counts it (P12). The exception
+//! is one that runs past its deadline: it is stopped and resolved then, and counted when it returns.
+//! Whether it is queued or running is not recorded here: that is where the pool keeps it.
+
+use super::TaskId;
+use super::stop_hooks::StopHooks;
+use crate::stats::Outcome;
+use crate::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use crate::sync::parker::{Parker, Wakeup};
+use crate::sync::{Mutex, lock, spin};
+use std::sync::Arc;
+use std::time::Duration;
+
+const STOPPED: u32 = 1;
+const COMMITTED: u32 = 1 << 1;
+const FAILED: u32 = 1 << 2;
+const RESOLVED: u32 = 1 << 3;
+const WATCHED: u32 = 1 << 4;
+const DETACHED: u32 = 1 << 5;
+/// The outcome's place in [`Outcome::ALL`] lies above the flags.
+const OUTCOME_SHIFT: u32 = 8;
+
+pub(crate) struct TaskState {
+    flags: AtomicU32,
+    /// 0 until a pool has taken the task.
+    id: AtomicU64,
+    listeners: Mutex<Listeners>,
+}
+
+#[derive(Default)]
+struct Listeners {
+    handle: Option<Wakeup>,
+    /// Made on first use, so that a task which never asks pays nothing.
+    stop_hooks: Option<Arc<StopHooks>>,
+}
+
+impl TaskState {
+    #[inline]
+    pub(super) fn new() -> Self {
+        Self {
+            flags: AtomicU32::new(0),
+            id: AtomicU64::new(0),
+            listeners: Mutex::new(Listeners::default()),
+        }
+    }
+
+    pub(crate) fn id(&self) -> TaskId {
+        self.id.load(Ordering::Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn set_id(&self, id: TaskId) {
+        self.id.store(id, Ordering::Relaxed);
+    }
+
+    #[inline]
+    fn has(&self, flag: u32) -> bool {
+        self.flags.load(Ordering::Acquire) & flag != 0
+    }
+
+    /// Sets `flags` unless `obstacle` is set, and returns the flags as they were before.
+    #[inline]
+    fn set_unless(&self, flags: u32, obstacle: u32) -> Option<u32> {
+        let set = |before| (before & obstacle == 0).then_some(before | flags);
+        (self
+            .flags
+            .fetch_update(Ordering::AcqRel, Ordering::Acquire, set))
+        .ok()
+    }
+
+    /// False if the task has committed. Otherwise the caller must fire its [`StopHooks`].
+    pub(crate) fn stop(&self) -> bool {
+        self.set_unless(STOPPED, COMMITTED).is_some()
+    }
+
+    /// False if the task has been stopped.
+    pub(crate) fn commit(&self) -> bool {
+        self.set_unless(COMMITTED, STOPPED).is_some()
+    }
+
+    pub(crate) fn fail(&self) {
+        self.set_unless(FAILED, 0);
+    }
+
+    /// Gives the task its outcome, unless it has one. The caller must wake whoever is returned.
+    #[inline]
+    #[must_use]
+    pub(crate) fn resolve(&self, outcome: Outcome) -> Option<Wakeup> {
+        let before = self.set_unless(RESOLVED | (outcome as u32) << OUTCOME_SHIFT, RESOLVED)?;
+        (before & WATCHED != 0).then(|| lock(&self.listeners).handle.take())?
+    }
+
+    /// Has `wakeup` woken when the task is resolved, or else says that it is already.
+    pub(super) fn watch(&self, wakeup: Wakeup) -> bool {
+        // Declared first, so that a waker is dropped after the lock is released.
+        let mut spare = Some(wakeup);
+        let mut listeners = lock(&self.listeners);
+        let is_resolved = self.set_unless(WATCHED, RESOLVED).is_none();
+        if !is_resolved {
+            std::mem::swap(&mut listeners.handle, &mut spare);
+        }
+        is_resolved
+    }
+
+    pub(super) fn detach(&self) {
+        if self.set_unless(DETACHED, 0).unwrap_or(0) & WATCHED != 0 {
+            let waker = lock(&self.listeners).handle.take();
+            drop(waker);
+        }
+    }
+
+    /// Blocks until the task is resolved or `limit` has passed, and says which.
+    #[inline]
+    pub(super) fn wait(&self, limit: Duration) -> bool {
+        let sleep = || {
+            let parker = Parker::new();
+            if !self.watch(Wakeup::Thread(Arc::clone(&parker))) {
+                parker.park(limit);
+            }
+            self.is_resolved()
+        };
+        self.is_resolved() || (!limit.is_zero() && spin::spin_or(|| self.is_resolved(), sleep))
+    }
+
+    #[inline]
+    pub(crate) fn outcome(&self) -> Option<Outcome> {
+        let flags = self.flags.load(Ordering::Acquire);
+        (flags & RESOLVED != 0).then(|| Outcome::ALL[(flags >> OUTCOME_SHIFT) as usize])
+    }
+
+    #[inline]
+    pub(crate) fn is_resolved(&self) -> bool {
+        self.has(RESOLVED)
+    }
+
+    #[inline]
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.has(STOPPED)
+    }
+
+    #[inline]
+    pub(crate) fn has_failed(&self) -> bool {
+        self.has(FAILED)
+    }
+
+    #[inline]
+    pub(crate) fn is_detached(&self) -> bool {
+        self.has(DETACHED)
+    }
+
+    pub(crate) fn stop_hooks(&self) -> Arc<StopHooks> {
+        Arc::clone(lock(&self.listeners).stop_hooks.get_or_insert_default())
+    }
+
+    pub(crate) fn stop_hooks_if_any(&self) -> Option<Arc<StopHooks>> {
+        lock(&self.listeners).stop_hooks.clone()
+    }
+}
