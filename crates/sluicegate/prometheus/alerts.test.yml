@@ -51,6 +51,40 @@ tests:
       - { <<: *shedding, eval_time: 8m }
       - { eval_time: 12m, alertname: PoolShedding }
 
+  - name: failures of any kind that last, unlike a few, or a short outage
+    interval: 30s
+    input_series:
+      - { series: 'sluicegate_finished_total{pool="sick",task="a",outcome="failed"}', values: 0+4x20 }
+      - { series: 'sluicegate_finished_total{pool="sick",task="b",outcome="timed_out"}', values: 0+4x20 }
+      - { series: 'sluicegate_finished_total{pool="sick",outcome="panicked"}', values: 0+4x20 }
+      - { series: 'sluicegate_finished_total{pool="sick",outcome="completed"}', values: 0+88x20 }
+      - { series: 'sluicegate_finished_total{pool="well",outcome="timed_out"}', values: 0+5x20 }
+      - { series: 'sluicegate_finished_total{pool="well",outcome="failed"}', values: 0+900x3 2700x16 }
+      - { series: 'sluicegate_finished_total{pool="well",outcome="completed"}', values: 0+95x20 }
+    alert_rule_test:
+      - { eval_time: 3m, alertname: PoolTasksFailing }
+      - eval_time: 4m
+        alertname: PoolTasksFailing
+        exp_alerts:
+          - exp_labels: { pool: sick, severity: critical }
+            exp_annotations: { summary: "Over 10% of the tasks that pool sick runs fail, panic or time out." }
+
+  - name: many callers who leave, unlike the usual few
+    interval: 30s
+    input_series:
+      - { series: 'sluicegate_accepted_total{pool="sick"}', values: 0+100x20 }
+      - { series: 'sluicegate_abandoned_total{pool="sick",task="a"}', values: 0+6x20 }
+      - { series: 'sluicegate_abandoned_total{pool="sick"}', values: 0+6x20 }
+      - { series: 'sluicegate_accepted_total{pool="well"}', values: 0+100x20 }
+      - { series: 'sluicegate_abandoned_total{pool="well"}', values: 0+5x20 }
+    alert_rule_test:
+      - { eval_time: 3m, alertname: PoolCallersLeaving }
+      - eval_time: 4m
+        alertname: PoolCallersLeaving
+        exp_alerts:
+          - exp_labels: { pool: sick, severity: critical }
+            exp_annotations: { summary: Over 10% of the callers of pool sick leave before their answer. }
+
   - name: a stuck task, until it ends
     interval: 30s
     input_series:

@@ -10,8 +10,8 @@ groups:
         annotations:
           summary: "The queue of pool {{ $labels.pool }} stays more than half full."
 
-      # This counts the 15 s steps in which the share was high. `rate` with `for` would not measure
-      # how long that lasted, since a burst stays in the rate's window after it has ended.
+      # The next three count the 15 s steps in which a share was high. `rate` with `for` would not
+      # measure how long that lasted, since a burst stays in the rate's window after it has ended.
       - alert: PoolShedding
         expr: |
           count_over_time((
@@ -27,6 +27,28 @@ groups:
           severity: critical
         annotations:
           summary: "Pool {{ $labels.pool }} refuses or drops over 1% of its tasks."
+
+      - alert: PoolTasksFailing
+        expr: |
+          count_over_time((
+              sum without (task, outcome) (irate(sluicegate_finished_total{outcome=~"failed|panicked|timed_out"}[3m]))
+            / sum without (task, outcome) (irate(sluicegate_finished_total{outcome=~"failed|panicked|timed_out|completed"}[3m]))
+            > 0.1
+          )[10m:15s]) > 3 * 60 / 15
+        labels:
+          severity: critical
+        annotations:
+          summary: "Over 10% of the tasks that pool {{ $labels.pool }} runs fail, panic or time out."
+
+      - alert: PoolCallersLeaving
+        expr: |
+          count_over_time((
+            sum without (task) (irate(sluicegate_abandoned_total[3m])) / irate(sluicegate_accepted_total[3m]) > 0.1
+          )[10m:15s]) > 3 * 60 / 15
+        labels:
+          severity: critical
+        annotations:
+          summary: "Over 10% of the callers of pool {{ $labels.pool }} leave before their answer."
 
       - alert: PoolTaskStuck
         expr: sluicegate_stuck_tasks > 0

@@ -3,9 +3,9 @@
 //! The metrics are named `sluicegate_*`: gauges of threads and queue, counters by [`Outcome`] and by
 //! [`Reason`], and histograms of waiting and running time. Each one's help text says what it means.
 //!
-//! Every series has the label `pool`. Those of `finished_total`, `refused_total` and `run_seconds`
-//! also have `task`, the task's [label](crate::TaskBuilder::label), if it has one; so a sum over
-//! `task` is the pool's total. `wait_seconds` has not, as all tasks wait in one queue.
+//! Every series has the label `pool`. Those of `finished_total`, `refused_total`, `abandoned_total`
+//! and `run_seconds` also have `task`, the task's [label](crate::TaskBuilder::label), if it has
+//! one; so a sum over `task` is the pool's total.
 
 use crate::pools::{bounded, distinct};
 use crate::{Handle, Histogram, LabelStats, Outcome, Reason, Stats};
@@ -59,10 +59,11 @@ type About = (&'static str, &'static str);
 type Gauge = fn(&Reading<'_>) -> Option<f64>;
 
 #[rustfmt::skip]
-const GAUGES: [(About, Gauge); 12] = [
+const GAUGES: [(About, Gauge); 13] = [
     (("threads", "Worker threads, busy or not."), |pool| count(pool.stats.threads)),
     (("core_threads", "Threads that the pool keeps."), |pool| count(pool.stats.core_threads)),
     (("max_threads", "Threads that the pool may have."), |pool| count(pool.stats.max_threads)),
+    (("thread_limit", "Tasks that may now run at once."), |pool| count(pool.stats.thread_limit)),
     (("active_tasks", "Tasks that have a worker."), |pool| count(pool.stats.active)),
     (("queued_tasks", "Tasks that wait for a worker."), |pool| count(pool.stats.queued)),
     (("stuck_tasks", "Tasks that have run for stuck_after."), |pool| count(pool.stuck)),
@@ -105,6 +106,11 @@ impl Collector for PoolCollector {
             ("reason", Reason::ALL, Reason::as_str),
             |part, reason| part.refusals.count(reason),
         )?;
+        let about = ("abandoned", "Tasks whose caller left before the answer.");
+        out.metric(about, MetricType::Counter, |metric, pool| {
+            let mut parts = pool.stats.labels.iter();
+            parts.try_for_each(|part| write_count(metric, &pool.labels_of(part), part.abandoned))
+        })?;
         let about = ("wait_seconds", "Time from acceptance to start.");
         out.metric(about, MetricType::Histogram, |metric, pool| {
             write_times(metric, &[("pool", pool.name)], &pool.stats.wait_time)

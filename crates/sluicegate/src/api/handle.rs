@@ -164,7 +164,6 @@ impl Handle {
 
     /// A number that the pool raises to each length that its queue reaches.
     #[cfg(feature = "ops")]
-    #[allow(dead_code)]
     pub(crate) fn watch_queue_peak(&self) -> Arc<std::sync::atomic::AtomicUsize> {
         snapshot::watch_queue_peak(&self.engine)
     }

@@ -1,26 +1,30 @@
-//! Where a pool's settings contradict what is measured.
+//! What to do about a pool's trouble, and where its settings contradict what is measured.
 
-use super::history::{Recent, offered};
+use super::recent::{Recent, offered};
+use super::trouble::{Failure, Loss, Trouble};
 use super::words::{counted, number, time};
 use crate::pools::bounded;
-use crate::{Admission, Stats};
+use crate::{Admission, Reason, Stats};
 use std::time::Duration;
 
 /// Fewer runs than this say too little about the next.
 const ENOUGH_RUNS: u64 = 5;
-/// A wait that few callers sit out.
+/// A wait that few callers put up with.
 const TOO_LONG: Duration = Duration::from_secs(30);
 
-pub(super) fn advise(recent: &Recent) -> Vec<String> {
-    let rules = [
-        slow_tasks,
-        too_few_threads,
-        long_queue,
-        short_queue,
-        unused_threads,
-        panics,
-    ];
-    rules.iter().filter_map(|rule| rule(recent)).collect()
+/// The most urgent first.
+pub(super) fn advise(recent: &Recent, trouble: &Trouble) -> Vec<String> {
+    let mut advice = vec![hang(trouble).or_else(|| failures(recent, trouble))];
+    // Run times during an outage are no basis for sizing a pool.
+    if !trouble.most_fail() && trouble.hang.is_none() {
+        advice.extend([
+            losses(recent, trouble),
+            too_few_threads(recent, trouble),
+            long_queue(recent),
+            unused_threads(recent),
+        ]);
+    }
+    advice.into_iter().flatten().collect()
 }
 
 /// The mean of the recent runs or, if they are too few, the pool's moving average.
@@ -34,33 +38,86 @@ fn run_time(recent: &Recent) -> Option<Duration> {
     }
 }
 
-/// How many threads the recent arrivals would keep busy, by Little's law.
-fn demand(recent: &Recent) -> Option<f64> {
-    Some(recent.rate(offered) * run_time(recent)?.as_secs_f64())
+fn hang(trouble: &Trouble) -> Option<String> {
+    Some(format!(
+        "Tasks seem to hang, the oldest for {}. Check what they wait for, such as a database or \
+         a lock. More threads would hang too.",
+        time(trouble.hang?)
+    ))
 }
 
-fn slow_tasks(recent: &Recent) -> Option<String> {
-    let (run, timeout) = (run_time(recent)?, recent.now.timeout?);
-    (run >= timeout).then(|| {
-        format!(
-            "Tasks take about {}, but the time-out is {}. More threads will not help: \
-             raise the time-out, or make the tasks faster.",
-            time(run),
-            time(timeout)
-        )
-    })
+fn failures(recent: &Recent, trouble: &Trouble) -> Option<String> {
+    let failed = counted(trouble.failures.total(), "task");
+    let text = match trouble.failures.commonest()? {
+        Failure::Panic => format!(
+            "{} panicked. The service's log should say where.",
+            counted(recent.count(|stats| stats.panicked), "task")
+        ),
+        _ if !trouble.many_fail() => format!("{failed} failed, of {} that ran.", trouble.ran),
+        Failure::Error => "Look in the service's log for the error, and check what the tasks \
+            depend on, such as a database. Resizing the pool will not help."
+            .into(),
+        Failure::TooSlow => {
+            let facts = match (run_time(recent), recent.now.timeout) {
+                (Some(run), Some(timeout)) if run >= timeout => {
+                    format!(
+                        "Tasks take about {}, but the time-out is {}",
+                        time(run),
+                        time(timeout)
+                    )
+                }
+                _ => "Tasks take longer than their time-out allows".into(),
+            };
+            format!("{facts}. Check what they wait for, or raise it. More threads will not help.")
+        }
+    };
+    Some(text)
 }
 
-fn too_few_threads(recent: &Recent) -> Option<String> {
-    let (demand, threads) = (demand(recent)?, recent.now.max_threads);
-    let suffers = recent.count(Stats::shed) > 0 || recent.now.queued > recent.before.queued;
-    let run = time(run_time(recent)?);
-    (suffers && demand > threads as f64).then(|| {
+/// The losses that more threads would not cure.
+fn losses(recent: &Recent, trouble: &Trouble) -> Option<String> {
+    let (now, is_spare) = (&recent.now, recent.had_spare_threads());
+    let is_adaptive = matches!(now.admission, Admission::Auto | Admission::Adaptive);
+    let text = match trouble.losses.commonest()? {
+        Loss::Refused(Reason::Full) | Loss::NoRoom if is_spare => format!(
+            "The threads were mostly free. Tasks come in bursts that a queue of {} cannot hold: \
+             raise the capacity.",
+            now.capacity
+        ),
+        Loss::Refused(Reason::Overloaded) if is_spare => "The threads were mostly free. Look for \
+            a limit outside the pool, such as on connections, or for bursts of tasks with short \
+            time-outs."
+            .into(),
+        Loss::Refused(Reason::NoThread) => {
+            "Raise the process's limits on threads and memory, or give the pool fewer threads."
+                .into()
+        }
+        Loss::Abandoned if recent.count(|stats| stats.cancelled) == 0 && now.queued == 0 => {
+            "Callers leave while their tasks run, not in the queue. Make the tasks faster, or \
+             the callers' time-out longer."
+                .into()
+        }
+        Loss::Abandoned if !is_adaptive => "The queue is longer than callers will wait. Lower \
+            its capacity, or build the pool with the default admission, which shortens it."
+            .into(),
+        _ => return None,
+    };
+    Some(text)
+}
+
+fn too_few_threads(recent: &Recent, trouble: &Trouble) -> Option<String> {
+    let (now, run) = (&recent.now, run_time(recent)?);
+    // Little's law.
+    let needed = recent.rate(offered) * run.as_secs_f64();
+    let is_behind = trouble.losses.total() > 0 || now.queued > recent.before.queued;
+    (is_behind && needed > now.thread_limit as f64 && !recent.had_spare_threads()).then(|| {
         format!(
-            "Work arrives at {} a second, of {run} each. That needs {} threads, and the pool \
-             may have {threads}. A longer queue will not help.",
+            "Work arrives at {} a second, of {} each. That needs {} threads, and the pool \
+             may have {}. A longer queue will not help.",
             counted(number(recent.rate(offered)), "task"),
-            demand.ceil()
+            time(run),
+            needed.ceil(),
+            now.max_threads
         )
     })
 }
@@ -68,21 +125,21 @@ fn too_few_threads(recent: &Recent) -> Option<String> {
 fn long_queue(recent: &Recent) -> Option<String> {
     let now = &recent.now;
     let run = run_time(recent)?;
-    let place = run.as_secs_f64() / now.max_threads as f64;
+    let place = run.as_secs_f64() / now.thread_limit as f64;
     let wait_behind =
         |places: f64| Duration::try_from_secs_f64(places * place).unwrap_or(Duration::MAX);
-    let Some(capacity) = bounded(now.capacity) else {
-        let wait = wait_behind(now.queued as f64);
-        return (wait > TOO_LONG).then(|| {
-            format!(
-                "The queue has no bound, and holds {} of work. Give it a capacity.",
-                time(wait)
-            )
-        });
-    };
-    let places = match now.admission {
-        Admission::Watermark(share) => (capacity as f64 * share).round(),
-        _ => capacity as f64,
+    let places = match (bounded(now.capacity), now.admission) {
+        (Some(capacity), Admission::Fixed) => capacity as f64,
+        (Some(capacity), Admission::Watermark(share)) => (capacity as f64 * share).round(),
+        // This queue's capacity says little about how long it gets, so judge it as it is.
+        (capacity, _) => {
+            let wait = wait_behind(now.queued as f64);
+            let remedy = capacity.map_or("give it a capacity", |_| "lower its capacity");
+            return (wait > TOO_LONG && now.timeout.is_none()).then(|| {
+                let wait = time(wait);
+                format!("The queue holds {wait} of work. If that is too long, set a time-out, or {remedy}.")
+            });
+        }
     };
     let wait = wait_behind(places);
     let fact = format!("A full queue of {places} means a wait of {}", time(wait));
@@ -100,30 +157,16 @@ fn long_queue(recent: &Recent) -> Option<String> {
     }
 }
 
-fn short_queue(recent: &Recent) -> Option<String> {
-    let now = &recent.now;
-    let usage = demand(recent)? / now.max_threads as f64;
-    // The end of a real overload also mixes refusals with low use, but it begins with a backlog.
-    let began_calm = recent.before.active < now.max_threads;
-    let full = recent.count(|stats| stats.refusals.count(crate::Reason::Full));
-    (full > 0 && usage < 0.5 && began_calm && now.active < now.max_threads).then(|| {
-        format!(
-            "Tasks were refused although they would use only {}% of the threads' time. \
-             They come in bursts that a queue of {} cannot hold: raise the capacity.",
-            number(usage * 100.0),
-            now.capacity
-        )
-    })
-}
-
 fn unused_threads(recent: &Recent) -> Option<String> {
     let now = &recent.now;
-    let is_held_back = |stats: &Stats| stats.queued > 0 && stats.threads < stats.max_threads;
+    let could_grow = |stats: &Stats| {
+        stats.queued > 0 && (stats.core_threads..stats.thread_limit).contains(&stats.active)
+    };
     let wait = recent.waits().quantile(0.5)?;
-    (is_held_back(&recent.before) && is_held_back(now) && wait > run_time(recent)?).then(|| {
+    (could_grow(&recent.before) && could_grow(now) && wait > run_time(recent)?).then(|| {
         format!(
-            "Tasks wait {} while the pool runs {} of its {} threads: it starts the rest only \
-             when the queue is full. Raise threads, or let it grow before it queues.",
+            "Tasks wait {} while the pool runs {} of its {} threads: it queues before it starts \
+             the rest. Raise its threads, or build it with Growth::ThreadsFirst.",
             time(wait),
             now.threads,
             now.max_threads
@@ -131,109 +174,127 @@ fn unused_threads(recent: &Recent) -> Option<String> {
     })
 }
 
-fn panics(recent: &Recent) -> Option<String> {
-    let panicked = recent.count(|stats| stats.panicked);
-    (panicked > 0).then(|| {
-        format!(
-            "{} panicked in the last few seconds.",
-            counted(panicked, "task")
-        )
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Reason;
 
-    /// The advice for 4 threads and 200 places that ran 100 tasks of `millis` each in 5 seconds.
-    fn advice(millis: u64, change: impl FnOnce(&mut Stats)) -> String {
-        let recent = Recent::example(|now| {
-            now.accepted = 100;
-            (0..100).for_each(|_| now.run_time.record(millis * 1_000_000));
-            change(now);
-        });
-        advise(&recent).join("\n").replace('\u{a0}', " ")
+    /// 4 threads and 200 places that ran 100 tasks of `millis` each in 5 seconds.
+    fn pool(millis: u64, change: impl FnOnce(&mut Stats)) -> Recent {
+        Recent::example(change).ran(100, 0, millis)
     }
 
-    fn refuse(now: &mut Stats, count: u64) {
-        now.refused = count;
-        (0..count).for_each(|_| now.refusals.record(Reason::Full));
+    fn advice(recent: &Recent) -> String {
+        let advice = advise(recent, &Trouble::of(recent));
+        advice.join("\n").replace('\u{a0}', " ")
+    }
+
+    #[track_caller]
+    fn assert_only(recent: Recent, part: &str) {
+        let advice = advice(&recent);
+        assert!(advice.contains(part) && !advice.contains('\n'), "{advice}");
     }
 
     const TWO_SECONDS: Option<Duration> = Some(Duration::from_secs(2));
 
     #[test]
-    fn settings_that_fit_draw_no_advice() {
-        assert_eq!(advice(10, |now| now.timeout = TWO_SECONDS), "");
-        assert_eq!(advise(&Recent::example(|_| ())), [""; 0]);
+    fn default_settings_draw_no_advice_until_something_is_wrong() {
+        assert_eq!(advice(&Recent::example(|_| ())), "");
+        assert_eq!(advice(&pool(100, |now| now.timeout = TWO_SECONDS)), "");
+        assert_eq!(advice(&pool(1000, |_| ())), "");
     }
 
     #[test]
-    fn a_queue_longer_than_the_time_out() {
+    fn a_fixed_queue_longer_than_callers_wait() {
+        let with = |admission| {
+            pool(100, |now| {
+                (now.timeout, now.admission) = (TWO_SECONDS, admission)
+            })
+        };
         assert_eq!(
-            advice(100, |now| now.timeout = TWO_SECONDS),
+            advice(&with(Admission::Fixed)),
             "A full queue of 200 means a wait of 5 s, but the time-out is 2 s. \
              Only about 76 of its places can be used."
         );
-        let marked = |now: &mut Stats| {
-            (now.timeout, now.admission) = (TWO_SECONDS, Admission::Watermark(0.3))
-        };
-        assert_eq!(advice(100, marked), "");
+        assert_eq!(advice(&with(Admission::Watermark(0.3))), "");
+        let fixed = |now: &mut Stats| now.admission = Admission::Fixed;
+        assert_only(
+            pool(1000, fixed),
+            "a wait of 50 s, and the pool has no time-out",
+        );
+        let mut deserted = pool(10, fixed);
+        (deserted.now.abandoned, deserted.now.cancelled) = (50, 50);
+        assert_only(deserted, "the default admission");
     }
 
     #[test]
-    fn a_long_queue_with_no_time_out_or_no_bound() {
-        assert!(advice(1000, |_| ()).contains("a wait of 50 s, and the pool has no time-out"));
+    fn a_queue_that_holds_much_work() {
         let unbounded = |now: &mut Stats| (now.capacity, now.queued) = (usize::MAX, 120_000);
-        assert_eq!(
-            advice(10, unbounded),
-            "The queue has no bound, and holds 5 min of work. Give it a capacity."
+        assert_only(
+            pool(10, unbounded),
+            "holds 5 min of work. If that is too long, set a time-out, or give it a capacity",
         );
     }
 
     #[test]
-    fn tasks_slower_than_the_time_out() {
-        let advice = advice(3000, |now| now.timeout = TWO_SECONDS);
-        assert!(
-            advice.starts_with("Tasks take about 3 s, but the time-out is 2 s."),
-            "{advice}"
+    fn refusals_call_for_threads_for_places_or_for_a_look_elsewhere() {
+        assert_only(
+            pool(100, |_| ()).refused(400, Reason::Full),
+            "Work arrives at 100 tasks a second, of 100 ms each. That needs 10 threads",
         );
-        assert_eq!(advice.lines().count(), 1);
+        assert_only(
+            pool(10, |_| ()).refused(100, Reason::Full),
+            "raise the capacity",
+        );
+        assert_only(
+            pool(10, |_| ()).refused(9000, Reason::Overloaded),
+            "outside the pool",
+        );
     }
 
     #[test]
-    fn refusals_call_for_threads_or_for_places() {
-        let flood = advice(100, |now| refuse(now, 400));
-        assert!(
-            flood.starts_with(
-                "Work arrives at 100 tasks a second, of 100 ms each. That needs 10 threads"
-            ),
-            "{flood}"
+    fn an_outage_does_not_call_for_threads() {
+        let flooded = |recent: Recent| recent.refused(400, Reason::Full);
+        assert_only(
+            flooded(pool(100, |now| now.failed = 90)),
+            "the service's log",
         );
-        let bursts = advice(10, |now| refuse(now, 100));
-        assert!(bursts.contains("only 10% of the threads' time"), "{bursts}");
+        assert_only(
+            flooded(pool(3000, |now| {
+                (now.timeout, now.timed_out) = (TWO_SECONDS, 100)
+            })),
+            "Tasks take about 3 s, but the time-out is 2 s.",
+        );
+        let hung = Recent::example(|_| ()).running_for(9, true);
+        assert_only(flooded(hung), "hang, the oldest for 9 s");
+    }
+
+    #[test]
+    fn callers_who_leave_running_tasks() {
+        assert_only(pool(10, |now| now.abandoned = 50), "while their tasks run");
     }
 
     #[test]
     fn threads_that_the_queue_keeps_from_starting() {
-        let mut recent = Recent::example(|now| {
-            (now.threads, now.queued) = (1, 50);
-            for _ in 0..100 {
-                now.run_time.record(1_000_000);
-                now.wait_time.record(50_000_000);
-            }
-        });
-        assert_eq!(advise(&recent), [""; 0]);
-        (recent.before.threads, recent.before.queued) = (1, 50);
-        assert!(advise(&recent)[0].contains("runs 1 of its 4 threads"));
+        let one_of_four = |stats: &mut Stats| {
+            (
+                stats.core_threads,
+                stats.threads,
+                stats.active,
+                stats.queued,
+            ) = (1, 1, 1, 50);
+        };
+        let mut recent = Recent::example(one_of_four).ran(100, 50, 1);
+        assert_eq!(advice(&recent), "");
+        one_of_four(&mut recent.before);
+        assert_only(recent, "runs 1 of its 4 threads");
     }
 
     #[test]
-    fn panics_are_told() {
-        assert_eq!(
-            advice(1, |now| now.panicked = 1),
-            "1 task panicked in the last few seconds."
+    fn even_one_failure_is_told() {
+        assert_only(pool(1, |now| now.panicked = 1), "1 task panicked.");
+        assert_only(
+            pool(1, |now| now.failed = 1),
+            "1 task failed, of 100 that ran.",
         );
     }
 }

@@ -1,17 +1,22 @@
-//! The last minutes of one pool, made from glances at it. It knows no thread or clock.
+//! The last minutes of one pool, made from readings of it. It knows no thread or clock.
 
+use super::recent::{Recent, dropped, failed};
 use crate::pools::bounded;
-use crate::{Histogram, Stats};
+use crate::{Histogram, RunningTask, Stats};
 use serde::Serialize;
 use std::collections::VecDeque;
 use std::time::Duration;
 
-/// A queue comes and goes within a second, so each sample sums up several glances.
-pub(super) const GLANCE_EVERY: Duration = Duration::from_millis(200);
-const GLANCES_A_SAMPLE: usize = 5;
+/// Busy threads and the queue's limit change within a second, so a sample takes several readings.
+pub(super) const READ_EVERY: Duration = Duration::from_millis(200);
+const READINGS_A_SAMPLE: usize = 5;
 const SAMPLES_KEPT: usize = 300;
-/// How many samples back [`Recent`] reaches.
-const RECENT_SAMPLES: usize = 5;
+/// How many samples back [`Recent`] reaches, at least and at most.
+const SHORTEST_WINDOW: usize = 5;
+const LONGEST_WINDOW: usize = 60;
+/// Within those bounds it spans this many mean run times, or slow tasks could all fail and leave
+/// no trace in it.
+const RUNS_A_WINDOW: u32 = 3;
 
 /// About one second of a pool. Rates are per second, and times in seconds.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -21,113 +26,81 @@ pub(super) struct Sample {
     at: u64,
     accepted: f64,
     refused: f64,
-    /// Discarded, evicted or expired.
     dropped: f64,
-    /// The most seen.
+    failed: f64,
+    abandoned: f64,
+    /// The longest that the queue was.
     queued: usize,
     /// The highest seen, so that it can be compared with `queued`.
     limit: Option<usize>,
     /// The mean.
     busy: f64,
+    /// The highest seen, so that it can be compared with `busy`.
+    thread_limit: usize,
     max_threads: usize,
-    /// The percentiles cover the last five samples: one second often holds too few tasks.
+    /// The percentiles cover all of [`Recent`]: one second often holds too few tasks.
     wait_p50: Option<f64>,
     wait_p99: Option<f64>,
     run_p50: Option<f64>,
     run_p99: Option<f64>,
 }
 
-/// A pool now and a few seconds ago, which is what the page's words are about.
-pub(super) struct Recent {
-    pub(super) before: Stats,
-    pub(super) now: Stats,
-    pub(super) span: Duration,
-}
-
-impl Recent {
-    /// How much a counter has grown.
-    pub(super) fn count(&self, counter: impl Fn(&Stats) -> u64) -> u64 {
-        counter(&self.now) - counter(&self.before)
-    }
-
-    pub(super) fn rate(&self, counter: impl Fn(&Stats) -> u64) -> f64 {
-        self.count(counter) as f64 / self.span.as_secs_f64().max(0.001)
-    }
-
-    pub(super) fn waits(&self) -> Histogram {
-        self.now.wait_time.since(&self.before.wait_time)
-    }
-
-    pub(super) fn runs(&self) -> Histogram {
-        self.now.run_time.since(&self.before.run_time)
-    }
-}
-
-/// Every task that was submitted.
-pub(super) fn offered(stats: &Stats) -> u64 {
-    stats.accepted + stats.refused + stats.caller_runs
-}
-
-pub(super) fn dropped(stats: &Stats) -> u64 {
-    stats.discarded + stats.evicted + stats.expired
-}
-
 /// One pool's past. Times are since the Unix epoch.
 pub(super) struct History {
     samples: VecDeque<Sample>,
-    /// The pool at the end of each of the last few samples; never empty.
-    marks: VecDeque<(Duration, Stats)>,
+    /// The pool at the end of each of the latest samples; never empty.
+    snapshots: VecDeque<(Duration, Stats)>,
     /// Since the last sample.
-    glances: Vec<Glance>,
+    readings: Vec<Reading>,
 }
 
-struct Glance {
+struct Reading {
     active: usize,
-    queued: usize,
-    limit: usize,
+    thread_limit: usize,
+    queue_peak: usize,
+    queue_limit: usize,
 }
 
 impl History {
     pub(super) fn new(at: Duration, stats: Stats) -> Self {
         Self {
             samples: VecDeque::new(),
-            marks: VecDeque::from([(at, stats)]),
-            glances: Vec::new(),
+            snapshots: VecDeque::from([(at, stats)]),
+            readings: Vec::new(),
         }
     }
 
-    pub(super) fn glance(&mut self, at: Duration, stats: Stats) {
-        let Stats {
-            active,
-            queued,
-            limit,
-            ..
-        } = stats;
-        self.glances.push(Glance {
-            active,
-            queued,
-            limit,
+    /// `queue_peak` is the greatest length to which the queue has grown since the last reading.
+    pub(super) fn record(&mut self, at: Duration, stats: Stats, queue_peak: usize) {
+        self.readings.push(Reading {
+            active: stats.active,
+            thread_limit: stats.thread_limit,
+            queue_peak: queue_peak.max(stats.queued),
+            queue_limit: stats.limit,
         });
-        if self.glances.len() < GLANCES_A_SAMPLE {
+        if self.readings.len() < READINGS_A_SAMPLE {
             return;
         }
-        let second = self.since_mark(self.marks.len() - 1, at, stats.clone());
-        let recent = self.recent(at, stats);
+        let second = self.window(1, at, stats.clone(), Vec::new());
+        let recent = self.recent(at, stats, Vec::new());
         self.samples
-            .push_back(sum_up(at, &second, &recent, &self.glances));
-        self.marks.push_back((at, second.now));
-        self.glances.clear();
+            .push_back(sum_up(at, &second, &recent, &self.readings));
+        self.snapshots.push_back((at, second.now));
+        self.readings.clear();
         if self.samples.len() > SAMPLES_KEPT {
             self.samples.pop_front();
         }
-        if self.marks.len() > RECENT_SAMPLES {
-            self.marks.pop_front();
+        if self.snapshots.len() > LONGEST_WINDOW {
+            self.snapshots.pop_front();
         }
     }
 
-    /// The last few seconds, up to a reading that is later than every glance.
-    pub(super) fn recent(&self, at: Duration, now: Stats) -> Recent {
-        self.since_mark(0, at, now)
+    /// The last few seconds, up to a moment that is later than every reading.
+    pub(super) fn recent(&self, at: Duration, now: Stats, running: Vec<RunningTask>) -> Recent {
+        let runs = now.run_time.since(&self.snapshots[0].1.run_time);
+        let wanted = runs.mean().unwrap_or_default() * RUNS_A_WINDOW;
+        let samples = SHORTEST_WINDOW.max(wanted.as_secs() as usize);
+        self.window(samples, at, now, running)
     }
 
     pub(super) fn samples_after(&self, at: u64) -> Vec<Sample> {
@@ -135,19 +108,26 @@ impl History {
         self.samples.range(known..).cloned().collect()
     }
 
-    fn since_mark(&self, mark: usize, at: Duration, now: Stats) -> Recent {
-        let (then, before) = self.marks[mark].clone();
+    fn window(
+        &self,
+        samples: usize,
+        at: Duration,
+        now: Stats,
+        running: Vec<RunningTask>,
+    ) -> Recent {
+        let (then, before) = self.snapshots[self.snapshots.len().saturating_sub(samples)].clone();
         Recent {
             before,
             now,
             span: at - then,
+            running,
         }
     }
 }
 
-fn sum_up(at: Duration, second: &Recent, recent: &Recent, glances: &[Glance]) -> Sample {
-    let most = |figure: fn(&Glance) -> usize| glances.iter().map(figure).max().unwrap_or(0);
-    let active: usize = glances.iter().map(|glance| glance.active).sum();
+fn sum_up(at: Duration, second: &Recent, recent: &Recent, readings: &[Reading]) -> Sample {
+    let most = |figure: fn(&Reading) -> usize| readings.iter().map(figure).max().unwrap_or(0);
+    let active: usize = readings.iter().map(|reading| reading.active).sum();
     let seconds = |times: &Histogram, q| Some(times.quantile(q)?.as_secs_f64());
     let (waits, runs) = (recent.waits(), recent.runs());
     Sample {
@@ -155,9 +135,13 @@ fn sum_up(at: Duration, second: &Recent, recent: &Recent, glances: &[Glance]) ->
         accepted: second.rate(|stats| stats.accepted),
         refused: second.rate(|stats| stats.refused),
         dropped: second.rate(dropped),
-        queued: most(|glance| glance.queued),
-        limit: bounded(most(|glance| glance.limit)),
-        busy: active as f64 / glances.len() as f64,
+        failed: second.rate(failed),
+        abandoned: second.rate(|stats| stats.abandoned),
+        // A queue that only shrank was longest at the start.
+        queued: most(|reading| reading.queue_peak).max(second.before.queued),
+        limit: bounded(most(|reading| reading.queue_limit).max(second.before.limit)),
+        busy: active as f64 / readings.len() as f64,
+        thread_limit: most(|reading| reading.thread_limit),
         max_threads: second.now.max_threads,
         wait_p50: seconds(&waits, 0.5),
         wait_p99: seconds(&waits, 0.99),
@@ -167,42 +151,27 @@ fn sum_up(at: Duration, second: &Recent, recent: &Recent, glances: &[Glance]) ->
 }
 
 #[cfg(test)]
-impl Recent {
-    /// Five seconds of an idle pool with 4 threads and 200 places, then changed by `change`.
-    pub(super) fn example(change: impl FnOnce(&mut Stats)) -> Self {
-        let before = crate::Pool::fixed("db", 4).build().unwrap().stats();
-        let mut now = before.clone();
-        change(&mut now);
-        Self {
-            before,
-            now,
-            span: Duration::from_secs(5),
-        }
-    }
-}
-
-#[cfg(test)]
 mod tests {
     use super::*;
 
-    /// A history after `seconds`, in which each glance finds what `change` makes of the last.
+    /// A history after `seconds`, in which each reading finds what `change` makes of the last.
     fn recorded(seconds: u32, change: impl Fn(u32, &mut Stats)) -> History {
         let mut stats = Recent::example(|_| ()).now;
         let mut history = History::new(Duration::ZERO, stats.clone());
-        for glance in 1..=seconds * GLANCES_A_SAMPLE as u32 {
-            change(glance, &mut stats);
-            history.glance(GLANCE_EVERY * glance, stats.clone());
+        for reading in 1..=seconds * READINGS_A_SAMPLE as u32 {
+            change(reading, &mut stats);
+            history.record(READ_EVERY * reading, stats.clone(), 0);
         }
         history
     }
 
     #[test]
     fn a_sample_holds_its_own_second_and_a_spike_within_it() {
-        let history = recorded(6, |glance, stats| {
+        let history = recorded(6, |reading, stats| {
             stats.accepted += 10;
-            (stats.active, stats.queued) = if glance == 7 { (4, 90) } else { (1, 0) };
-            stats.expired += u64::from(glance == 8);
-            if glance == 2 {
+            (stats.active, stats.queued) = if reading == 7 { (4, 90) } else { (1, 0) };
+            stats.expired += u64::from(reading == 8);
+            if reading == 2 {
                 stats.run_time.record(1 << 30);
             }
         });
@@ -221,12 +190,24 @@ mod tests {
     }
 
     #[test]
+    fn a_slow_tasks_failure_is_remembered_until_the_next_has_ended() {
+        let history = recorded(30, |reading, stats| {
+            if reading == 100 {
+                stats.failed += 1;
+                stats.run_time.record(12_000_000_000);
+            }
+        });
+        let (at, now) = history.snapshots.back().unwrap().clone();
+        assert_eq!(history.recent(at, now, Vec::new()).count(failed), 1);
+    }
+
+    #[test]
     fn only_five_minutes_are_kept() {
         let history = recorded(310, |_, _| ());
         assert_eq!(
             (history.samples.len(), history.samples[0].at),
             (300, 11_000)
         );
-        assert_eq!(history.marks[0].0, Duration::from_secs(306));
+        assert_eq!(history.snapshots.len(), LONGEST_WINDOW);
     }
 }

@@ -1,7 +1,7 @@
 //! A live page about some pools, for an axum app to mount.
 //!
 //! It shows each pool's state in words, plots of the last five minutes, the running tasks, and
-//! where the settings contradict the measurements. It loads nothing from elsewhere, and answers
+//! what to do about any trouble. It loads nothing from elsewhere, and answers
 //! while every worker is stuck.
 //!
 //! | Route, under the mount point | |
@@ -15,9 +15,11 @@ mod api;
 mod change;
 mod history;
 mod page;
+mod recent;
 mod recorder;
 mod report;
 mod state;
+mod trouble;
 mod tuning;
 mod words;
 

@@ -1,8 +1,10 @@
 //! The thread that records each pool whether or not anybody looks: people open the page after the
 //! trouble has begun.
 
-use super::history::{GLANCE_EVERY, History, Recent, Sample};
+use super::history::{History, READ_EVERY, Sample};
+use super::recent::Recent;
 use crate::{Handle, Stats};
+use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
@@ -43,10 +45,18 @@ impl Recorder {
 
         let (stop, stopped) = mpsc::channel();
         let watched = Arc::clone(&pools);
+        let peaks: Vec<_> = pools
+            .iter()
+            .map(|(pool, _)| pool.watch_queue_peak())
+            .collect();
         let record = move || {
-            while stopped.recv_timeout(GLANCE_EVERY) == Err(RecvTimeoutError::Timeout) {
-                for (pool, history) in &*watched {
-                    lock(history).glance(clock.now(), totals(pool));
+            while stopped.recv_timeout(READ_EVERY) == Err(RecvTimeoutError::Timeout) {
+                for ((pool, history), peak) in watched.iter().zip(&peaks) {
+                    lock(history).record(
+                        clock.now(),
+                        totals(pool),
+                        peak.swap(0, Ordering::Relaxed),
+                    );
                 }
             }
         };
@@ -70,7 +80,7 @@ impl Recorder {
     pub(super) fn read(&self, index: usize, after: u64) -> (Recent, Vec<Sample>) {
         let (pool, history) = &self.pools[index];
         let history = lock(history);
-        let recent = history.recent(self.clock.now(), pool.stats());
+        let recent = history.recent(self.clock.now(), pool.stats(), pool.running());
         (recent, history.samples_after(after))
     }
 }

@@ -1,8 +1,10 @@
 //! The JSON that the page reads. `page/api.js` has the same types. Times are in seconds.
 
 use super::advice::advise;
-use super::history::{Recent, Sample};
+use super::history::Sample;
+use super::recent::Recent;
 use super::state::{State, describe};
+use super::trouble::Trouble;
 use crate::pools::bounded;
 use crate::{Admission, Handle, LabelStats, Outcome, Reason, RunningTask, Stats};
 use serde::Serialize;
@@ -16,6 +18,7 @@ pub(super) struct Report {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct PoolReport {
     name: String,
     state: State,
@@ -24,10 +27,12 @@ pub(super) struct PoolReport {
     tunable: bool,
     settings: Settings,
     threads: usize,
+    thread_limit: usize,
     active: usize,
     queued: usize,
     limit: Option<usize>,
     accepted: u64,
+    abandoned: u64,
     finished: BTreeMap<&'static str, u64>,
     refused: BTreeMap<&'static str, u64>,
     labels: Vec<Label>,
@@ -38,8 +43,8 @@ pub(super) struct PoolReport {
 
 impl PoolReport {
     pub(super) fn new(pool: &Handle, recent: &Recent, samples: Vec<Sample>, tunable: bool) -> Self {
-        let (stats, running) = (&recent.now, pool.running());
-        let (state, summary) = describe(recent, &running);
+        let (stats, trouble) = (&recent.now, Trouble::of(recent));
+        let (state, summary) = describe(recent, &trouble);
         let finished = Outcome::ALL
             .iter()
             .map(|&outcome| (outcome.as_str(), stats.count(outcome)));
@@ -55,21 +60,21 @@ impl PoolReport {
             name: pool.name().to_owned(),
             state,
             summary,
-            advice: advise(recent),
+            advice: advise(recent, &trouble),
             tunable,
             settings: Settings::of(stats),
             threads: stats.threads,
+            thread_limit: stats.thread_limit,
             active: stats.active,
             queued: stats.queued,
             limit: bounded(stats.limit),
             accepted: stats.accepted,
+            abandoned: stats.abandoned,
             finished: finished.collect(),
             refused: refused.collect(),
-            labels: labels
-                .filter(|label| label.completed + label.failed + label.refused + label.dropped > 0)
-                .collect(),
+            labels: labels.filter(Label::has_counts).collect(),
             total: Label::total(stats),
-            running: running.into_iter().map(Running::of).collect(),
+            running: recent.running.iter().map(Running::of).collect(),
             samples,
         }
     }
@@ -112,6 +117,7 @@ struct Label {
     failed: u64,
     refused: u64,
     dropped: u64,
+    abandoned: u64,
     run_p99: Option<f64>,
 }
 
@@ -121,7 +127,7 @@ impl Label {
         Self {
             label: Some(part.label.clone()),
             completed: count(Outcome::Completed),
-            failed: [Outcome::Panicked, Outcome::TimedOut]
+            failed: [Outcome::Failed, Outcome::Panicked, Outcome::TimedOut]
                 .map(count)
                 .iter()
                 .sum(),
@@ -130,8 +136,13 @@ impl Label {
                 .map(count)
                 .iter()
                 .sum(),
+            abandoned: part.abandoned,
             run_p99: part.run_time.quantile(0.99).map(|time| time.as_secs_f64()),
         }
+    }
+
+    fn has_counts(&self) -> bool {
+        self.completed + self.failed + self.refused + self.dropped + self.abandoned > 0
     }
 
     /// What no label of `stats` accounts for.
@@ -155,15 +166,17 @@ struct Running {
     thread: String,
     age: f64,
     stuck: bool,
+    overdue: bool,
 }
 
 impl Running {
-    fn of(task: RunningTask) -> Self {
+    fn of(task: &RunningTask) -> Self {
         Self {
-            label: task.label,
-            thread: task.thread,
+            label: task.label.clone(),
+            thread: task.thread.clone(),
             age: task.age.as_secs_f64(),
             stuck: task.stuck,
+            overdue: task.overdue,
         }
     }
 }

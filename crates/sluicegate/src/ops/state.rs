@@ -1,133 +1,137 @@
 //! A pool's state, in a word and a sentence or two.
 
-use super::history::{Recent, dropped, offered};
+use super::recent::{Recent, offered};
+use super::trouble::{Causes, Failure, Loss, Trouble};
 use super::words::{counted, number, time};
 use crate::pools::bounded;
-use crate::{Reason, RunningTask, Stats};
+use crate::{Reason, Stats};
 use serde::Serialize;
 use std::time::Duration;
 
 /// A queue whose oldest task has waited this long is no passing burst, however much room is left.
 const LONG_WAIT: Duration = Duration::from_secs(1);
 
-/// The first that applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) enum State {
     Closed,
     /// Every worker holds a stuck task.
     Stuck,
-    /// It has lately refused or dropped work.
+    /// Many of the tasks that ran have failed, panicked or taken too long.
+    Failing,
+    /// It has lately refused or dropped work, or many callers have left.
     Overloaded,
-    /// It has shed nothing, but the queue is half used or slow, or submitters are held up.
+    /// It has lost nothing, but the queue is half used or slow, submitters wait, or tasks hang.
     Strained,
     Healthy,
     Idle,
 }
 
-pub(super) fn describe(recent: &Recent, running: &[RunningTask]) -> (State, String) {
+pub(super) fn describe(recent: &Recent, trouble: &Trouble) -> (State, String) {
     let now = &recent.now;
-    let stuck = running.iter().filter(|task| task.stuck).count();
-    let load = load(now);
+    let stuck = recent.running.iter().filter(|task| task.stuck).count();
+    let is_losing = trouble.losses.total() > 0;
     if now.closed {
         let left = counted(now.active + now.queued, "task");
-        (
-            State::Closed,
-            format!("It takes no more work, and has {left} left."),
-        )
-    } else if stuck >= now.max_threads {
-        let age = time(running[stuck - 1].age);
-        (
-            State::Stuck,
-            format!("Every thread has been on one task for {age} or more. {load}"),
-        )
-    } else if let Some(losses) = losses(recent) {
-        (State::Overloaded, format!("{losses} {load}"))
-    } else if let Some(strain) = strain(recent) {
-        (
-            State::Strained,
-            format!("Nothing is refused, but {strain}. {load}"),
-        )
-    } else if now.active > 0 || recent.count(offered) > 0 {
-        let rate = counted(number(recent.rate(offered)), "task");
-        (
-            State::Healthy,
-            format!("It takes {rate} a second and refuses none. {load}"),
-        )
-    } else {
-        (
-            State::Idle,
-            "No work has arrived in the last few seconds.".into(),
-        )
+        let text = format!("It takes no more work, and has {left} left.");
+        return (State::Closed, text);
     }
+    let (state, text) = if stuck >= now.thread_limit {
+        let age = time(recent.running[stuck - 1].age);
+        let text = format!("Every thread has been on one task for {age} or more.");
+        (State::Stuck, text)
+    } else if trouble.most_fail() || (trouble.many_fail() && !is_losing) {
+        // An outage often overloads the pool too, but it is the outage that needs mending.
+        (State::Failing, failures(recent, trouble))
+    } else if is_losing {
+        (State::Overloaded, losses(recent, trouble))
+    } else if let Some(strain) = strain(recent, trouble) {
+        let text = format!("Nothing is refused, but {strain}.");
+        (State::Strained, text)
+    } else if now.active > 0 || trouble.offered > 0 {
+        let rate = counted(number(recent.rate(offered)), "task");
+        let text = format!("It takes {rate} a second and refuses none.");
+        (State::Healthy, text)
+    } else {
+        return (
+            State::Idle,
+            format!("No work has arrived {}.", lately(recent)),
+        );
+    };
+    (state, format!("{text} {}", load(now)))
+}
+
+fn lately(recent: &Recent) -> String {
+    let seconds = recent.span.as_secs_f64().round().max(1.0);
+    format!("in the last {seconds}\u{a0}s")
 }
 
 fn load(now: &Stats) -> String {
-    let threads = format!(
-        "{} of {} busy",
-        now.active,
-        counted(now.max_threads, "thread")
-    );
-    match bounded(now.limit) {
-        Some(limit) => format!(
-            "{threads}; {} queued, against a limit of {limit}.",
-            now.queued
-        ),
-        None => format!("{threads}; {} queued.", now.queued),
-    }
+    let threads = counted(now.thread_limit, "thread");
+    let limit = bounded(now.limit).map_or(String::new(), |limit| format!(" (limit\u{a0}{limit})"));
+    format!(
+        "{} of {threads} busy, {} queued{limit}.",
+        now.active, now.queued
+    )
 }
 
-/// How much was lost, and the commonest cause.
-fn losses(recent: &Recent) -> Option<String> {
-    let refused = |reason| recent.count(|stats| stats.refusals.count(reason));
-    let causes = [
-        (refused(Reason::Full), "there was no room"),
-        (
-            refused(Reason::Overloaded),
-            "the queue was at the limit that keeps waits short",
-        ),
-        (
-            refused(Reason::NoThread),
-            "the operating system would not start a thread",
-        ),
-        (
-            refused(Reason::NoState),
-            "they asked for worker state that the pool lacks",
-        ),
-        (
-            recent.count(|stats| stats.discarded + stats.evicted),
-            "there was no room",
-        ),
-        (
-            recent.count(|stats| stats.expired),
-            "they ran out of time in the queue",
-        ),
-    ];
-    let (_, cause) = causes.into_iter().filter(|cause| cause.0 > 0).max()?;
-    let (refused, dropped) = (recent.count(|stats| stats.refused), recent.count(dropped));
-    let verb = match (refused, dropped) {
-        (_, 0) => "Refused",
-        (0, _) => "Dropped",
-        _ => "Refused or dropped",
+fn failures(recent: &Recent, trouble: &Trouble) -> String {
+    let cause = cause(&trouble.failures, |failure| match failure {
+        Failure::Error => "they reported an error",
+        Failure::Panic => "they panicked",
+        Failure::TooSlow => "they ran past their deadline",
+    });
+    let (failed, ran) = (trouble.failures.total(), counted(trouble.ran, "task"));
+    let more = match trouble.losses.total() {
+        0 => String::new(),
+        lost => format!(" {lost} went unserved."),
     };
-    let lost = refused + dropped;
-    // A task that is dropped now may have been offered earlier.
-    let of = counted(recent.count(offered).max(lost), "task");
-    Some(format!(
-        "{verb} {lost} of {of} in the last few seconds: {cause}."
-    ))
+    format!(
+        "{failed} of {ran} that ran {} failed{cause}.{more}",
+        lately(recent)
+    )
 }
 
-fn strain(recent: &Recent) -> Option<String> {
+fn losses(recent: &Recent, trouble: &Trouble) -> String {
+    let cause = cause(&trouble.losses, |loss| match loss {
+        Loss::Refused(Reason::Full) => "they were refused for lack of room",
+        Loss::Refused(Reason::Overloaded) if !recent.had_spare_threads() => {
+            "they were refused to keep waits short"
+        }
+        Loss::Refused(Reason::NoThread) => "the operating system would not start a thread",
+        Loss::Refused(Reason::NoState) => "the pool had no worker state for them",
+        Loss::Refused(_) => "they were refused",
+        Loss::NoRoom => "they were dropped for lack of room",
+        Loss::WaitedTooLong => "they waited too long in the queue",
+        Loss::Abandoned => "their callers left before the answer",
+    });
+    let lost = trouble.losses.total();
+    // A task that is lost now may have been offered earlier.
+    let of = counted(trouble.offered.max(lost), "task");
+    format!("{lost} of {of} {} went unserved{cause}.", lately(recent))
+}
+
+/// The end of a sentence, which gives the commonest cause.
+fn cause<T: Copy>(causes: &Causes<T>, words: impl Fn(T) -> &'static str) -> String {
+    let joint = if causes.is_single() {
+        ":"
+    } else {
+        ", mostly as"
+    };
+    let commonest = causes.commonest().map(words);
+    commonest.map_or(String::new(), |words| format!("{joint} {words}"))
+}
+
+fn strain(recent: &Recent, trouble: &Trouble) -> Option<String> {
     let now = &recent.now;
     let long_wait = now
         .timeout
         .map_or(LONG_WAIT, |timeout| LONG_WAIT.min(timeout / 4));
-    if now.waiting > 0 {
-        Some(format!(
-            "{} must wait for room",
-            counted(now.waiting, "submitter")
-        ))
+    if trouble.hang.is_some() {
+        Some(format!("no task has ended {}", lately(recent)))
+    } else if now.waiting > 0 {
+        let submitters = counted(now.waiting, "submitter");
+        Some(format!("{submitters} must wait for room"))
     } else if recent.count(|stats| stats.caller_runs) > 0 {
         Some("submitters have had to run their own tasks".into())
     } else if now.queued > 0 && now.queued >= now.limit.div_ceil(2) {
@@ -140,47 +144,117 @@ fn strain(recent: &Recent) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+    use super::State::*;
     use super::*;
 
-    fn state_of(change: impl FnOnce(&mut Stats)) -> State {
-        describe(&Recent::example(change), &[]).0
+    fn state(recent: Recent) -> State {
+        describe(&recent, &Trouble::of(&recent)).0
+    }
+
+    fn summary(recent: Recent) -> String {
+        let (_, text) = describe(&recent, &Trouble::of(&recent));
+        text.replace('\u{a0}', " ")
+    }
+
+    fn pool(change: impl FnOnce(&mut Stats)) -> Recent {
+        Recent::example(change)
     }
 
     #[test]
     fn pressure_shows_before_the_first_refusal() {
-        assert_eq!(state_of(|_| ()), State::Idle);
+        assert_eq!(state(pool(|_| ())), Idle);
         assert_eq!(
-            state_of(|now| (now.active, now.queued) = (4, 99)),
-            State::Healthy
+            state(pool(|now| (now.active, now.queued) = (4, 99))),
+            Healthy
         );
         assert_eq!(
-            state_of(|now| (now.active, now.queued) = (4, 100)),
-            State::Strained
+            state(pool(|now| (now.active, now.queued) = (4, 100))),
+            Strained
         );
         assert_eq!(
-            state_of(|now| now.oldest_queued = Some(LONG_WAIT)),
-            State::Strained
+            state(pool(|now| now.oldest_queued = Some(LONG_WAIT))),
+            Strained
         );
-        assert_eq!(state_of(|now| now.waiting = 1), State::Strained);
-        assert_eq!(state_of(|now| now.caller_runs = 1), State::Strained);
-        assert_eq!(state_of(|now| now.evicted = 1), State::Overloaded);
+        assert_eq!(state(pool(|now| now.waiting = 1)), Strained);
+        assert_eq!(state(pool(|now| now.caller_runs = 1)), Strained);
+        assert_eq!(state(pool(|now| now.evicted = 1)), Overloaded);
         assert_eq!(
-            state_of(|now| (now.evicted, now.closed) = (1, true)),
-            State::Closed
+            state(pool(|now| (now.evicted, now.closed) = (1, true))),
+            Closed
         );
     }
 
     #[test]
-    fn an_overload_says_how_many_why_and_how_full() {
-        let recent = Recent::example(|now| {
-            (now.accepted, now.refused, now.expired) = (7, 3, 1);
-            (0..3).for_each(|_| now.refusals.record(Reason::Full));
-            (now.active, now.queued) = (4, 200);
-        });
+    fn no_mix_of_causes_is_healthy_while_most_requests_fail() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let idle = pool(|_| ()).now;
+        for _ in 0..2000 {
+            // Each cause is absent from half of the mixes.
+            let counts = [(); 6].map(|()| random.u64(..8) * random.u64(..2));
+            let [failed, panicked, timed_out, abandoned, expired, refused] = counts;
+            let bad: u64 = counts.iter().sum();
+            if bad < 2 {
+                continue;
+            }
+            let mut now = idle.clone();
+            (now.failed, now.panicked, now.timed_out) = (failed, panicked, timed_out);
+            (now.abandoned, now.expired, now.accepted) = (abandoned, expired, expired);
+            let ran = random.u64(..bad) + failed + panicked + timed_out + abandoned;
+            let recent = pool(|stats| *stats = now).ran(ran, random.u64(..20), 10);
+            let state = state(recent.refused(refused, Reason::Overloaded));
+            assert!(matches!(state, Failing | Overloaded), "{counts:?} of {ran}");
+        }
+    }
+
+    #[test]
+    fn a_few_failures_or_departures_are_no_alarm() {
+        assert_eq!(state(pool(|now| now.abandoned = 1).ran(1, 0, 10)), Healthy);
+        let few = |now: &mut Stats| (now.abandoned, now.failed) = (9, 9);
+        assert_eq!(state(pool(few).ran(100, 0, 10)), Healthy);
+        let left_the_queue = |now: &mut Stats| (now.abandoned, now.cancelled) = (1, 1);
+        assert_eq!(state(pool(left_the_queue).ran(1, 0, 10)), Overloaded);
+    }
+
+    #[test]
+    fn a_time_out_is_blamed_on_the_wait_or_the_run() {
         assert_eq!(
-            describe(&recent, &[]).1,
-            "Refused or dropped 4 of 10 tasks in the last few seconds: there was no room. \
-             4 of 4 threads busy; 200 queued, against a limit of 200."
+            state(pool(|now| now.timed_out = 9).ran(10, 990, 20)),
+            Overloaded
+        );
+        assert_eq!(
+            state(pool(|now| now.timed_out = 9).ran(10, 20, 990)),
+            Failing
+        );
+    }
+
+    #[test]
+    fn tasks_that_hang_show_before_they_end() {
+        assert_eq!(state(pool(|_| ()).running_for(1, true)), Failing);
+        let after_runs_of = |millis| {
+            let mut recent = pool(|_| ()).ran(100, 0, millis);
+            recent.before = recent.now.clone();
+            recent.running_for(6, false)
+        };
+        assert_eq!(state(after_runs_of(2)), Strained);
+        assert_eq!(state(after_runs_of(4000)), Healthy);
+    }
+
+    #[test]
+    fn trouble_says_how_many_why_and_how_full() {
+        let full = |now: &mut Stats| (now.expired, now.active, now.queued) = (1, 4, 200);
+        assert_eq!(
+            summary(pool(full).ran(7, 0, 1).refused(3, Reason::Full)),
+            "4 of 10 tasks in the last 5 s went unserved, mostly as they were refused for lack of \
+             room. 4 of 4 threads busy, 200 queued (limit 200)."
+        );
+        assert_eq!(
+            summary(
+                pool(|now| now.failed = 6)
+                    .ran(7, 0, 1)
+                    .refused(3, Reason::Full)
+            ),
+            "6 of 7 tasks that ran in the last 5 s failed: they reported an error. 3 went unserved. \
+             0 of 4 threads busy, 0 queued (limit 200)."
         );
     }
 }

@@ -6,10 +6,12 @@
  * @property {number} accepted
  * @property {number} refused
  * @property {number} dropped
+ * @property {number} failed
+ * @property {number} abandoned
  * @property {number} queued
  * @property {number | null} limit
  * @property {number} busy
- * @property {number} maxThreads
+ * @property {number} threadLimit
  * @property {number | null} waitP50
  * @property {number | null} waitP99
  * @property {number | null} runP50
@@ -28,7 +30,7 @@
 /**
  * @typedef {object} Pool
  * @property {string} name
- * @property {"closed" | "stuck" | "overloaded" | "strained" | "healthy" | "idle"} state
+ * @property {"closed" | "stuck" | "failing" | "overloaded" | "strained" | "healthy" | "idle"} state
  * @property {string} summary
  * @property {string[]} advice
  * @property {boolean} tunable
@@ -39,8 +41,8 @@
  * @property {Sample[]} samples
  */
 
-/** @typedef {{label: string | null, completed: number, failed: number, refused: number, dropped: number, runP99: number | null}} Label */
-/** @typedef {{label: string | null, thread: string, age: number, stuck: boolean}} Running */
+/** @typedef {{label: string | null, completed: number, failed: number, refused: number, dropped: number, abandoned: number, runP99: number | null}} Label */
+/** @typedef {{label: string | null, thread: string, age: number, stuck: boolean, overdue: boolean}} Running */
 /** @typedef {{started: number, pools: Pool[]}} Report */
 
 const POOLS = new URL("../api/pools", import.meta.url).href;

@@ -6,7 +6,7 @@ import { short, time } from "./format.js";
  * @typedef {object} Series
  * @property {string} name
  * @property {Exclude<keyof import("./api.js").Sample, "at">} key
- * @property {"blue" | "red" | "amber" | "violet" | "teal" | "grey"} tone
+ * @property {"blue" | "red" | "amber" | "pink" | "violet" | "teal" | "grey"} tone
  * @property {"filled" | "dashed" | "plain"} look
  * @property {boolean} [hideZeros] Drawn only around where it is above zero.
  */
@@ -29,6 +29,8 @@ export const CHARTS = [
       { name: "accepted", key: "accepted", tone: "blue", look: "filled" },
       { name: "refused", key: "refused", tone: "red", look: "filled", hideZeros: true },
       { name: "dropped", key: "dropped", tone: "amber", look: "filled", hideZeros: true },
+      { name: "failed", key: "failed", tone: "pink", look: "filled", hideZeros: true },
+      { name: "abandoned", key: "abandoned", tone: "grey", look: "plain", hideZeros: true },
     ],
   },
   {
@@ -46,7 +48,7 @@ export const CHARTS = [
     format: short,
     series: [
       { name: "busy", key: "busy", tone: "teal", look: "filled" },
-      { name: "max", key: "maxThreads", tone: "grey", look: "dashed" },
+      { name: "limit", key: "threadLimit", tone: "grey", look: "dashed" },
     ],
   },
   {

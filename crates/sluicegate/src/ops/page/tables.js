@@ -32,6 +32,7 @@ export const TABLES = [
       ["Failed", "Ran, but failed, panicked or timed out"],
       ["Refused"],
       ["Dropped", "Accepted, but expired, evicted or discarded"],
+      ["Abandoned", "The caller left before the answer"],
       ["Run p99"],
     ],
     // The total comes first, so that it stays in sight.
@@ -73,17 +74,18 @@ export class Table {
 }
 
 /** @param {Running} task */
-function runningRow({ label, thread, age, stuck }) {
-  const cells = [thread, stuck ? `stuck for ${time(age)}` : time(age)].map(cell);
-  return html("tr", stuck ? "stuck" : "", nameCell(label, "no label"), ...cells);
+function runningRow({ label, thread, age, stuck, overdue }) {
+  const problem = stuck ? "stuck, " : overdue ? "timed out, " : "";
+  const cells = [thread, problem + time(age)].map(cell);
+  return html("tr", problem && "alarm", nameCell(label, "no label"), ...cells);
 }
 
 /**
  * @param {Label} label
  * @param {string} className
  */
-function labelRow({ label, completed, failed, refused, dropped, runP99 }, className) {
-  const counts = [completed, failed, refused, dropped].map(countCell);
+function labelRow({ label, completed, failed, refused, dropped, abandoned, runP99 }, className) {
+  const counts = [completed, failed, refused, dropped, abandoned].map(countCell);
   const p99 = cell(runP99 === null ? "–" : time(runP99));
   return html("tr", className, nameCell(label, "no label"), ...counts, p99);
 }

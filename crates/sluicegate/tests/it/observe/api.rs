@@ -2,7 +2,7 @@
 
 use super::logs::Log;
 use super::server::{Server, call};
-use crate::support::{Gate, eventually};
+use crate::support::{Gate, Polled, eventually};
 use axum::Router;
 use serde_json::{Value, json};
 use sluicegate::Pool;
@@ -79,6 +79,55 @@ fn history_is_there_before_the_first_visit_and_is_sent_once() {
     assert_eq!((&first["queued"], &first["busy"]), (&json!(1), &json!(1.0)));
     let later = first_pool(&server, &format!("?after={}", first["at"]));
     assert_ne!(later["samples"][0]["at"], first["at"]);
+}
+
+#[test]
+fn a_queue_that_comes_and_goes_between_readings_is_plotted_at_its_peak() {
+    let pool = Pool::single("db").build().unwrap();
+    let server = serve(Ops::new([pool.handle()]));
+    let gate = Gate::default();
+    gate.occupy(&pool, 1);
+    (0..150).for_each(|_| pool.execute(|| ()).unwrap());
+    gate.open();
+    eventually("a sample has the peak", || {
+        std::thread::sleep(Duration::from_millis(100));
+        let samples = first_pool(&server, "")["samples"].take();
+        samples
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|sample| sample["queued"] == 150)
+    });
+}
+
+#[test]
+fn one_caller_who_leaves_is_no_alarm_but_several_are() {
+    let pool = Pool::fixed("db", 4).build().unwrap();
+    let server = serve(Ops::new([pool.handle()]));
+    let gate = Gate::default();
+    for (callers, state) in [(1, "healthy"), (2, "overloaded")] {
+        let caller = Polled::pending(pool.run(gate.hold()));
+        gate.await_arrivals(callers);
+        drop(caller);
+        let shown = first_pool(&server, "");
+        assert_eq!(
+            (&shown["state"], &shown["abandoned"]),
+            (&json!(state), &json!(callers))
+        );
+    }
+}
+
+#[test]
+fn refusals_on_the_pools_behalf_point_outside_it() {
+    let pool = Pool::fixed("db", 4).build().unwrap();
+    let server = serve(Ops::new([pool.handle()]));
+    (0..10).for_each(|_| _ = pool.task().refuse());
+    let shown = first_pool(&server, "");
+    assert_eq!(shown["state"], "overloaded");
+    assert!(
+        shown["advice"].to_string().contains("outside the pool"),
+        "{shown}"
+    );
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The Prometheus collector.
 
-use crate::support::Gate;
+use crate::support::{Gate, Polled};
 use prometheus_client::encoding::prometheus_text;
 use prometheus_client::registry::Registry;
 use sluicegate::Pool;
@@ -91,6 +91,36 @@ fn a_stuck_and_full_pool_is_exported_exactly() {
             matches!(values(&text, age)[..], [0.0, age] if age > 0.0),
             "{text}"
         );
+    }
+}
+
+#[test]
+fn failed_and_abandoned_tasks_are_exported_under_their_label() {
+    let pool = Pool::single("db").build().unwrap();
+    let search = || pool.task().label("search");
+    search()
+        .spawn(|| sluicegate::current().fail())
+        .unwrap()
+        .join()
+        .unwrap();
+    let gate = Gate::default();
+    gate.occupy(&pool, 1);
+    (0..2).for_each(|_| drop(Polled::pending(search().run(|| ()))));
+
+    let text = scrape(&[&pool]);
+    for (series, expected) in [
+        (
+            r#"finished_total{pool="db",task="search",outcome="failed"}"#,
+            1.0,
+        ),
+        (
+            r#"finished_total{pool="db",task="search",outcome="completed"}"#,
+            0.0,
+        ),
+        (r#"abandoned_total{pool="db",task="search"}"#, 2.0),
+        (r#"abandoned_total{pool="db"}"#, 0.0),
+    ] {
+        assert_eq!(values(&text, series), [expected], "{series} in\n{text}");
     }
 }
 

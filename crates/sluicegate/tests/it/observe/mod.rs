@@ -9,6 +9,8 @@ mod logs;
 #[cfg(feature = "prometheus")]
 mod metrics;
 #[cfg(feature = "ops")]
+mod outage;
+#[cfg(feature = "ops")]
 mod page;
 #[cfg(feature = "ops")]
 mod server;
