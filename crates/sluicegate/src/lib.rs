@@ -25,6 +25,7 @@ mod engine;
 mod error;
 #[cfg(feature = "tower")]
 pub mod http;
+mod key;
 #[cfg(feature = "ops")]
 pub mod ops;
 mod panic;
@@ -46,9 +47,13 @@ pub use api::{
 };
 pub use batch::{Batch, BatchBuilder, BatchStream, NoSuccess};
 pub use error::{ConfigError, Error, Reason, Refusal, Refused, TaskError};
+pub use key::{Key, Priority};
 pub use panic::Panic;
 pub use policy::{Admission, Growth, WhenFull};
 pub use schedule::{Ended, Every, Once, Periodic, PeriodicStats, Scheduler, SchedulerStats};
-pub use stats::{Histogram, LabelStats, Outcome, Refusals, RunningTask, Stats};
+pub use stats::{
+    Histogram, KeyStats, LabelStats, LimitReason, Outcome, PriorityStats, Refusals, RunningTask,
+    Stats,
+};
 pub use task::{Cancel, Canceller, Task, TaskEnd, TaskInfo};
 pub use time::ManualClock;

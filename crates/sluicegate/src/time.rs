@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError, Weak};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 /// A span of time, or a moment on a [`Clock`], in nanoseconds. Readings from two threads can be
 /// slightly out of order, so differences must saturate.
@@ -146,6 +146,14 @@ impl Clock {
     pub(crate) fn instant(&self, moment: Nanos) -> Option<Instant> {
         let (start, origin) = self.reference();
         origin.checked_add(between(start, moment))
+    }
+
+    /// What to add to a moment on this clock to get the time since 1970.
+    pub(crate) fn wall_offset(&self) -> Nanos {
+        match (self, UNIX_EPOCH.elapsed()) {
+            (Self::System, Ok(wall)) => nanos(wall).wrapping_sub(self.exact()),
+            _ => 0,
+        }
     }
 
     /// One moment, on this clock and as an `Instant`.

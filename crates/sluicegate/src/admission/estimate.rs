@@ -62,7 +62,7 @@ impl Estimate {
     /// The best guess, once a run has ended. It is good for hints, but not for refusing a task.
     #[inline]
     pub(super) fn guess(&self) -> Option<Nanos> {
-        (self.mean > 0.0).then(|| (self.mean + 0.5) as Nanos)
+        (self.mean > 0.0).then_some((self.mean + 0.5) as Nanos)
     }
 
     /// The run time on which a task may be refused: 0 without enough evidence, and that of the latest

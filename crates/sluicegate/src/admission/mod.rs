@@ -1,10 +1,12 @@
-//! The pool's decisions: who gets in, and when a thread is added.
+//! The pool's decisions: who gets in, whose turn it is, and how many threads there are.
 //!
 //! These are plain structs that know no thread, lock, clock or closure, and are told the time. So
 //! `simulation` can run them through hours of traffic in a moment.
 
 mod adaptive;
+pub(crate) mod auto_threads;
 mod estimate;
+mod fair;
 pub(crate) mod gate;
 pub(crate) mod limits;
 mod load;

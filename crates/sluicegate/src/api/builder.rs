@@ -1,6 +1,7 @@
 //! Describing a pool.
 
-use crate::admission::gate::Gate;
+use crate::admission::auto_threads::{AutoThreads, process_cpu_time};
+use crate::admission::gate::{Auto, Gate};
 use crate::admission::limits::{Change, Limits, UNBOUNDED};
 use crate::engine::{Engine, Settings, threads};
 use crate::task::context::Propagator;
@@ -37,6 +38,8 @@ pub struct Builder {
     admission: Admission,
     growth: Growth,
     prestart: bool,
+    auto_threads: bool,
+    max_per_key: Option<usize>,
     settings: Settings,
     hooks: Hooks,
 }
@@ -48,6 +51,8 @@ impl Builder {
             admission: Admission::default(),
             growth: Growth::default(),
             prestart: false,
+            auto_threads: false,
+            max_per_key: None,
             settings: Settings {
                 when_full: WhenFull::default(),
                 timeout: None,
@@ -74,6 +79,40 @@ impl Builder {
     /// How many threads it may have at most. Unless set, it follows [`threads`](Self::threads).
     pub fn max_threads(mut self, max_threads: usize) -> Self {
         self.limits.max_threads = Some(max_threads);
+        self
+    }
+
+    /// Lets the pool find how many tasks to run at once, up to `max`: as many as still add throughput.
+    ///
+    /// The limit starts at the number of CPUs and follows the work as it changes;
+    /// [`Stats::thread_limit`](crate::Stats::thread_limit) shows it. Threads start on demand below
+    /// it, and spare ones end after [`keep_alive`](Self::keep_alive). A resize moves the maximum.
+    ///
+    /// ```
+    /// let pool = sluicegate::Pool::builder("db").auto_threads(512).build()?;
+    /// assert!((2..=512).contains(&pool.stats().thread_limit));
+    /// # Ok::<(), sluicegate::Error>(())
+    /// ```
+    pub fn auto_threads(mut self, max: usize) -> Self {
+        self.auto_threads = true;
+        self.max_threads(max).growth(Growth::ThreadsFirst)
+    }
+
+    /// How many tasks with one [key](crate::TaskBuilder::key) may run at once. With 1, a key's tasks
+    /// run in the order accepted, whatever their priorities. Tasks with no key are not limited.
+    ///
+    /// ```
+    /// let pool = sluicegate::Pool::fixed("events", 4).max_per_key(1).build()?;
+    /// let (write, journal) = std::sync::mpsc::channel();
+    /// for event in 1..=3 {
+    ///     let write = write.clone();
+    ///     pool.task().key("account 7").execute(move || write.send(event).unwrap())?;
+    /// }
+    /// assert!(journal.iter().take(3).eq([1, 2, 3]));
+    /// # Ok::<(), sluicegate::Error>(())
+    /// ```
+    pub fn max_per_key(mut self, most: usize) -> Self {
+        self.max_per_key = Some(most);
         self
     }
 
@@ -314,10 +353,27 @@ impl Builder {
         if let Some(size) = self.settings.fork_join {
             crate::engine::fork_join::prepare(size, &mut self.hooks)?;
         }
+        if self.max_per_key == Some(0) {
+            return Err(ConfigError::new("max_per_key", "must be at least 1"));
+        }
+        if self.auto_threads && self.limits.max_threads == Some(0) {
+            return Err(ConfigError::new("auto_threads", "must be at least 1"));
+        }
         let cpus = std::thread::available_parallelism().map_or(1, usize::from);
         let threads = cpus.min(self.limits.max_threads.unwrap_or(cpus));
         let limits = Limits::defaults(threads).with(self.limits, self.admission)?;
-        let gate = Gate::new(limits, self.admission, self.growth);
+        let mut gate = Gate::new(limits, self.admission, self.growth);
+        gate.set_max_per_key(self.max_per_key);
+        if self.auto_threads {
+            let clock = &self.settings.clock;
+            gate.set_auto_threads(Auto {
+                controller: AutoThreads::new(cpus, limits.max_threads, clock.wall_offset()),
+                cpu_time: match clock {
+                    Clock::System => process_cpu_time,
+                    Clock::Manual(_) => || None,
+                },
+            });
+        }
         let pool = Pool::new(Engine::new(gate, self.settings, self.hooks));
         if self.prestart {
             threads::prestart(&pool.engine).map_err(|cause| ConfigError::new("prestart", cause))?;

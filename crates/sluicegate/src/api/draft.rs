@@ -46,6 +46,8 @@ impl Draft {
         let submission = Submission {
             now,
             deadline,
+            key: options.key,
+            priority: options.priority.unwrap_or_default(),
             class: Class {
                 label,
                 has_deadline: deadline != NEVER,
@@ -72,16 +74,22 @@ impl Draft {
             submission,
             steps: None,
         };
-        request::with_current(|request| draft.join(engine, request, via));
+        request::with_current(|request| {
+            draft.join(engine, request, via, options.priority.is_some())
+        });
         draft
     }
 
     /// Makes the task a step of `request`.
-    fn join(&mut self, engine: &Engine, request: &request::Request, via: Via) {
+    fn join(&mut self, engine: &Engine, request: &request::Request, via: Via, has_priority: bool) {
         let (task, steps) = (&mut self.submission, request.steps());
-        if let Some(deadline) = request.deadline().filter(|_| via == Via::Run) {
+        if let Some(deadline) = request.deadline.filter(|_| via == Via::Run) {
             task.deadline = task.deadline.min(engine.settings.clock.moment(deadline));
             task.class.has_deadline = true;
+        }
+        task.key = task.key.take().or_else(|| request.key.clone());
+        if !has_priority {
+            task.priority = request.priority;
         }
         task.class.in_request = true;
         (task.class.is_later_step, task.opens_request) = steps.standing_with(engine);
@@ -104,8 +112,8 @@ impl Draft {
     }
 
     /// Asks whether the task would be accepted, and if so, notes that its request has been admitted.
-    pub(crate) fn check(&self, engine: &Arc<Engine>) -> Result<(), Refusal> {
-        submit::check(engine, &self.submission)?;
+    pub(crate) fn check(&mut self, engine: &Arc<Engine>) -> Result<(), Refusal> {
+        submit::check(engine, &mut self.submission)?;
         self.steps.iter().for_each(|steps| steps.checked_by(engine));
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! What a task may set for itself, whichever builder it comes from.
 
+use crate::key::{Key, Priority};
 use crate::policy::WhenFull;
 use crate::task::Label;
 use std::time::{Duration, Instant};
@@ -7,6 +8,8 @@ use std::time::{Duration, Instant};
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Options {
     pub(crate) label: Option<Label>,
+    pub(crate) key: Option<Key>,
+    pub(crate) priority: Option<Priority>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) deadline: Option<Instant>,
     pub(crate) when_full: Option<WhenFull>,
@@ -20,6 +23,19 @@ macro_rules! task_options {
         /// learns how long the tasks with each label take.
         pub fn label(mut self, label: impl Into<std::borrow::Cow<'static, str>>) -> Self {
             self.options.label = Some(label.into());
+            self
+        }
+
+        /// Says whose work this is, such as a tenant or a client's address. Under overload, keys
+        /// share the workers' time equally, and one that asks for less than its share is served.
+        pub fn key(mut self, key: impl Into<$crate::Key>) -> Self {
+            self.options.key = Some(key.into());
+            self
+        }
+
+        /// Says how urgent this work is. The default is [`Normal`](crate::Priority::Normal).
+        pub fn priority(mut self, priority: $crate::Priority) -> Self {
+            self.options.priority = Some(priority);
             self
         }
 

@@ -4,6 +4,7 @@
 //! from thread to thread, as a runtime's task-local would, but needs no runtime.
 
 use crate::engine::Engine;
+use crate::key::{Key, Priority};
 use crate::stats::Outcome;
 use crate::stats::labels::LabelId;
 use crate::task::cell::AnyCell;
@@ -43,15 +44,19 @@ thread_local!(static CURRENT: RefCell<Option<Request>> = const { RefCell::new(No
 #[derive(Clone)]
 #[must_use = "it applies only to what runs in its `scope` or `enter`"]
 pub struct Request {
-    deadline: Option<Instant>,
+    pub(crate) deadline: Option<Instant>,
+    pub(super) key: Option<Key>,
+    pub(super) priority: Priority,
     steps: Arc<Steps>,
 }
 
 impl Request {
-    /// A new request. One made inside another is a part of that, and keeps its deadline.
+    /// A new request. One made inside another is a part of that, and has its settings.
     pub fn new() -> Self {
         with_current(Self::clone).unwrap_or_else(|| Self {
             deadline: None,
+            key: None,
+            priority: Priority::Normal,
             steps: Arc::default(),
         })
     }
@@ -65,6 +70,18 @@ impl Request {
     pub fn timeout(mut self, timeout: Duration) -> Self {
         let deadline = Instant::now().checked_add(timeout);
         self.deadline = self.deadline.into_iter().chain(deadline).min();
+        self
+    }
+
+    /// The [key](crate::TaskBuilder::key) of each of its tasks that has none of its own.
+    pub fn key(mut self, key: impl Into<Key>) -> Self {
+        self.key = Some(key.into());
+        self
+    }
+
+    /// The [priority](crate::TaskBuilder::priority) of each of its tasks that has none of its own.
+    pub fn priority(mut self, priority: Priority) -> Self {
+        self.priority = priority;
         self
     }
 
@@ -85,10 +102,6 @@ impl Request {
     /// Whether any of its tasks has started, or still may. If not, a retry is safe.
     pub fn started(&self) -> bool {
         self.steps.lock().has_started()
-    }
-
-    pub(crate) fn deadline(&self) -> Option<Instant> {
-        self.deadline
     }
 
     pub(crate) fn steps(&self) -> &Arc<Steps> {

@@ -23,14 +23,14 @@ pub struct Reservation {
 
 impl Reservation {
     pub(super) async fn wait_for(engine: Arc<Engine>, options: Options) -> Result<Self, Refusal> {
-        let task = Draft::new(&engine, options.clone(), None, Via::Reserve).submission;
-        match coop::count(waiters::wait(&engine, &task, NEVER)).await {
+        let mut task = Draft::new(&engine, options.clone(), None, Via::Reserve).submission;
+        match coop::count(waiters::wait(&engine, &mut task, NEVER)).await {
             Ok(place) => Ok(Self {
                 engine,
                 place,
                 options,
             }),
-            Err(reason) => Err(submit::refuse(&engine, &task, reason)),
+            Err(reason) => Err(submit::refuse(&engine, &mut task, reason)),
         }
     }
 

@@ -132,8 +132,8 @@ impl TaskBuilder<'_> {
     /// Counts a refusal that was made on the pool's behalf, such as at a limit on connections, so
     /// that it shows in the pool's stats, logs and page.
     pub fn refuse(self) -> Refusal {
-        let draft = Draft::new(&self.pool.engine, self.options, None, Via::Spawn);
-        submit::refuse(&self.pool.engine, &draft.submission, Reason::Overloaded)
+        let mut draft = Draft::new(&self.pool.engine, self.options, None, Via::Spawn);
+        submit::refuse(&self.pool.engine, &mut draft.submission, Reason::Overloaded)
     }
 
     #[inline]
@@ -181,8 +181,8 @@ async fn wait_and_spawn<W: Work>(
     work: W,
     until: crate::time::Nanos,
 ) -> Result<Task<W::Output>, Refusal> {
-    let place = waiters::wait(engine, &draft.submission, until).await;
-    let place = place.map_err(|reason| submit::refuse(engine, &draft.submission, reason))?;
+    let place = waiters::wait(engine, &mut draft.submission, until).await;
+    let place = place.map_err(|reason| submit::refuse(engine, &mut draft.submission, reason))?;
     draft.use_place(engine, place);
     (draft.spawn(engine, work)).map_err(|rejected| Draft::refused(rejected).refusal())
 }

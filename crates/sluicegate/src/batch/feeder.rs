@@ -209,7 +209,7 @@ impl<I: Iterator, T> Feeder<I, T> {
                 Err((Rejected::MustWait(until), back)) if may_wait => {
                     self.wait = Some(Box::pin(waiters::wait(
                         &self.engine,
-                        &draft.submission,
+                        &mut draft.submission,
                         until,
                     )));
                     item = back;

@@ -5,6 +5,7 @@
 
 use super::submit::Submission;
 use crate::admission::gate::Allowance;
+use crate::key::Priority;
 use crate::queue::fifo::Fifo;
 use crate::queue::idle::Idle;
 use crate::sync::parker::Parker;
@@ -32,6 +33,8 @@ impl Inbox {
     pub(super) fn allows(&self, task: &Submission) -> bool {
         self.allowance.tasks > 0
             && !task.class.in_request
+            && task.key.is_none()
+            && task.priority == Priority::Normal
             && task.place.is_none()
             && task.deadline >= self.alarm
             && task.time_left() >= self.allowance.least_time_left

@@ -92,6 +92,17 @@ fn with_scope<T>(engine: &Engine, slot: Slot, is_borrowed: bool, code: impl FnOn
     result
 }
 
+/// The slot of this thread's current task, if that is one of this pool's.
+#[inline]
+pub(super) fn slot_in(engine: &Engine) -> Option<Slot> {
+    let look = |scope: &RefCell<Option<Scope>>| {
+        let scope = scope.borrow();
+        let scope = scope.as_ref()?;
+        std::ptr::eq(&*scope.engine, engine).then_some(scope.slot)
+    };
+    SCOPE.try_with(look).ok().flatten()
+}
+
 pub(crate) fn current_task() -> Option<CurrentTask> {
     let look = |scope: &RefCell<Option<Scope>>| {
         let mut scope = scope.borrow_mut();

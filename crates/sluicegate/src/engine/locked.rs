@@ -47,9 +47,9 @@ impl<'a> Locked<'a> {
         self.inbox.get_or_insert_with(|| {
             let mut inbox = lock(&engine.inbox);
             if !inbox.tasks.is_empty() {
-                for (_, task) in inbox.tasks.after(0) {
+                for (id, task) in inbox.tasks.after(0) {
                     let time_left = time::time_left(task.accepted_at, task.deadline);
-                    state.gate.accepted(task.class, time_left);
+                    state.gate.accepted(id, task.class, time_left);
                 }
                 state.queue.append(&mut inbox.tasks);
                 state.watchers.note_backlog(state.gate.backlog());
@@ -66,12 +66,16 @@ impl<'a> Locked<'a> {
     /// Whether a worker may leave the inbox alone: nothing that it did can concern anybody else.
     #[inline]
     pub(super) fn is_routine(&self) -> bool {
-        self.inbox.is_none() && self.gate.phase == Phase::Open && !self.waiters.are_due(&self.gate)
+        self.inbox.is_none()
+            && self.gate.phase == Phase::Open
+            && self.gate.is_plain()
+            && !self.waiters.are_due(&self.gate)
     }
 
     /// Restores what must hold whenever the locks are free.
     fn reconcile(&mut self) {
         self.open_inbox();
+        self.gate.observe();
         waiters::serve(self);
         while self.gate.phase != Phase::Closed
             && self.gate.backlog_wants_thread()
@@ -81,10 +85,14 @@ impl<'a> Locked<'a> {
             timer::watch_delivery(self);
         }
         // The wake-up rule of `queue::idle`.
-        if !self.queue.is_empty()
+        if self.gate.has_work()
             && let Some(sleeper) = self.open_inbox().idle.wake_one()
         {
             self.after.unpark(sleeper);
+        }
+        let next_change = self.gate.next_change();
+        if next_change < self.timer.alarm() && timer::start(self).is_ok() {
+            timer::wake_by(self, next_change);
         }
         let (backlog, load) = (self.gate.backlog(), self.gate.load());
         self.watchers.note_backlog(backlog);

@@ -17,6 +17,7 @@ mod cancel;
 pub(crate) mod fork_join;
 pub(crate) mod helpers;
 mod inbox;
+mod join;
 pub(crate) mod local;
 mod locked;
 #[cfg(feature = "tracing")]
@@ -38,6 +39,7 @@ mod worker;
 use crate::admission::gate::Gate;
 use crate::admission::limits::Change;
 use crate::error::ConfigError;
+use crate::key::{Flow, Key, Priority};
 use crate::policy::WhenFull;
 use crate::queue::fifo::Fifo;
 use crate::stats::counts::Counts;
@@ -84,12 +86,21 @@ struct State {
     running: running::Slots,
     counts: Counts,
     waiters: waiters::Waiters,
+    joiners: join::Joiners,
     threads: threads::Threads,
     timer: timer::Timer,
     helpers: helpers::Helpers,
     unseen: outcomes::Unseen,
     shutdown: shutdown::Progress,
     watchers: snapshot::Watchers,
+}
+
+impl State {
+    #[inline]
+    fn flow(&mut self, key: Option<&Key>, priority: Priority) -> Flow {
+        let queued = std::iter::once(&self.queue).flat_map(|queue| queue.after(0));
+        self.gate.flow(key, priority, queued.map(|(id, _)| id))
+    }
 }
 
 impl Engine {
@@ -102,6 +113,7 @@ impl Engine {
             running: Default::default(),
             counts: Counts::default(),
             waiters: Default::default(),
+            joiners: Default::default(),
             threads: Default::default(),
             timer: Default::default(),
             helpers: Default::default(),

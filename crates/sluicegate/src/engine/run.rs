@@ -1,7 +1,7 @@
 //! One run of one task, with its context, hooks and worker state around it.
 
 use super::running::{Running, Slot};
-use super::{Engine, Locked, local, tasks};
+use super::{Engine, Locked, join, local, tasks};
 use crate::error::TaskError;
 use crate::panic::{Panic, PanicSink, Payload};
 use crate::task::hooks::{Hooks, TaskHooks};
@@ -46,7 +46,8 @@ pub(super) fn inline(engine: &Engine, slot: Slot, task: QueuedTask) {
 pub(super) fn on_caller(mut pool: Locked<'_>, mut task: QueuedTask) {
     let engine = pool.engine;
     let (id, slot) = (pool.open_inbox().assign_id(&task), pool.running.acquire());
-    let running = Running::new(id, &mut task, pool.now);
+    let started = pool.gate.started_on_caller(task.class);
+    let running = Running::new(id, &mut task, started, pool.now);
     super::timer::wake_by(&mut pool, running.deadline);
     pool.running.occupy(slot, running);
     pool.running.caller_runs += 1;
@@ -60,6 +61,9 @@ pub(super) fn on_caller(mut pool: Locked<'_>, mut task: QueuedTask) {
     if let Some(cell) = &task.cell {
         pool.after.wake(cell.state.resolve(task.outcome(panicked)));
     }
+    let run = pool.now.saturating_sub(task.started_at);
+    pool.gate.ended_on_caller(task.started, run);
+    join::wake_joiners(&mut pool);
     pool.running.release(slot);
     pool.threads.remove_caller();
 }

@@ -1,5 +1,6 @@
 //! The running tasks, kept where the timer, a shutdown and a snapshot can find them.
 
+use crate::admission::gate::Started;
 use crate::stats::Outcome;
 use crate::sync::thread::{self, Thread};
 use crate::task::cell::{self, AnyCell};
@@ -30,6 +31,7 @@ struct Entry {
 pub(super) struct Running {
     pub(super) id: TaskId,
     pub(super) class: Class,
+    pub(super) started: Started,
     pub(super) accepted_at: Nanos,
     pub(super) started_at: Nanos,
     pub(super) deadline: Nanos,
@@ -44,12 +46,13 @@ pub(super) struct Running {
 
 impl Running {
     #[inline]
-    pub(super) fn new(id: TaskId, task: &mut QueuedTask, now: Nanos) -> Self {
+    pub(super) fn new(id: TaskId, task: &mut QueuedTask, started: Started, now: Nanos) -> Self {
         let deadline = task.current_deadline();
         let extras = task.extras.as_deref_mut();
         Self {
             id,
             class: task.class,
+            started,
             accepted_at: task.accepted_at,
             started_at: now.max(task.accepted_at),
             deadline,

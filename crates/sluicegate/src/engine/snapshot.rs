@@ -75,16 +75,18 @@ pub(crate) fn stats(engine: &Engine) -> Stats {
         ..Class::default()
     };
     let active = gate.load() - gate.backlog();
+    let (priorities, keys) = gate.shares();
     let mut stats = Stats {
         threads: (gate.workers.live).max(active.min(gate.workers.live + gate.workers.exiting)),
         active,
         queued: gate.backlog(),
-        reserved: gate.claims.reserved,
+        reserved: gate.reserved(),
         waiting: pool.waiters.len(),
         closed: gate.phase != Phase::Open,
         core_threads: limits.threads,
         max_threads: limits.max_threads,
         thread_limit: gate.thread_limit(),
+        thread_limit_reason: gate.thread_limit_reason(),
         capacity: limits.capacity,
         keep_alive: limits.keep_alive,
         admission: gate.admission(),
@@ -110,6 +112,8 @@ pub(crate) fn stats(engine: &Engine) -> Stats {
         oldest_queued: tasks::oldest_waiting(&pool).map(|(_, task)| age(task.accepted_at)),
         oldest_running: (pool.running.iter().map(|(.., task)| age(task.started_at))).max(),
         labels: Vec::new(),
+        priorities,
+        keys,
     };
     let counts = pool.counts.clone();
     drop(pool);

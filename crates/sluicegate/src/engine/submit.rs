@@ -5,6 +5,7 @@ use super::waiters::{self, Place};
 use super::{Engine, Locked, helpers, run, tasks, threads, timer};
 use crate::admission::gate::{Phase, Verdict};
 use crate::error::{Reason, Refusal};
+use crate::key::{Key, Priority};
 use crate::policy::WhenFull;
 use crate::stats::Outcome;
 use crate::sync::lock;
@@ -18,6 +19,9 @@ use std::any::TypeId;
 pub(crate) struct Submission {
     pub(crate) now: Nanos,
     pub(crate) deadline: Nanos,
+    pub(crate) key: Option<Key>,
+    pub(crate) priority: Priority,
+    /// Its flow is filled in from those two, under the lock.
     pub(crate) class: Class,
     /// The type of worker state that the closure takes.
     pub(crate) state: Option<TypeId>,
@@ -59,6 +63,11 @@ impl Submission {
             true => time::time_left(self.now, self.deadline),
             false => NEVER,
         }
+    }
+
+    /// Must be called under each new hold of the lock, before the gate is asked about the task.
+    pub(super) fn find_flow(&mut self, pool: &mut Locked<'_>) {
+        self.class.flow = pool.flow(self.key.as_ref(), self.priority);
     }
 
     #[inline]
@@ -127,6 +136,7 @@ fn ask_the_gate(
             }
             let (mut pool, waited) = waiters::block(pool, task, until);
             task.now = pool.now;
+            task.find_flow(&mut pool);
             return match waited.and_then(|()| admit(&mut pool, task, true)) {
                 Ok(()) => {
                     accept(&mut pool, task, job);
@@ -135,6 +145,7 @@ fn ask_the_gate(
                 Err(reason) => Err(Rejected::Refused(refuse_under(pool, task, reason))),
             };
         }
+        WhenFull::CallerRuns if !pool.gate.may_start_now(task.class.flow, None) => {}
         WhenFull::CallerRuns => {
             task.opens_request = false;
             run::on_caller(pool, task.queued(job()));
@@ -148,7 +159,7 @@ fn ask_the_gate(
             return Ok(());
         }
         WhenFull::EvictOldest => {
-            if let Some(evicted) = tasks::evict_oldest(&mut pool) {
+            if let Some(evicted) = tasks::evict_for(&mut pool, task.class) {
                 accept(&mut pool, task, job);
                 if task.submitter == Submitter::Blocking {
                     drop(pool);
@@ -168,6 +179,7 @@ fn ask_the_gate(
 /// A task is accepted only after its thread has started. So a start that fails can be answered with
 /// a refusal, and never strands a task (P9).
 fn admit(pool: &mut Locked<'_>, task: &mut Submission, has_place: bool) -> Result<(), Reason> {
+    task.find_flow(pool);
     if !pool.engine.hooks.can_lend(task.state) {
         return Err(Reason::NoState);
     }
@@ -190,9 +202,9 @@ fn admit(pool: &mut Locked<'_>, task: &mut Submission, has_place: bool) -> Resul
     }
 }
 
-/// The gate's verdict on a newcomer, who comes after all that wait for room (P7).
+/// The gate's verdict on a newcomer, who comes after all of its flow that wait for room (P7).
 pub(super) fn decide(pool: &mut Locked<'_>, task: &Submission) -> Verdict {
-    let waiters = pool.waiters.len();
+    let waiters = pool.waiters.ahead_of(task);
     pool.gate.decide(task.class, task.time_left(), waiters)
 }
 
@@ -224,8 +236,9 @@ fn possible_policy(engine: &Engine, task: &Submission) -> WhenFull {
 }
 
 /// Refuses, and counts it, if an async caller's task would be refused just now.
-pub(crate) fn check(engine: &Engine, task: &Submission) -> Result<(), Refusal> {
+pub(crate) fn check(engine: &Engine, task: &mut Submission) -> Result<(), Refusal> {
     let mut pool = engine.lock();
+    task.find_flow(&mut pool);
     let copes = || possible_policy(engine, task) != WhenFull::Refuse;
     match decide(&mut pool, task) {
         Verdict::Refuse(reason) if !(reason.is_load() && copes()) => {
@@ -236,8 +249,10 @@ pub(crate) fn check(engine: &Engine, task: &Submission) -> Result<(), Refusal> {
 }
 
 /// Counts a refusal and tells the hooks.
-pub(crate) fn refuse(engine: &Engine, task: &Submission, reason: Reason) -> Refusal {
-    refuse_under(engine.lock(), task, reason)
+pub(crate) fn refuse(engine: &Engine, task: &mut Submission, reason: Reason) -> Refusal {
+    let mut pool = engine.lock();
+    task.find_flow(&mut pool);
+    refuse_under(pool, task, reason)
 }
 
 fn refuse_under(mut pool: Locked<'_>, task: &Submission, reason: Reason) -> Refusal {

@@ -4,10 +4,11 @@
 
 use super::outcomes::{self, Ended};
 use super::running::{Running, Slot};
-use super::{Locked, helpers, timer};
+use super::{Locked, helpers, join, timer};
+use crate::admission::gate::Run;
 use crate::stats::Outcome;
 use crate::task::state::TaskState;
-use crate::task::{QueuedTask, TaskId};
+use crate::task::{Class, QueuedTask, TaskId};
 use crate::time::{self, NEVER, Nanos};
 
 /// After a task this long, a look at the inbox costs nothing by comparison, and keeps the gate exact.
@@ -17,7 +18,7 @@ const LONG_TASK: Nanos = 50_000;
 pub(super) fn enqueue(pool: &mut Locked<'_>, task: QueuedTask) -> TaskId {
     let id = pool.open_inbox().assign_id(&task);
     let time_left = time::time_left(task.accepted_at, task.deadline);
-    pool.gate.accepted(task.class, time_left);
+    pool.gate.accepted(id, task.class, time_left);
     timer::watch_queued(pool, &task);
     pool.queue.push(id, task);
     id
@@ -30,23 +31,24 @@ pub(super) fn start_next(pool: &mut Locked<'_>, slot: Slot) -> Option<QueuedTask
         if pool.queue.is_empty() {
             pool.open_inbox();
         }
-        let (id, task) = pool.queue.first()?;
+        let id = pool.gate.next(pool.queue.first()?.0)?;
+        let task = pool.queue.get(id).expect("the gate knows the queue");
         let time_left = time::time_left(pool.now, task.current_deadline());
         if !pool.gate.drops(task.class, time_left) {
-            let (_, mut task) = pool.queue.pop()?;
-            start(pool, slot, id, &mut task);
-            return Some(task);
+            return Some(start(pool, slot, id, false));
         }
         expire(pool, id);
     }
 }
 
-/// Starts a task that has been taken from the queue.
+/// Moves a queued task to `slot`, and returns what its thread must run.
 #[inline]
-pub(super) fn start(pool: &mut Locked<'_>, slot: Slot, id: TaskId, task: &mut QueuedTask) {
-    let running = Running::new(id, task, pool.now);
-    pool.gate.started(task.class);
+pub(super) fn start(pool: &mut Locked<'_>, slot: Slot, id: TaskId, is_inline: bool) -> QueuedTask {
+    let mut task = pool.queue.remove(id).expect("it is queued");
+    let started = pool.gate.started(id, task.class, is_inline);
+    let running = Running::new(id, &mut task, started, pool.now);
     pool.running.occupy(slot, running);
+    task
 }
 
 /// Counts the task in `slot` as ended, which frees its place, and resolves its handle.
@@ -58,11 +60,20 @@ pub(super) fn finish(pool: &mut Locked<'_>, slot: Slot, panicked: bool) {
         pool.open_inbox();
     }
     let outcome = task.outcome(panicked);
-    pool.gate.ended(task.class, outcome, run);
+    let wait = task.started_at - task.accepted_at;
+    let was_stopped = (task.cell.as_ref()).is_some_and(|cell| cell.state.is_stopped());
+    let ran = Run {
+        outcome,
+        wait,
+        time: run,
+        was_stopped,
+    };
+    pool.gate.ended(task.class, task.started, ran);
+    join::wake_joiners(pool);
     let ended = Ended {
         outcome,
         label: task.class.label,
-        wait: task.started_at - task.accepted_at,
+        wait,
         run: Some(run),
         is_awaited: task.was_awaited,
         unlisted_label: task.unlisted_label,
@@ -77,7 +88,8 @@ pub(super) fn finish(pool: &mut Locked<'_>, slot: Slot, panicked: bool) {
 pub(super) fn remove(pool: &mut Locked<'_>, id: TaskId, outcome: Outcome) -> Option<QueuedTask> {
     pool.open_inbox();
     let mut task = pool.queue.remove(id)?;
-    pool.gate.removed(task.class, outcome);
+    pool.gate.removed(id, task.class, outcome);
+    join::wake_joiners(pool);
     let extras = task.extras.as_deref_mut();
     let ended = Ended {
         outcome,
@@ -98,11 +110,11 @@ pub(super) fn expire(pool: &mut Locked<'_>, id: TaskId) {
     }
 }
 
-/// Removes the oldest task that is not bound for an idle worker, if that makes room for another.
+/// Removes an old task that no worker is on its way to, if that makes room for one of `class`.
 #[must_use]
-pub(super) fn evict_oldest(pool: &mut Locked<'_>) -> Option<QueuedTask> {
-    let (id, _) = oldest_waiting(pool).filter(|_| pool.gate.may_replace())?;
-    remove(pool, id, Outcome::Evicted)
+pub(super) fn evict_for(pool: &mut Locked<'_>, class: Class) -> Option<QueuedTask> {
+    let victim = pool.gate.victim(class, oldest_waiting(pool)?.0)?;
+    remove(pool, victim, Outcome::Evicted)
 }
 
 pub(super) fn oldest_waiting<'a>(pool: &'a Locked<'_>) -> Option<(TaskId, &'a QueuedTask)> {

@@ -1,17 +1,18 @@
-//! Waiting for room, by blocking or asynchronously, in one line (P7).
+//! Waiting for room, by blocking or asynchronously, first come first served (P7).
 //!
 //! Whoever frees a place reserves it for the first waiter and wakes that one, who then submits.
 
 use super::submit::{self, Submission};
 use super::{Engine, Locked, local, timer};
-use crate::admission::gate::{Gate, Phase, Verdict};
+use crate::admission::gate::{Gate, Phase, Reserved, Verdict};
 use crate::error::Reason;
+use crate::key::{Key, Priority};
 use crate::queue::timers::TimerKey;
 use crate::sync::Countdown;
 use crate::sync::parker::{Parker, Wakeup};
 use crate::task::Class;
 use crate::time::{self, NEVER, Nanos};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
@@ -25,19 +26,26 @@ const LONG_QUEUE: usize = 16;
 
 pub(super) type WaiterId = u64;
 
+/// Waiters with one key and priority. They are served in order, and never hold up any others.
+type Line = (Option<Key>, Priority);
+
 #[derive(Default)]
 pub(super) struct Waiters {
-    line: BTreeMap<WaiterId, Waiter>,
+    all: BTreeMap<WaiterId, Waiter>,
+    lines: HashMap<Line, BTreeSet<WaiterId>>,
+    /// The first of each line.
+    heads: BTreeSet<WaiterId>,
     /// Those for whom a place is reserved, and who have not yet come for it.
-    granted: BTreeSet<WaiterId>,
+    granted: BTreeMap<WaiterId, Reserved>,
     /// A blocked waiter among those. The next is served only after it, to keep their tasks in order.
     waking: Option<WaiterId>,
-    /// Whether somebody in line must hear of each free place.
+    /// Whether somebody must hear of each free place.
     is_urgent: bool,
     last_id: WaiterId,
 }
 
 struct Waiter {
+    line: Line,
     class: Class,
     deadline: Nanos,
     wakeup: Wakeup,
@@ -46,31 +54,66 @@ struct Waiter {
 
 impl Waiters {
     pub(super) fn len(&self) -> usize {
-        self.line.len()
+        self.all.len()
     }
 
-    /// Whether a worker that has freed a place must see to the line.
+    #[inline]
+    pub(super) fn ahead_of(&self, task: &Submission) -> usize {
+        let line = || self.lines.get(&(task.key.clone(), task.priority));
+        (!self.all.is_empty())
+            .then(line)
+            .flatten()
+            .map_or(0, BTreeSet::len)
+    }
+
+    /// Whether a worker that has freed a place must see to the waiters.
     #[inline]
     pub(super) fn are_due(&self, gate: &Gate) -> bool {
-        !self.line.is_empty() && (self.is_urgent || gate.queued() <= gate.limits().capacity / 2)
+        !self.all.is_empty() && (self.is_urgent || gate.queued() <= gate.limits().capacity / 2)
+    }
+
+    fn insert(&mut self, id: WaiterId, waiter: Waiter) {
+        let line = self.lines.entry(waiter.line.clone()).or_default();
+        line.insert(id);
+        self.heads.extend(line.first());
+        self.all.insert(id, waiter);
+    }
+
+    fn remove(&mut self, id: WaiterId) -> Option<Waiter> {
+        let waiter = self.all.remove(&id)?;
+        let line = self.lines.get_mut(&waiter.line).expect("it is in line");
+        line.remove(&id);
+        self.heads.remove(&id);
+        self.heads.extend(line.first());
+        if line.is_empty() {
+            self.lines.remove(&waiter.line);
+        }
+        self.is_urgent &= !self.all.is_empty();
+        Some(waiter)
     }
 }
 
-/// Gives free places to those first in line, or turns them all away if the pool has closed.
+/// Gives free places to those who have waited longest, or turns all away if the pool has closed.
 #[inline]
 pub(super) fn serve(pool: &mut Locked<'_>) {
-    while pool.waiters.waking.is_none()
-        && let Some((&id, waiter)) = pool.waiters.line.first_key_value()
+    let mut last = 0;
+    while !pool.waiters.all.is_empty()
+        && pool.waiters.waking.is_none()
+        && let Some(&id) = pool.waiters.heads.range(last + 1..).next()
     {
-        let (class, time_left) = (waiter.class, time::time_left(pool.now, waiter.deadline));
+        last = id;
         pool.open_inbox();
+        let waiter = &pool.waiters.all[&id];
+        let (mut class, time_left) = (waiter.class, time::time_left(pool.now, waiter.deadline));
+        let (key, priority) = waiter.line.clone();
+        class.flow = pool.flow(key.as_ref(), priority);
         match pool.gate.decide(class, time_left, 0) {
-            Verdict::Refuse(reason) if reason.is_load() => return,
+            Verdict::Refuse(Reason::Full) => return,
+            Verdict::Refuse(Reason::Overloaded) => {}
             Verdict::Refuse(_) => dismiss(pool, id),
             Verdict::Accept | Verdict::Grow => {
-                let wakeup = leave_line(pool, id);
-                pool.gate.claims.reserved += 1;
-                pool.waiters.granted.insert(id);
+                let (wakeup, place) = (leave_line(pool, id), pool.gate.reserve(class));
+                pool.waiters.granted.insert(id, place);
                 pool.waiters.waking = matches!(wakeup, Some(Wakeup::Thread(_))).then_some(id);
                 pool.after.wake(wakeup);
             }
@@ -88,31 +131,31 @@ fn join_line(pool: &mut Locked<'_>, task: &Submission, wakeup: Wakeup, until: Na
     pool.waiters.last_id += 1;
     let id = pool.waiters.last_id;
     let waiter = Waiter {
+        line: (task.key.clone(), task.priority),
         class: task.class,
         deadline: task.now.saturating_add(task.time_left()),
         wakeup,
         expiry: (until != NEVER).then(|| timer::watch_waiter(pool, id, until)),
     };
-    pool.waiters.line.insert(id, waiter);
+    pool.waiters.insert(id, waiter);
     id
 }
 
 fn leave_line(pool: &mut Locked<'_>, id: WaiterId) -> Option<Wakeup> {
-    let waiter = pool.waiters.line.remove(&id)?;
-    pool.waiters.is_urgent &= !pool.waiters.line.is_empty();
+    let waiter = pool.waiters.remove(id)?;
     if let Some(expiry) = waiter.expiry {
         pool.timer.forget(expiry);
     }
     Some(waiter.wakeup)
 }
 
-/// How the wait of one who is no longer in line has ended. `Ok` means that a place is reserved.
-fn collect(pool: &mut Locked<'_>, id: WaiterId) -> Result<(), Reason> {
+/// How the wait of one who is no longer in line has ended.
+fn collect(pool: &mut Locked<'_>, id: WaiterId) -> Result<Reserved, Reason> {
     pool.waiters.waking.take_if(|waking| *waking == id);
     match pool.waiters.granted.remove(&id) {
-        true => Ok(()),
-        false if pool.gate.phase == Phase::Open => Err(Reason::Full),
-        false => Err(Reason::Closed),
+        Some(place) => Ok(place),
+        None if pool.gate.phase == Phase::Open => Err(Reason::Full),
+        None => Err(Reason::Closed),
     }
 }
 
@@ -126,7 +169,7 @@ pub(super) fn block<'a>(
     let limit = Countdown::new(time::between(pool.now, until));
     let id = join_line(&mut pool, task, Wakeup::Thread(Arc::clone(&parker)), NEVER);
     let mut is_patient = pool.gate.queued() >= LONG_QUEUE;
-    while let Some(left) = limit.left().filter(|_| pool.waiters.line.contains_key(&id)) {
+    while let Some(left) = limit.left().filter(|_| pool.waiters.all.contains_key(&id)) {
         pool.waiters.is_urgent |= !is_patient;
         drop(pool);
         match std::mem::take(&mut is_patient) {
@@ -137,15 +180,14 @@ pub(super) fn block<'a>(
     }
     serve(&mut pool);
     leave_line(&mut pool, id);
-    let waited = collect(&mut pool, id);
-    pool.gate.claims.reserved -= usize::from(waited.is_ok());
+    let waited = collect(&mut pool, id).map(|place| pool.gate.release(place));
     (pool, waited)
 }
 
 /// Reserves a place for `task`, waiting for one until `until`.
 pub(crate) fn wait(
     engine: &Arc<Engine>,
-    task: &Submission,
+    task: &mut Submission,
     until: Nanos,
 ) -> impl Future<Output = Result<Place, Reason>> + Send + Unpin + use<> {
     let mut waiting = Waiting {
@@ -155,12 +197,13 @@ pub(crate) fn wait(
     poll_fn(move |cx| waiting.poll(cx.waker()))
 }
 
-fn reserve_or_join(engine: &Engine, task: &Submission, until: Nanos) -> Progress {
+fn reserve_or_join(engine: &Engine, task: &mut Submission, until: Nanos) -> Progress {
     let mut pool = engine.lock();
+    task.find_flow(&mut pool);
     match submit::decide(&mut pool, task) {
         Verdict::Accept | Verdict::Grow => {
-            pool.gate.claims.reserved += 1;
-            Progress::Over(Some(Ok(Place(Some(engine.arc())))))
+            let place = Place(Some(engine.arc()), pool.gate.reserve(task.class));
+            Progress::Over(Some(Ok(place)))
         }
         Verdict::Refuse(reason) if !reason.is_load() || local::role_in(engine).is_some() => {
             Progress::Over(Some(Err(reason)))
@@ -197,12 +240,12 @@ impl Waiting {
                 // Declared first, so that a waker is dropped after the lock is released.
                 let mut wakeup = Wakeup::Future(waker.clone());
                 let mut pool = self.engine.lock();
-                if let Some(waiter) = pool.waiters.line.get_mut(&id) {
+                if let Some(waiter) = pool.waiters.all.get_mut(&id) {
                     std::mem::swap(&mut waiter.wakeup, &mut wakeup);
                     return Poll::Pending;
                 }
                 self.progress = Progress::Over(None);
-                Poll::Ready(collect(&mut pool, id).map(|()| Place(Some(self.engine.arc()))))
+                Poll::Ready(collect(&mut pool, id).map(|it| Place(Some(self.engine.arc()), it)))
             }
         }
     }
@@ -213,20 +256,21 @@ impl Drop for Waiting {
         if let Progress::InLine(id) = self.progress {
             let mut pool = self.engine.lock();
             let waker = leave_line(&mut pool, id);
-            let was_granted = collect(&mut pool, id).is_ok();
-            pool.gate.claims.reserved -= usize::from(was_granted);
+            if let Ok(place) = collect(&mut pool, id) {
+                pool.gate.release(place);
+            }
             drop((pool, waker));
         }
     }
 }
 
 /// A reserved place. Dropping it frees the place.
-pub(crate) struct Place(Option<Arc<Engine>>);
+pub(crate) struct Place(Option<Arc<Engine>>, Reserved);
 
 impl Place {
     /// Gives the place up to a task that is queued under the same lock.
     pub(super) fn redeem(mut self, pool: &mut Locked<'_>) {
-        pool.gate.claims.reserved -= 1;
+        pool.gate.release(self.1);
         self.0 = None;
     }
 }
@@ -234,7 +278,7 @@ impl Place {
 impl Drop for Place {
     fn drop(&mut self) {
         if let Some(engine) = &self.0 {
-            engine.lock().gate.claims.reserved -= 1;
+            engine.lock().gate.release(self.1);
         }
     }
 }

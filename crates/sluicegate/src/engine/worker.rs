@@ -110,10 +110,12 @@ fn next_step(
     let since = idle_since.map_or(pool.now, |since| since.min(pool.now));
     *idle_since = Some(since);
     let limits = pool.gate.limits();
-    let until = match pool.gate.workers.live > limits.threads {
-        true => since.saturating_add(time::nanos(limits.keep_alive)),
-        false => NEVER,
-    };
+    // The last worker stays for tasks that wait for their key, as another might fail to start.
+    let until =
+        match pool.gate.workers.live > limits.threads.max(usize::from(!pool.queue.is_empty())) {
+            true => since.saturating_add(time::nanos(limits.keep_alive)),
+            false => NEVER,
+        };
     if until <= pool.now || pool.gate.is_drained() {
         return retire(pool);
     }

@@ -1,12 +1,12 @@
 //! The tower middleware. It keeps no count of its own: axum makes a copy for every route, and a
 //! count of requests would drop when a client leaves although its blocking work goes on.
 
-use super::Failure;
+use super::{Classifier, Classify, Failure};
 use crate::api::draft::{Draft, Via};
 use crate::api::options::Options;
 use crate::api::request::{self, Request};
 use crate::stats::labels::LabelId;
-use crate::{Error, Handle};
+use crate::{Error, Handle, Key, Priority};
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderValue, Response};
 use std::fmt;
@@ -27,7 +27,7 @@ use tower_service::Service;
 /// Put the layer only on routes that use the pool, so that health checks still answer.
 #[derive(Clone)]
 #[must_use]
-pub struct ShedLayer(Arc<Settings>);
+pub struct ShedLayer<C = ()>(Arc<Settings>, C);
 
 #[derive(Clone)]
 struct Settings {
@@ -48,13 +48,58 @@ struct ErrorBody {
 impl ShedLayer {
     /// Sheds on the state of `pool`.
     pub fn new(pool: Handle) -> Self {
-        Self(Arc::new(Settings {
-            pool,
-            timeout: None,
-            label: None,
-            error_body: None,
-            last_label: Arc::default(),
-        }))
+        Self(
+            Arc::new(Settings {
+                pool,
+                timeout: None,
+                label: None,
+                error_body: None,
+                last_label: Arc::default(),
+            }),
+            (),
+        )
+    }
+}
+
+impl<C> ShedLayer<C> {
+    /// Reads from each call the [key](crate::TaskBuilder::key) by which it is admitted, and which its
+    /// tasks then have. It should be something that callers cannot make up at will.
+    ///
+    /// ```
+    /// use http::Request;
+    /// use sluicegate::{Pool, Priority, http::ShedLayer};
+    ///
+    /// #[derive(Clone, Copy)]
+    /// struct Tenant(u64); // put there by the layer that checks the token
+    ///
+    /// let pool = Pool::builder("db").build()?;
+    /// let layer = ShedLayer::new(pool.handle())
+    ///     .key(|call: &Request<String>| call.extensions().get().map_or(0, |&Tenant(id)| id))
+    ///     .priority(|call: &Request<String>| match call.uri().path() {
+    ///         "/export" => Priority::Low,
+    ///         _ => Priority::Normal,
+    ///     });
+    /// # Ok::<(), sluicegate::Error>(())
+    /// ```
+    pub fn key<Call, K: Into<Key>>(
+        self,
+        key: impl Fn(&Call) -> K + Send + Sync + 'static,
+    ) -> ShedLayer<Classifier<Call>>
+    where
+        C: Classify<Call> + Send + Sync + 'static,
+    {
+        ShedLayer(self.0, Classifier::with_key(self.1, key))
+    }
+
+    /// As [`key`](Self::key), for the [priority](crate::TaskBuilder::priority).
+    pub fn priority<Call>(
+        self,
+        priority: impl Fn(&Call) -> Priority + Send + Sync + 'static,
+    ) -> ShedLayer<Classifier<Call>>
+    where
+        C: Classify<Call> + Send + Sync + 'static,
+    {
+        ShedLayer(self.0, Classifier::with_priority(self.1, priority))
     }
 
     /// Gives each request this long, from when it reaches the layer.
@@ -112,7 +157,7 @@ impl ShedLayer {
     }
 }
 
-impl fmt::Debug for ShedLayer {
+impl<C> fmt::Debug for ShedLayer<C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ShedLayer")
             .field("pool", &self.0.pool.name())
@@ -121,10 +166,10 @@ impl fmt::Debug for ShedLayer {
     }
 }
 
-impl<S> Layer<S> for ShedLayer {
-    type Service = Shed<S>;
+impl<S, C: Clone> Layer<S> for ShedLayer<C> {
+    type Service = Shed<S, C>;
 
-    fn layer(&self, inner: S) -> Shed<S> {
+    fn layer(&self, inner: S) -> Shed<S, C> {
         let route = Route {
             settings: Arc::clone(&self.0),
             last_label: LastLabel::default(),
@@ -132,6 +177,7 @@ impl<S> Layer<S> for ShedLayer {
         Shed {
             inner,
             route: Arc::new(route),
+            classifier: self.1.clone(),
         }
     }
 }
@@ -222,12 +268,13 @@ impl ErrorBody {
 /// It is ready whenever the inner service is. A full pool gives a response, not back-pressure,
 /// which axum would ignore.
 #[derive(Clone)]
-pub struct Shed<S> {
+pub struct Shed<S, C = ()> {
+    classifier: C,
     inner: S,
     route: Arc<Route>,
 }
 
-impl<S: fmt::Debug> fmt::Debug for Shed<S> {
+impl<S: fmt::Debug, C> fmt::Debug for Shed<S, C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Shed")
             .field("inner", &self.inner)
@@ -235,8 +282,9 @@ impl<S: fmt::Debug> fmt::Debug for Shed<S> {
     }
 }
 
-impl<S, Call, B> Service<Call> for Shed<S>
+impl<S, C, Call, B> Service<Call> for Shed<S, C>
 where
+    C: Classify<Call>,
     S: Service<Call, Response = Response<B>>,
     B: From<String> + From<&'static str>,
 {
@@ -249,7 +297,7 @@ where
     }
 
     fn call(&mut self, call: Call) -> Self::Future {
-        let mut request = Request::new();
+        let mut request = self.classifier.classify(&call, Request::new());
         if let Some(timeout) = self.route.settings.timeout {
             request = request.timeout(timeout);
         }

@@ -34,9 +34,11 @@
 
 #[cfg(feature = "axum")]
 mod axum;
+mod classify;
 mod failure;
 mod layer;
 
+pub use classify::{Classifier, Classify};
 pub use failure::{Failure, FailureKind};
 pub use layer::{ResponseFuture, Shed, ShedLayer};
 
@@ -65,6 +67,6 @@ use std::time::{Duration, Instant};
 /// # Ok::<(), sluicegate::Error>(()) }).unwrap();
 /// ```
 pub fn time_left() -> Option<Duration> {
-    let deadline = request::with_current(crate::Request::deadline)??;
+    let deadline = request::with_current(|request| request.deadline)??;
     Some(deadline.saturating_duration_since(Instant::now()))
 }

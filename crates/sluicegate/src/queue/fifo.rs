@@ -58,12 +58,6 @@ impl<T> Fifo<T> {
     }
 
     #[inline]
-    pub(crate) fn pop(&mut self) -> Option<(TaskId, T)> {
-        let (id, item) = self.entries.pop_front()?;
-        self.tidy();
-        Some((id, item?))
-    }
-
     pub(crate) fn get(&self, id: TaskId) -> Option<&T> {
         self.entries[self.position(id)?].1.as_ref()
     }
@@ -73,10 +67,15 @@ impl<T> Fifo<T> {
         self.entries[position].1.as_mut()
     }
 
+    #[inline]
     pub(crate) fn remove(&mut self, id: TaskId) -> Option<T> {
-        let position = self.position(id)?;
-        let item = self.entries[position].1.take()?;
-        self.holes += 1;
+        let item = match self.position(id)? {
+            0 => self.entries.pop_front()?.1?,
+            position => self.entries[position]
+                .1
+                .take()
+                .inspect(|_| self.holes += 1)?,
+        };
         self.tidy();
         Some(item)
     }
@@ -88,6 +87,7 @@ impl<T> Fifo<T> {
         later.filter_map(|(id, item)| Some((*id, item.as_ref()?)))
     }
 
+    #[inline]
     fn position(&self, id: TaskId) -> Option<usize> {
         // Ids are consecutive until holes have been closed, so the first guess is usually right.
         let guess = id.checked_sub(self.entries.front()?.0)? as usize;
@@ -124,6 +124,10 @@ mod tests {
     use super::*;
     use std::collections::BTreeSet;
 
+    fn pop<T>(queue: &mut Fifo<T>) -> Option<T> {
+        queue.remove(queue.first()?.0)
+    }
+
     #[test]
     fn it_is_an_ordered_set_of_ids_at_any_depth() {
         for seed in 0..20 {
@@ -145,7 +149,7 @@ mod tests {
                     assert_eq!(queue.remove(any), model.take(&any), "seed {seed}");
                 } else {
                     assert_eq!(queue.first().map(|entry| entry.1), model.first());
-                    assert_eq!(queue.pop().map(|entry| entry.1), model.pop_first());
+                    assert_eq!(pop(&mut queue), model.pop_first());
                 }
                 let later = queue.after(any).map(|entry| entry.1).take(20);
                 assert!(later.eq(model.range(any + 1..).take(20)), "seed {seed}");
@@ -173,7 +177,7 @@ mod tests {
         assert!(is_small(&queue));
 
         (60_000..90_000).for_each(|id| queue.push(id, ()));
-        while queue.pop().is_some() {}
+        while pop(&mut queue).is_some() {}
         assert!(is_small(&queue));
     }
 }

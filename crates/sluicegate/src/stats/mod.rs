@@ -5,10 +5,14 @@ pub(crate) mod counts;
 pub(crate) mod episode;
 mod histogram;
 pub(crate) mod labels;
+mod limit_reason;
 #[cfg(any(feature = "ops", feature = "prometheus"))]
 mod rest;
+mod shares;
 
 pub use histogram::Histogram;
+pub use limit_reason::LimitReason;
+pub use shares::{KeyStats, PriorityStats};
 
 use crate::error::Reason;
 use crate::policy::Admission;
@@ -48,8 +52,11 @@ pub struct Stats {
     pub core_threads: usize,
     /// The setting [`max_threads`](crate::Builder::max_threads).
     pub max_threads: usize,
-    /// How many tasks may run at once just now.
+    /// How many tasks may run at once just now: `max_threads`, unless the pool
+    /// [finds its own count](crate::Builder::auto_threads).
     pub thread_limit: usize,
+    /// Why that limit last moved, in such a pool.
+    pub thread_limit_reason: Option<LimitReason>,
     /// The setting [`queue_capacity`](crate::Builder::queue_capacity); `usize::MAX` if unbounded.
     pub capacity: usize,
     /// The setting [`keep_alive`](crate::Builder::keep_alive).
@@ -105,6 +112,10 @@ pub struct Stats {
     /// The part of the figures that labelled tasks account for. The first 64 labels are counted
     /// separately, and any more together under `(other)`.
     pub labels: Vec<LabelStats>,
+    /// Each priority's part, once the pool has seen a key or a priority.
+    pub priorities: Vec<PriorityStats>,
+    /// Up to 16 keys: those that have lately had the most of the workers' time, or the most refusals.
+    pub keys: Vec<KeyStats>,
 }
 
 impl Stats {

@@ -3,6 +3,7 @@
 use super::cell::AnyCell;
 use super::context::Context;
 use super::job::Job;
+use crate::key::Flow;
 use crate::stats::Outcome;
 use crate::stats::labels::LabelId;
 use crate::time::Nanos;
@@ -31,6 +32,7 @@ pub(crate) struct QueuedTask {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Class {
     pub(crate) label: LabelId,
+    pub(crate) flow: Flow,
     pub(crate) has_deadline: bool,
     /// Its caller awaits it, and cancels it by leaving.
     pub(crate) may_be_abandoned: bool,

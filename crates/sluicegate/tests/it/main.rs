@@ -11,6 +11,7 @@ mod deadlines;
 mod fork_join;
 #[cfg(feature = "axum")]
 mod http;
+mod keys;
 mod nesting;
 mod numbers;
 mod observe;

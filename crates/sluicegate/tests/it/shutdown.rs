@@ -213,7 +213,10 @@ fn p14_dropping_the_async_form_forces_the_stop() {
         pool.shutdown_async(Duration::MAX, Duration::MAX),
     ));
     assert_eq!(queued.try_join(), Some(Err(TaskError::ShutDown)));
-    assert_eq!((outcome(sleeper), log.take()), (Ok(true), vec!["dropped"]));
+    assert_eq!(
+        (outcome(sleeper), log.await_events(1)),
+        (Ok(true), vec!["dropped"])
+    );
     assert!(pool.await_termination(PATIENCE));
 }
 

@@ -4,6 +4,7 @@
 #![cfg(sluicegate_loom)]
 
 mod cancel;
+mod keys;
 mod shutdown;
 mod support;
 mod waiting;

@@ -86,7 +86,7 @@ fn room_for(gate: &mut Gate, may_be_abandoned: bool) -> usize {
     };
     let mut room = 0;
     while gate.decide(class, NEVER, 0) == Verdict::Accept {
-        gate.accepted(class, NEVER);
+        gate.accepted(0, class, NEVER);
         room += 1;
     }
     room

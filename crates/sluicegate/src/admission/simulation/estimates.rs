@@ -89,8 +89,8 @@ fn retry_after_grows_while_every_worker_hangs() {
         .run(&Traffic::new(2, Constant).burst(20).calls)
         .gate;
     for _ in 0..2 {
-        gate.accepted(Class::default(), NEVER);
-        gate.started(Class::default());
+        gate.accepted(0, Class::default(), NEVER);
+        gate.started(0, Class::default(), false);
     }
     let mut hint_after = |seconds| {
         gate.advance(nanos(10.0 + seconds * SECOND));

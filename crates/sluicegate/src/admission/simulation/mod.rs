@@ -8,7 +8,7 @@ mod history;
 mod steady;
 mod traffic;
 
-use super::gate::{Gate, Verdict};
+use super::gate::{Gate, Run, Started, Verdict};
 use super::limits::{Change, Limits};
 use crate::policy::{Admission, Growth};
 use crate::stats::Outcome;
@@ -84,6 +84,7 @@ impl Setup {
             in_batch: 0,
             runs: Vec::new(),
         };
+        // Only a fair queue would look at the ids of tasks, so here all are 0.
         model.expect_arrival(0);
         while let Some(Reverse((now, event, call))) = model.events.pop() {
             model.now = now as f64 / RUN;
@@ -125,14 +126,21 @@ struct Progress {
     fate: Option<Fate>,
 }
 
-const BATCH_ITEM: Class = Class {
-    label: LabelId::NONE,
-    has_deadline: false,
-    may_be_abandoned: false,
-    waits_for_room: true,
-    in_request: false,
-    is_later_step: false,
-};
+fn batch_item() -> Class {
+    Class {
+        waits_for_room: true,
+        ..Class::default()
+    }
+}
+
+fn ran(outcome: Outcome, time: f64) -> Run {
+    Run {
+        outcome,
+        wait: 0,
+        time: nanos(time),
+        was_stopped: false,
+    }
+}
 
 struct Model<'a> {
     setup: Setup,
@@ -162,7 +170,11 @@ impl Model<'_> {
             Event::End => self.end(call),
             Event::BatchItemEnd => {
                 self.in_batch -= 1;
-                self.gate.ended(BATCH_ITEM, Outcome::Completed, nanos(1.0));
+                self.gate.ended(
+                    batch_item(),
+                    Started::default(),
+                    ran(Outcome::Completed, 1.0),
+                );
             }
             _ if self.progress[call].fate.is_some() => {}
             Event::NextStep => self.submit(call),
@@ -171,7 +183,7 @@ impl Model<'_> {
             Event::Deadline => self.give_up(call, Outcome::Expired, Fate::Expired),
             Event::CallerLeaves => {
                 self.give_up(call, Outcome::Cancelled, Fate::Left);
-                self.gate.abandoned();
+                self.gate.abandoned(Class::default());
             }
         }
     }
@@ -207,7 +219,7 @@ impl Model<'_> {
         self.gate.workers.live += usize::from(verdict == Verdict::Grow);
         let is_accepted = !matches!(verdict, Verdict::Refuse(_));
         if is_accepted {
-            self.gate.accepted(class, time_left);
+            self.gate.accepted(0, class, time_left);
         }
         is_accepted
     }
@@ -219,9 +231,9 @@ impl Model<'_> {
             label: LabelId(self.calls[call].label),
             has_deadline: time_left != NEVER,
             may_be_abandoned: true,
-            waits_for_room: false,
             in_request: true,
             is_later_step,
+            ..Class::default()
         };
         if !self.admits(class, time_left) {
             self.gate.refused(class);
@@ -248,9 +260,9 @@ impl Model<'_> {
             .last()
             .is_some_and(|last| self.now < last.arrival);
         while has_more && self.in_batch < batch * workers {
-            let half = workers + self.gate.typical_queue_limit(BATCH_ITEM, NEVER) / 2;
+            let half = workers + self.gate.typical_queue_limit(batch_item(), NEVER) / 2;
             if (self.in_batch >= workers && self.gate.load() >= half)
-                || !self.admits(BATCH_ITEM, NEVER)
+                || !self.admits(batch_item(), NEVER)
             {
                 return;
             }
@@ -269,7 +281,7 @@ impl Model<'_> {
         if let Some(position) = self.queue.iter().position(|it| *it == Some(call)) {
             self.queue.remove(position);
             let class = self.progress[call].in_pool.take().unwrap();
-            self.gate.removed(class, outcome);
+            self.gate.removed(0, class, outcome);
         }
         self.conclude(call, fate);
     }
@@ -286,8 +298,11 @@ impl Model<'_> {
         } else {
             Outcome::Completed
         };
-        self.gate
-            .ended(in_pool.unwrap(), outcome, nanos(self.now - started));
+        self.gate.ended(
+            in_pool.unwrap(),
+            Started::default(),
+            ran(outcome, self.now - started),
+        );
         self.progress[call].in_pool = None;
         match fate {
             Some(_) => {}
@@ -308,7 +323,7 @@ impl Model<'_> {
         {
             let Some(call) = next else {
                 self.queue.pop_front();
-                self.gate.started(BATCH_ITEM);
+                self.gate.started(0, batch_item(), false);
                 self.schedule(self.now + 1.0, Event::BatchItemEnd, 0);
                 continue;
             };
@@ -323,7 +338,7 @@ impl Model<'_> {
                 end = end.min(arrival + self.timeout(call) + TIME_TO_STOP);
             }
             self.queue.pop_front();
-            self.gate.started(class);
+            self.gate.started(0, class, false);
             self.progress[call].started = self.now;
             self.runs.push((call, self.now, end));
             self.schedule(end, Event::End, call);

@@ -1,0 +1,72 @@
+//! The tasks of one key at one priority.
+
+use super::Tag;
+use super::cost::Cost;
+use super::ids::Ids;
+use crate::time::Nanos;
+
+/// How many tasks a flow may ask for beyond its share, at once, and stay light.
+const CREDIT: f32 = 64.0;
+/// How far into debt it can go. A flooder that stops is soon forgiven.
+const DEBT: f32 = 4.0;
+
+#[derive(Default)]
+pub(super) struct FlowState {
+    pub(super) ids: Ids,
+    pub(super) running: usize,
+    /// Places that are kept for tasks still to come.
+    pub(super) reserved: usize,
+    pub(super) cost: Cost,
+    /// The reading of its priority's clock at which its next task is due.
+    pub(super) tag: Tag,
+    /// Whether it was asking for more than its share when it last asked.
+    pub(super) heavy: bool,
+    /// The credit that it had used, in tasks, when the clock read `spent_at`.
+    spent: f32,
+    spent_at: Tag,
+    /// What its priority's totals now include for it.
+    pub(super) counted: Counted,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Counted {
+    pub(super) queued: usize,
+    /// How many of those `max_per_key` would let start.
+    pub(super) ready: usize,
+    pub(super) active: bool,
+    pub(super) heavy: bool,
+    pub(super) slow: bool,
+}
+
+impl FlowState {
+    pub(super) fn is_active(&self) -> bool {
+        self.places() + self.running > 0
+    }
+
+    /// How much of the queue it has.
+    pub(super) fn places(&self) -> usize {
+        self.ids.len() + self.reserved
+    }
+
+    /// Makes an idle flow as good as new, but for the memory of its queue.
+    pub(super) fn reset(&mut self) {
+        (self.cost, self.tag, self.heavy) = Default::default();
+        (self.spent, self.spent_at) = Default::default();
+    }
+
+    /// Whether it has the credit for one more task.
+    pub(super) fn has_credit(&self, clock: Tag, cost: Nanos) -> bool {
+        self.spent_by(clock, cost) + 1.0 <= CREDIT
+    }
+
+    pub(super) fn spend_credit(&mut self, clock: Tag, cost: Nanos) {
+        self.spent = (self.spent_by(clock, cost) + 1.0).min(CREDIT + DEBT);
+        self.spent_at = clock;
+    }
+
+    /// Credit is a token bucket, which the clock refills at the rate of a fair share.
+    fn spent_by(&self, clock: Tag, cost: Nanos) -> f32 {
+        let earned = i64::try_from(clock - self.spent_at).unwrap_or(i64::MAX);
+        (self.spent - earned as f32 / cost as f32).max(0.0)
+    }
+}

@@ -1,0 +1,248 @@
+//! The fair queue: which task starts next and which is refused, once tasks have keys or priorities.
+//!
+//! A *flow* is the tasks of one key at one priority. They start in the order accepted.
+//!
+//! - **Order** ([`order`]) is start-time fair queuing on measured run time, first among the priorities and then
+//!   among one priority's flows. Each has a *tag*, which a task moves on by its expected cost when it
+//!   starts and by the difference when it ends. The least tag goes next.
+//! - **Admission** ([`admit`]) tells *light* flows, which ask for less than their share, from
+//!   *heavy* ones, and judges each class by its own queue.
+//! - **Holding back** ([`hold`]) keeps *slow* flows off the workers that *quick* ones need.
+//!
+//! [`Fair`] orders task ids and holds no task, lock or clock. Any call that takes `&mut self` can
+//! change [`Fair::runnable`] either way, as can a change in the number of workers.
+
+mod admit;
+mod cost;
+mod flow;
+mod heap;
+mod hold;
+mod ids;
+mod keys;
+mod leaders;
+mod level;
+mod order;
+#[cfg(test)]
+mod simulation;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use admit::Ask;
+
+use crate::key::{Flow, Key, NO_KEY, Priority};
+use crate::stats::{KeyStats, PriorityStats};
+use crate::time::Nanos;
+use flow::Counted;
+use hold::Hold;
+use keys::Keys;
+use leaders::Leaders;
+use level::Level;
+use std::cmp::Reverse;
+use std::time::Duration;
+
+/// Nanoseconds of worker time. Many workers would overflow 64 bits within a year.
+type Tag = i128;
+
+/// The pool at the moment of a call.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct PoolView {
+    pub(crate) now: Nanos,
+    /// How many tasks can run at once, counting threads that would be started for them. At least 1.
+    pub(crate) workers: usize,
+    /// Workers that are in a task.
+    pub(crate) running: usize,
+    /// The length of the queue; `usize::MAX` if it is unbounded.
+    pub(crate) capacity: usize,
+    /// How many more tasks the hard bound would let in, counting those that idle workers would take.
+    pub(crate) free_places: usize,
+    /// Over all tasks; `None` while there is no estimate to trust.
+    pub(crate) typical_run_time: Option<Nanos>,
+}
+
+impl PoolView {
+    fn idle(&self) -> usize {
+        self.workers.saturating_sub(self.running)
+    }
+
+    /// What a task is charged when nothing is known of its flow.
+    fn usual_cost(&self) -> Nanos {
+        self.typical_run_time.unwrap_or(0).max(cost::LEAST)
+    }
+}
+
+/// What a running task was charged. It must be handed to [`Fair::end`], however the task ends.
+#[derive(Debug)]
+#[must_use]
+pub(crate) struct Charge {
+    flow: Flow,
+    cost: Nanos,
+    heavy: bool,
+    slow: bool,
+    /// Whether its priority was charged too. A light task that keeps no other priority waiting is
+    /// free, so that a long one leaves its priority no debt.
+    contended: bool,
+}
+
+impl Charge {
+    pub(crate) fn flow(&self) -> Flow {
+        self.flow
+    }
+
+    /// Whether the task's flow was slow when it started.
+    pub(crate) fn is_slow(&self) -> bool {
+        self.slow
+    }
+}
+
+pub(crate) struct Fair {
+    max_per_key: usize,
+    evicts: bool,
+    keys: Keys,
+    /// One for each priority.
+    levels: [Level; 3],
+    /// The highest tag at which a priority has been served.
+    clock: Tag,
+    hold: Hold,
+    slow_running: usize,
+    most_run_time: Leaders,
+    most_refusals: Leaders,
+}
+
+impl Fair {
+    /// `evicts` says whether [`Fair::victim`] will be asked, which takes more bookkeeping.
+    pub(crate) fn new(max_per_key: Option<usize>, evicts: bool) -> Self {
+        Self {
+            max_per_key: max_per_key.unwrap_or(usize::MAX),
+            evicts,
+            keys: Keys::new(),
+            levels: Default::default(),
+            clock: 0,
+            hold: Hold::default(),
+            slow_running: 0,
+            most_run_time: Leaders::default(),
+            most_refusals: Leaders::default(),
+        }
+    }
+
+    /// Finds or makes a flow. It may forget an idle key to do so.
+    pub(crate) fn flow(&mut self, key: Option<&Key>, priority: Priority) -> Flow {
+        let slot = key.map_or(NO_KEY, |key| {
+            self.keys.find(key).unwrap_or_else(|| {
+                let slot = self
+                    .keys
+                    .add(key, self.levels.iter().map(|level| level.active).sum());
+                self.most_run_time.forget(slot);
+                self.most_refusals.forget(slot);
+                slot
+            })
+        });
+        Flow { slot, priority }
+    }
+
+    /// Every priority, and up to 16 keys: those with the most run time lately, then the most
+    /// refusals.
+    pub(crate) fn stats(&self, now: Nanos) -> (Vec<PriorityStats>, Vec<KeyStats>) {
+        let levels = self.levels.iter().zip(Priority::ALL);
+        let priorities = levels.map(|(level, priority)| PriorityStats {
+            priority,
+            queued: level.queued(),
+            running: level.running(),
+            started: level.started,
+            refused: level.refused,
+            busy: level.busy,
+        });
+        let mut slots: Vec<u32> = self.most_run_time.slots(now).collect();
+        for slot in self.most_refusals.slots(now) {
+            if !slots.contains(&slot) {
+                slots.push(slot);
+            }
+        }
+        let keys = slots.into_iter().filter_map(|slot| {
+            let state = &self.keys[slot];
+            Some(KeyStats {
+                key: state.key.clone()?,
+                queued: state.queued(),
+                running: state.running(),
+                refused: state.refusals.total,
+                busy: Duration::from_nanos(state.run_time.total),
+            })
+        });
+        (priorities.collect(), keys.collect())
+    }
+
+    fn cost(&self, pool: &PoolView, flow: Flow) -> Nanos {
+        self.keys[flow].cost.mean().unwrap_or(pool.usual_cost())
+    }
+
+    /// Until its first task has ended, a flow that is running one might be slow.
+    fn is_slow(&self, flow: Flow) -> bool {
+        let state = &self.keys[flow];
+        self.hold.is_slow(&state.cost).unwrap_or(state.running > 0)
+    }
+
+    fn max_running(&self, slot: u32) -> usize {
+        if slot == NO_KEY {
+            usize::MAX
+        } else {
+            self.max_per_key
+        }
+    }
+
+    /// The quick tasks and the slow ones that `max_per_key` would let start.
+    fn ready_tasks(&self) -> (usize, usize) {
+        let add =
+            |(quick, slow), level: &Level| (quick + level.quick.tasks, slow + level.slow.tasks);
+        self.levels.iter().fold((0, 0), add)
+    }
+
+    /// Brings the heaps and totals up to date after a change to `flow`.
+    fn refresh(&mut self, flow: Flow) {
+        let most = self.max_running(flow.slot);
+        if most == usize::MAX {
+            let queued = self.keys[flow].ids.len();
+            return self.file(flow, queued > 0, queued);
+        }
+        // The key's flows share its room. Quick ones are counted first, as nothing holds them back.
+        let mut room = most - self.keys[flow.slot].running();
+        let mut flows = Priority::ALL.map(|priority| Flow { priority, ..flow });
+        flows.sort_by_key(|flow| self.is_slow(*flow));
+        for each in flows {
+            let ids = &self.keys[each].ids;
+            if each == flow || ids.len() > 0 {
+                let may_start = ids.len() > 0 && self.may_start_now(each, ids.first());
+                let ready = if may_start { ids.len().min(room) } else { 0 };
+                room -= ready;
+                self.file(each, may_start, ready);
+            }
+        }
+    }
+
+    /// Puts `flow` in the heaps where it belongs, and counts `ready` of its tasks as able to start.
+    fn file(&mut self, flow: Flow, may_start: bool, ready: usize) {
+        let slow = self.is_slow(flow);
+        let (level, state) = (&mut self.levels[flow.rank()], &mut self.keys[flow]);
+        let queued = state.ids.len();
+        let new = Counted {
+            queued,
+            ready,
+            active: state.is_active(),
+            heavy: state.heavy,
+            slow,
+        };
+        let old = std::mem::replace(&mut state.counted, new);
+        level.recount(old, new);
+
+        if old.slow != slow || !may_start {
+            level.ready(old.slow).flows.remove(flow.slot);
+        }
+        let Some(first) = state.ids.first() else {
+            return level.longest.remove(flow.slot);
+        };
+        if may_start {
+            level.ready(slow).flows.set(flow.slot, (state.tag, first));
+        }
+        if self.evicts {
+            level.longest.set(flow.slot, (Reverse(queued), first));
+        }
+    }
+}

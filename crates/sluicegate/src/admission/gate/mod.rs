@@ -1,0 +1,230 @@
+//! Who gets in, whose turn it is, and when a thread is added.
+//!
+//! The engine tells the gate of every event, and the gate keeps its own counts. It compares the
+//! *load*, which is every accepted task that has no outcome yet, with the threads that the pool may
+//! have, and never asks what a thread is doing. So a cold pool and a warm one give the same answers.
+
+mod admit;
+mod events;
+mod order;
+mod threads;
+
+use super::adaptive::AdaptiveLimit;
+use super::auto_threads::AutoThreads;
+use super::fair::{Charge, Fair};
+use super::limits::{Limits, UNBOUNDED};
+use super::load::Load;
+use crate::error::Reason;
+use crate::key::Flow;
+use crate::policy::{Admission, Growth};
+use crate::stats::Outcome;
+use crate::time::Nanos;
+
+/// What to do with a new task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Accept,
+    /// Start a thread, then accept.
+    Grow,
+    Refuse(Reason),
+}
+
+/// It only moves forward, except that a shutdown may begin to drain a pool that is closed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Phase {
+    Open,
+    /// Closed to all but the later steps of accepted work.
+    Draining,
+    Closed,
+}
+
+/// What the gate promises to accept without being asked: so many tasks outside any request, each
+/// with at least so much time left.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Allowance {
+    pub(crate) tasks: usize,
+    pub(crate) least_time_left: Nanos,
+}
+
+/// The workers of a pool.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Workers {
+    /// Those that will look at the queue again.
+    pub(crate) live: usize,
+    /// Those of them that are waking a caller or calling a hook. Their task's place is free, but that
+    /// is user code, and may block.
+    pub(crate) delivering: usize,
+    /// Those that have retired and are dropping their state. They count against `max_threads`, and
+    /// begin again if a task needs them.
+    pub(crate) exiting: usize,
+}
+
+/// The places that are spoken for, besides those of the load and of reservations.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Claims {
+    /// Tasks that have left unstarted, and whose closures are yet to be dropped.
+    pub(crate) undropped: usize,
+    /// Requests that have had a step accepted and have not ended.
+    pub(crate) requests: usize,
+}
+
+/// A place that the gate has reserved, to be handed back. It has a flow if the pool had flows then.
+#[derive(Clone, Copy)]
+pub(crate) struct Reserved(Option<Flow>);
+
+/// What the gate noted as a task started, to be handed back as it ends.
+#[derive(Default)]
+pub(crate) struct Started {
+    charge: Option<Charge>,
+    /// It runs inside the task that joins it, and takes no further worker.
+    is_inline: bool,
+}
+
+/// How a task's run went.
+pub(crate) struct Run {
+    pub(crate) outcome: Outcome,
+    pub(crate) wait: Nanos,
+    pub(crate) time: Nanos,
+    /// Its deadline passed, or it was cancelled, while it ran.
+    pub(crate) was_stopped: bool,
+}
+
+/// The thread count of a pool that finds its own.
+pub(crate) struct Auto {
+    pub(crate) controller: AutoThreads,
+    /// The CPU time that the process has used, if that is known.
+    pub(crate) cpu_time: fn() -> Option<Nanos>,
+}
+
+pub(crate) struct Gate {
+    /// These three are facts that the engine reports. The gate has no rule about them to keep.
+    pub(crate) phase: Phase,
+    pub(crate) workers: Workers,
+    pub(crate) claims: Claims,
+
+    limits: Limits,
+    admission: Admission,
+    growth: Growth,
+    /// The capacity, or the watermark's share of it.
+    longest_queue: usize,
+    load: Load,
+    /// Running tasks, less those that run inside another.
+    on_workers: usize,
+    reserved: usize,
+    /// From the first key or priority on, it decides the order, and who is refused short of the bound.
+    fair: Option<Box<Fair>>,
+    max_per_key: Option<usize>,
+    auto: Option<Box<Auto>>,
+    adaptive: AdaptiveLimit,
+    /// Until then, callers are taken to be leaving before their answers.
+    callers_leave_until: Nanos,
+    /// Queued tasks are running out of time, so threads come before the queue until it is empty.
+    is_behind: bool,
+    now: Nanos,
+    /// When a task last started or left.
+    last_progress: Nanos,
+}
+
+impl Gate {
+    pub(crate) fn new(limits: Limits, admission: Admission, growth: Growth) -> Self {
+        Self {
+            phase: Phase::Open,
+            workers: Workers::default(),
+            claims: Claims::default(),
+            limits,
+            admission,
+            growth,
+            longest_queue: longest_queue(admission, limits.capacity),
+            load: Load::default(),
+            on_workers: 0,
+            reserved: 0,
+            fair: None,
+            max_per_key: None,
+            auto: None,
+            adaptive: AdaptiveLimit::WHOLE,
+            callers_leave_until: 0,
+            is_behind: false,
+            now: 0,
+            last_progress: 0,
+        }
+    }
+
+    pub(crate) fn set_max_per_key(&mut self, most: Option<usize>) {
+        self.max_per_key = most;
+    }
+
+    pub(crate) fn set_auto_threads(&mut self, auto: Auto) {
+        self.auto = Some(Box::new(auto));
+    }
+
+    /// Whether tasks start oldest first whenever a worker is free.
+    #[inline]
+    pub(crate) fn is_plain(&self) -> bool {
+        self.fair.is_none() && self.auto.is_none()
+    }
+
+    pub(crate) fn reserved(&self) -> usize {
+        self.reserved
+    }
+
+    /// The longest queue that the mode allows. The places of threads that are not in use add to it.
+    fn places(&self) -> usize {
+        (self.longest_queue).saturating_add(self.limits.max_threads - self.thread_limit())
+    }
+
+    pub(crate) fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    pub(crate) fn admission(&self) -> Admission {
+        self.admission
+    }
+
+    pub(crate) fn load(&self) -> usize {
+        self.load.total()
+    }
+
+    pub(crate) fn queued(&self) -> usize {
+        self.load.queued()
+    }
+
+    pub(crate) fn running(&self) -> usize {
+        self.load.running()
+    }
+
+    pub(crate) fn typical_run_time(&self) -> Option<Nanos> {
+        self.load.overall().guess()
+    }
+
+    /// Whether no task is queued, and none ever will be.
+    pub(crate) fn is_drained(&self) -> bool {
+        !self.expects_tasks() && self.queued() == 0
+    }
+
+    fn expects_tasks(&self) -> bool {
+        match self.phase {
+            Phase::Open => true,
+            Phase::Draining => self.load() + self.claims.requests > 0,
+            Phase::Closed => false,
+        }
+    }
+
+    /// The places in use. A task that leaves frees its place at once (P5), but if destructors are so
+    /// slow that a whole pool's worth of closures is waiting for them, any more do count (P1).
+    pub(crate) fn taken(&self) -> usize {
+        let undropped = self.claims.undropped.saturating_sub(self.limits.bound());
+        self.load() + self.reserved + undropped
+    }
+}
+
+fn longest_queue(admission: Admission, capacity: usize) -> usize {
+    const BILLION: u128 = 1_000_000_000;
+    match admission {
+        // In integers, because 0.07 * 100.0 is a little over 7.
+        Admission::Watermark(share) if capacity != UNBOUNDED => {
+            let parts = ((share * BILLION as f64).round() as u128).max(1);
+            (parts * capacity as u128).div_ceil(BILLION) as usize
+        }
+        _ => capacity,
+    }
+}

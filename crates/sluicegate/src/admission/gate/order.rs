@@ -1,0 +1,138 @@
+//! Whose turn it is: the oldest task's, until the pool sees a key or a priority.
+
+use super::Gate;
+use crate::admission::fair::{Fair, PoolView};
+use crate::key::{Flow, Key, Priority};
+use crate::stats::{KeyStats, PriorityStats};
+use crate::task::{Class, TaskId};
+use crate::time::{NEVER, Nanos};
+
+impl Gate {
+    /// The flow of a task with this key and priority. It is good until the next call, or for as long
+    /// as the task is in the pool. The first that is not the default needs the ids now `queued`.
+    #[inline]
+    pub(crate) fn flow(
+        &mut self,
+        key: Option<&Key>,
+        priority: Priority,
+        queued: impl Iterator<Item = TaskId>,
+    ) -> Flow {
+        if key.is_none() && priority == Priority::Normal {
+            return Flow::default();
+        }
+        let view = self.view();
+        let fair = self.fair.get_or_insert_with(|| {
+            let mut fair = Fair::new(self.max_per_key, true);
+            queued.for_each(|id| fair.push(&view, Flow::default(), id));
+            Box::new(fair)
+        });
+        fair.flow(key, priority)
+    }
+
+    /// The task that a free worker should start, given the `oldest` that is queued.
+    #[inline]
+    pub(crate) fn next(&self, oldest: TaskId) -> Option<TaskId> {
+        if self.auto.is_some() && self.on_workers >= self.thread_limit() {
+            return None;
+        }
+        match &self.fair {
+            None => Some(oldest),
+            Some(fair) => Some(fair.next(&self.view())?.1),
+        }
+    }
+
+    /// The queued tasks that could start, given threads. Others wait for their key, or are held back.
+    #[inline]
+    pub(super) fn runnable(&self) -> usize {
+        match &self.fair {
+            None => self.queued(),
+            Some(fair) => fair.runnable(&self.view()),
+        }
+    }
+
+    /// Whether an idle worker would find a task.
+    #[inline]
+    pub(crate) fn has_work(&self) -> bool {
+        self.next(0).is_some() && self.queued() > 0
+    }
+
+    /// Queued tasks that no idle or starting worker is on its way to.
+    #[inline]
+    pub(crate) fn backlog(&self) -> usize {
+        let threads = (self.workers.live + self.workers.exiting).min(self.thread_limit());
+        match threads.saturating_sub(self.running()) {
+            0 => self.queued(),
+            idle => self.queued() - idle.min(self.runnable()),
+        }
+    }
+
+    /// Whether a task whose turn has come, and which has `time_left`, is dropped unstarted. One that
+    /// may still make it is dropped only in favour of another that has no worker.
+    #[inline]
+    pub(crate) fn drops(&self, class: Class, time_left: Nanos) -> bool {
+        if time_left == NEVER || class.is_later_step {
+            return time_left == 0;
+        }
+        let mut run_time = self.load.run_time(class.label);
+        if let Some(fair) = &self.fair {
+            run_time = run_time.min(
+                fair.expected_run_time(&self.view(), class.flow)
+                    .unwrap_or(0),
+            );
+        }
+        let is_contended =
+            || self.running() + self.runnable() > self.workers.live.min(self.thread_limit());
+        time_left == 0 || (time_left < run_time && is_contended())
+    }
+
+    /// The task to evict for one of `class`, given the `oldest` that has no worker on its way.
+    pub(crate) fn victim(&self, class: Class, oldest: TaskId) -> Option<TaskId> {
+        let victim = match &self.fair {
+            None => Some(oldest),
+            Some(fair) => fair.victim(&self.view(), class.flow),
+        };
+        victim.filter(|_| self.may_replace())
+    }
+
+    /// Whether `max_per_key` lets a task start out of turn: the queued task `id` on its joiner, or
+    /// with `None` a new one on its caller.
+    pub(crate) fn may_start_now(&self, flow: Flow, id: Option<TaskId>) -> bool {
+        (self.fair.as_ref()).is_none_or(|fair| fair.may_start_now(flow, id))
+    }
+
+    pub(crate) fn oldest_of_key(&self, flow: Flow) -> Option<TaskId> {
+        self.fair.as_ref()?.oldest_of_key(flow)
+    }
+
+    /// When a task may become able to start with no event to cause it. The timer must look then.
+    pub(crate) fn next_change(&self) -> Nanos {
+        let fair = (self.fair.as_ref()).map_or(NEVER, |fair| fair.next_change(&self.view()));
+        fair.min((self.auto.as_ref()).map_or(NEVER, |auto| auto.controller.next_check()))
+    }
+
+    pub(crate) fn shares(&self) -> (Vec<PriorityStats>, Vec<KeyStats>) {
+        (self.fair.as_ref().map(|fair| fair.stats(self.now))).unwrap_or_default()
+    }
+
+    pub(super) fn view(&self) -> PoolView {
+        let taken = self.taken() + self.kept_for_requests();
+        PoolView {
+            now: self.now,
+            workers: self.thread_limit(),
+            running: self.on_workers,
+            capacity: self.places(),
+            free_places: (self.thread_limit().saturating_add(self.places())).saturating_sub(taken),
+            typical_run_time: self.typical_run_time(),
+        }
+    }
+
+    /// Tells the fair queue of something, if there is one.
+    #[inline]
+    pub(super) fn with_fair<T>(
+        &mut self,
+        tell: impl FnOnce(&mut Fair, &PoolView) -> T,
+    ) -> Option<T> {
+        let view = self.fair.is_some().then(|| self.view())?;
+        Some(tell(self.fair.as_mut()?, &view))
+    }
+}

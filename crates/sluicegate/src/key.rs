@@ -1,0 +1,185 @@
+//! Whose a task is, and how much it matters.
+
+use std::fmt;
+use std::hash::{BuildHasher, Hash, Hasher, RandomState};
+use std::net::IpAddr;
+use std::sync::{Arc, LazyLock};
+
+/// Whose work a task is: a tenant, a client or a kind of request.
+///
+/// Under overload, keys share the workers' time equally. So a key should be something that callers
+/// cannot make up, such as an account or an address: each new key gets a share of its own.
+///
+/// ```
+/// use sluicegate::Key;
+///
+/// assert_eq!(Key::from("acme"), Key::from(String::from("acme")));
+/// assert_ne!(Key::from("7"), Key::from(7));
+/// assert_eq!(Key::from(7).to_string(), "7");
+/// ```
+#[derive(Clone)]
+pub struct Key {
+    value: Value,
+    /// Computed once, so that no text is hashed under a pool's lock.
+    hash: u64,
+}
+
+#[derive(Clone)]
+enum Value {
+    Number(u64),
+    Address(IpAddr),
+    Literal(&'static str),
+    Text(Arc<str>),
+}
+
+/// A [`Value`] without regard to how its text is stored.
+#[derive(PartialEq, Hash)]
+enum Plain<'a> {
+    Number(u64),
+    Address(IpAddr),
+    Text(&'a str),
+}
+
+impl Value {
+    fn plain(&self) -> Plain<'_> {
+        match self {
+            Self::Number(number) => Plain::Number(*number),
+            Self::Address(address) => Plain::Address(*address),
+            Self::Literal(text) => Plain::Text(text),
+            Self::Text(text) => Plain::Text(text),
+        }
+    }
+}
+
+impl Key {
+    fn new(value: Value) -> Self {
+        // Seeded at random, so that callers cannot choose keys that collide.
+        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        let hash = HASHER.hash_one(value.plain());
+        Self { value, hash }
+    }
+}
+
+impl From<u64> for Key {
+    fn from(number: u64) -> Self {
+        Self::new(Value::Number(number))
+    }
+}
+
+impl From<&'static str> for Key {
+    fn from(text: &'static str) -> Self {
+        Self::new(Value::Literal(text))
+    }
+}
+
+impl From<String> for Key {
+    fn from(text: String) -> Self {
+        Self::new(Value::Text(text.into()))
+    }
+}
+
+/// An IPv4 address is one key, whether or not it is mapped into IPv6.
+impl From<IpAddr> for Key {
+    fn from(address: IpAddr) -> Self {
+        Self::new(Value::Address(address.to_canonical()))
+    }
+}
+
+impl PartialEq for Key {
+    fn eq(&self, other: &Self) -> bool {
+        self.hash == other.hash && self.value.plain() == other.value.plain()
+    }
+}
+
+impl Eq for Key {}
+
+impl Hash for Key {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.hash);
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.value.plain() {
+            Plain::Number(number) => number.fmt(f),
+            Plain::Address(address) => address.fmt(f),
+            Plain::Text(text) => text.fmt(f),
+        }
+    }
+}
+
+/// Text is quoted and escaped, which makes this the form to log.
+impl fmt::Debug for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.value.plain() {
+            Plain::Text(text) => write!(f, "{text:?}"),
+            _ => write!(f, "{self}"),
+        }
+    }
+}
+
+/// How much of the workers' time a task's kind gets when there is not enough for all.
+///
+/// `High`, `Normal` and `Low` share it as 16 : 4 : 1, so none starves. What one leaves unused goes
+/// to the others.
+///
+/// ```
+/// use sluicegate::Priority;
+///
+/// assert_eq!(Priority::default(), Priority::Normal);
+/// assert_eq!(Priority::ALL.map(Priority::as_str), ["high", "normal", "low"]);
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Priority {
+    /// Four times the share of `Normal`.
+    High,
+    /// The priority of a task that names none.
+    #[default]
+    Normal,
+    /// A quarter of the share of `Normal`.
+    Low,
+}
+
+impl Priority {
+    /// Every priority, the highest first.
+    pub const ALL: [Self; 3] = [Self::High, Self::Normal, Self::Low];
+
+    /// The name in lower case.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::High => "high",
+            Self::Normal => "normal",
+            Self::Low => "low",
+        }
+    }
+}
+
+impl fmt::Display for Priority {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+/// The slot of the tasks that have no key.
+pub(crate) const NO_KEY: u32 = 0;
+
+/// Names a flow: the tasks of one key at one priority. It is valid while its key has a task or a
+/// reservation, and otherwise until the fair queue names another. The default is that of plain tasks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Flow {
+    pub(crate) slot: u32,
+    pub(crate) priority: Priority,
+}
+
+impl Flow {
+    /// The index of its priority, the highest being 0.
+    pub(crate) fn rank(self) -> usize {
+        self.priority as usize
+    }
+
+    /// Whether both have a key, and the same one.
+    pub(crate) fn shares_key_with(self, other: Self) -> bool {
+        self.slot == other.slot && self.slot != NO_KEY
+    }
+}

@@ -1,0 +1,112 @@
+//! Tasks that wait for their key.
+
+use crate::support::*;
+use loom::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use sluicegate::{Pool, Priority, WhenFull};
+use std::sync::Arc;
+use std::time::Duration;
+
+fn ordered(threads: usize, capacity: usize) -> Pool {
+    sized(threads, capacity).max_per_key(1).build().unwrap()
+}
+
+/// Makes numbered tasks that panic if one overlaps another, or runs after a higher number.
+#[derive(Default)]
+struct Turns(Arc<AtomicUsize>);
+
+impl Turns {
+    fn task(&self, number: usize) -> impl FnOnce() + use<> {
+        const RUNNING: usize = usize::MAX;
+        let last = Arc::clone(&self.0);
+        move || {
+            assert!(last.swap(RUNNING, Relaxed) <= number);
+            last.store(number, Relaxed);
+        }
+    }
+}
+
+#[test]
+fn a_task_races_the_end_of_the_one_before_it() {
+    explore(2, || {
+        let (pool, turns) = (ordered(2, 2), Turns::default());
+        pool.task()
+            .key(1)
+            .priority(Priority::Low)
+            .execute(turns.task(1))
+            .ok()
+            .unwrap();
+        pool.execute(|| ()).unwrap();
+        let second = pool.task().key(1).spawn(turns.task(2)).ok().unwrap();
+        assert_eq!(second.join(), Ok(()));
+        assert_eq!(drain(&pool).completed, 3);
+    });
+}
+
+#[test]
+fn the_first_key_races_a_worker_that_takes_plain_tasks() {
+    explore(3, || {
+        let (pool, turns) = (sized(1, 3).build().unwrap(), Turns::default());
+        (1..=2).for_each(|number| pool.execute(turns.task(number)).ok().unwrap());
+        assert_eq!(pool.task().key(1).spawn(|| ()).unwrap().join(), Ok(()));
+        assert_eq!(drain(&pool).completed, 3);
+    });
+}
+
+#[test]
+fn a_cancel_races_the_start_of_its_key_s_next_task() {
+    explore(3, || {
+        let (pool, turns) = (ordered(1, 3), Turns::default());
+        let [_, second, third] =
+            [1, 2, 3].map(|number| pool.task().key(1).spawn(turns.task(number)).ok().unwrap());
+        second.cancel();
+        assert_eq!(third.join(), Ok(()));
+        assert_eq!(drain(&pool).panicked, 0);
+    });
+}
+
+#[test]
+fn a_joiner_races_the_worker_that_has_the_key() {
+    explore(2, || {
+        let (pool, turns) = (ordered(2, 2), Turns::default());
+        let [_, second] =
+            [1, 2].map(|number| pool.task().key(1).spawn(turns.task(number)).ok().unwrap());
+        let joiner = pool.spawn(|| second.join()).ok().unwrap();
+        assert_eq!(joiner.join(), Ok(Ok(())));
+        assert_eq!(drain(&pool).completed, 3);
+    });
+}
+
+#[test]
+fn a_task_on_its_caller_hands_its_key_to_a_worker() {
+    explore(2, || {
+        let (pool, turns) = (ordered(1, 0), Turns::default());
+        pool.execute(|| ()).unwrap();
+        // Either may come first, so they have one number.
+        let (handle, second) = (pool.handle(), turns.task(1));
+        let other = loom::thread::spawn(move || {
+            let options = handle
+                .task()
+                .key(1)
+                .when_full(WhenFull::Wait(Duration::MAX));
+            options.spawn(second).ok().unwrap().join()
+        });
+        let first = pool
+            .task()
+            .key(1)
+            .when_full(WhenFull::CallerRuns)
+            .spawn(turns.task(1));
+        assert!(first.ok().is_none_or(|first| first.join().is_ok()));
+        assert_eq!(other.join().unwrap(), Ok(()));
+        drain(&pool);
+    });
+}
+
+#[test]
+fn a_worker_that_retires_strands_no_task_that_waits_for_its_key() {
+    explore(2, || {
+        let builder = sized(0, 1).max_threads(2).keep_alive(Duration::ZERO);
+        let (pool, turns) = (builder.max_per_key(1).build().unwrap(), Turns::default());
+        (1..=3).for_each(|number| pool.task().key(1).execute(turns.task(number)).ok().unwrap());
+        assert_eq!(drain(&pool).completed, 3);
+    });
+}
