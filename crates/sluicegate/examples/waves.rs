@@ -1,17 +1,19 @@
-//! Waves of load on one pool and a steady trickle on another, to watch on the live page.
+//! A noisy tenant floods one pool in waves, and another pool finds its own number of threads: to
+//! watch on the live page.
 //!
 //! ```sh
 //! cargo run -p sluicegate --features ops --example waves
 //! ```
 //!
-//! Each wave rises to three times what the pool can do. It sheds the excess, keeps waits short,
-//! and recovers. Press Tune to give it more threads. An argument names another port than 3000.
+//! Each wave rises to three times what the pool can do. The table of keys shows that the noisy
+//! tenant is refused while the others are served. Press Tune to give the pool more threads.
+//! An argument names another port than 3000.
 
 use axum::Router;
 use axum::response::Redirect;
 use axum::routing::get;
 use sluicegate::ops::Ops;
-use sluicegate::{Admission, Handle, Pool};
+use sluicegate::{Handle, Pool, Priority};
 use std::f64::consts::PI;
 use std::net::Ipv4Addr;
 use std::time::{Duration, Instant};
@@ -24,24 +26,46 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let images = Pool::fixed("images", 4)
         .queue_capacity(100)
         .timeout(Duration::from_secs(1))
-        .admission(Admission::Adaptive)
         .build()?;
-    let mail = Pool::fixed("mail", 2).queue_capacity(50).build()?;
+    let mail = Pool::builder("mail").auto_threads(32).build()?;
 
     // These tasks take 30 ms on average, so four threads manage 133 a second.
-    let wave = |seconds: f64| 50.0 + 350.0 * (PI * seconds / WAVE_SECONDS).sin().powi(6);
+    let edits = &[("thumbnail", 15.0), ("crop", 25.0), ("upscale", 50.0)];
+    let wave = |seconds: f64| 10.0 + 360.0 * (PI * seconds / WAVE_SECONDS).sin().powi(6);
     tokio::spawn(offer(
         images.handle(),
-        &[("thumbnail", 15.0), ("crop", 25.0), ("upscale", 50.0)],
+        "noisy",
+        Priority::Normal,
+        edits,
         wave,
+    ));
+    for tenant in ["bakery", "florist", "museum"] {
+        tokio::spawn(offer(
+            images.handle(),
+            tenant,
+            Priority::Normal,
+            edits,
+            |_| 10.0,
+        ));
+    }
+    tokio::spawn(offer(
+        mail.handle(),
+        "shop",
+        Priority::High,
+        &[("receipt", 40.0)],
+        |_| 10.0,
     ));
     tokio::spawn(offer(
         mail.handle(),
-        &[("receipt", 40.0), ("digest", 120.0)],
-        |_| 10.0,
+        "news",
+        Priority::Low,
+        &[("digest", 120.0)],
+        |_| 40.0,
     ));
 
-    let ops = Ops::new([images.handle(), mail.handle()]).tunable(images.resizer(), |_| Ok(()));
+    let ops = Ops::new([images.handle(), mail.handle()])
+        .tunable(images.resizer(), |_| Ok(()))
+        .tunable(mail.resizer(), |_| Ok(()));
     let app = Router::new()
         .nest("/ops", ops.router())
         .route("/", get(Redirect::temporary("/ops")));
@@ -54,9 +78,15 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     Ok(axum::serve(listener, app).await?)
 }
 
-/// Submits tasks at random moments, `rate(seconds since the start)` a second, whatever the pool
-/// answers. Each of `kinds` is a label and a mean run time in milliseconds.
-async fn offer(pool: Handle, kinds: &[(&'static str, f64)], rate: impl Fn(f64) -> f64) {
+/// Submits a tenant's tasks at random moments, `rate(seconds since the start)` a second, whatever
+/// the pool answers. Each of `kinds` is a label and a mean run time in milliseconds.
+async fn offer(
+    pool: Handle,
+    tenant: &'static str,
+    priority: Priority,
+    kinds: &[(&'static str, f64)],
+    rate: impl Fn(f64) -> f64,
+) {
     let around = |mean: f64| Duration::from_secs_f64(-mean * (1.0 - fastrand::f64()).ln());
     let (start, mut due) = (Instant::now(), Duration::ZERO);
     loop {
@@ -64,11 +94,8 @@ async fn offer(pool: Handle, kinds: &[(&'static str, f64)], rate: impl Fn(f64) -
         tokio::time::sleep_until((start + due).into()).await;
         let (label, millis) = kinds[fastrand::usize(..kinds.len())];
         let work = around(millis / 1000.0);
+        let task = pool.task().key(tenant).priority(priority).label(label);
         // A service would answer a refusal with 503. Here it is enough that the pool counts it.
-        drop(
-            pool.task()
-                .label(label)
-                .execute(move || std::thread::sleep(work)),
-        );
+        drop(task.execute(move || std::thread::sleep(work)));
     }
 }

@@ -6,9 +6,10 @@
 //! Every series has the label `pool`. Those of `finished_total`, `refused_total`, `abandoned_total`
 //! and `run_seconds` also have `task`, the task's [label](crate::TaskBuilder::label), if it has
 //! one; so a sum over `task` is the pool's total.
+//! Those named `priority_*` have `priority`. A [key](crate::Key) is never a label.
 
 use crate::pools::{bounded, distinct};
-use crate::{Handle, Histogram, LabelStats, Outcome, Reason, Stats};
+use crate::{Handle, Histogram, LabelStats, LimitReason, Outcome, PriorityStats, Reason, Stats};
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet};
 use prometheus_client::metrics::MetricType;
@@ -75,6 +76,18 @@ const GAUGES: [(About, Gauge); 13] = [
     (("oldest_running_seconds", "The longest present run."), |pool| age(pool.stats.oldest_running)),
 ];
 
+type PriorityMetric = (About, MetricType, fn(&PriorityStats) -> f64);
+
+/// A pool has these series once it has seen a key or a priority.
+#[rustfmt::skip]
+const BY_PRIORITY: [PriorityMetric; 5] = [
+    (("priority_active_tasks", "Tasks that have a worker."), MetricType::Gauge, |it| it.running as f64),
+    (("priority_queued_tasks", "Tasks that wait for a worker."), MetricType::Gauge, |it| it.queued as f64),
+    (("priority_started", "Tasks started."), MetricType::Counter, |it| it.started as f64),
+    (("priority_refused", "Tasks refused."), MetricType::Counter, |it| it.refused as f64),
+    (("priority_run_seconds", "Total run time."), MetricType::Counter, |it| it.busy.as_secs_f64()),
+];
+
 fn count(count: usize) -> Option<f64> {
     Some(count as f64)
 }
@@ -92,6 +105,14 @@ impl Collector for PoolCollector {
         };
         for (about, value) in GAUGES {
             out.gauge(about, value)?;
+        }
+        let about = (
+            "thread_limit_reason",
+            "1 for why an automatic thread limit last moved.",
+        );
+        out.metric(about, MetricType::Gauge, write_limit_reason)?;
+        for metric in BY_PRIORITY {
+            out.by_priority(metric)?;
         }
         out.counter(("accepted", "Tasks accepted."), |stats| stats.accepted)?;
         let about = ("caller_runs", "Tasks run by their submitter.");
@@ -188,6 +209,19 @@ impl Exposition<'_, '_> {
         })
     }
 
+    fn by_priority(&mut self, (about, kind, value): PriorityMetric) -> fmt::Result {
+        self.metric(about, kind, |metric, pool| {
+            pool.stats.priorities.iter().try_for_each(|part| {
+                let labels = [("pool", pool.name), ("priority", part.priority.as_str())];
+                let mut series = metric.encode_family(&labels)?;
+                match kind {
+                    MetricType::Gauge => series.encode_gauge(&value(part)),
+                    _ => series.encode_counter::<NoLabelSet, _, u64>(&value(part), None),
+                }
+            })
+        })
+    }
+
     /// A counter for each task label and each of `kinds`. Zeros are written too, or `rate` would
     /// miss the first increase.
     fn counters<K: Copy>(
@@ -208,6 +242,18 @@ impl Exposition<'_, '_> {
             Ok(())
         })
     }
+}
+
+fn write_limit_reason(metric: &mut MetricEncoder<'_>, pool: &Reading<'_>) -> fmt::Result {
+    let Some(last) = pool.stats.thread_limit_reason else {
+        return Ok(());
+    };
+    LimitReason::ALL.iter().try_for_each(|&reason| {
+        let labels = [("pool", pool.name), ("reason", reason.as_str())];
+        metric
+            .encode_family(&labels)?
+            .encode_gauge(&i64::from(reason == last))
+    })
 }
 
 fn write_count(metric: &mut MetricEncoder<'_>, labels: &[(&str, &str)], count: u64) -> fmt::Result {

@@ -19,6 +19,7 @@ pub(super) fn advise(recent: &Recent, trouble: &Trouble) -> Vec<String> {
     if !trouble.most_fail() && trouble.hang.is_none() {
         advice.extend([
             losses(recent, trouble),
+            noisy_key(recent),
             too_few_threads(recent, trouble),
             long_queue(recent),
             unused_threads(recent),
@@ -105,19 +106,40 @@ fn losses(recent: &Recent, trouble: &Trouble) -> Option<String> {
     Some(text)
 }
 
+fn noisy_key(recent: &Recent) -> Option<String> {
+    let (key, refused) = (recent.keys.first()?, recent.count(|stats| stats.refused));
+    let amount = if key.recently_refused == refused {
+        "All"
+    } else {
+        "Most"
+    };
+    (recent.keys.len() > 1 && key.recently_refused * 2 > refused)
+        .then(|| format!("{amount} of the refused tasks have the key {:?}.", key.name))
+}
+
 fn too_few_threads(recent: &Recent, trouble: &Trouble) -> Option<String> {
     let (now, run) = (&recent.now, run_time(recent)?);
     // Little's law.
     let needed = recent.rate(offered) * run.as_secs_f64();
     let is_behind = trouble.losses.total() > 0 || now.queued > recent.before.queued;
     (is_behind && needed > now.thread_limit as f64 && !recent.had_spare_threads()).then(|| {
+        let arrivals = counted(number(recent.rate(offered)), "task");
+        let verdict = if now.thread_limit < now.max_threads && now.thread_limit_reason.is_some() {
+            format!(
+                "That is too much for {}. The pool adds more by itself if they help; if it does \
+                 not, look for what slows the tasks.",
+                counted(now.thread_limit, "thread")
+            )
+        } else {
+            format!(
+                "That needs {} threads, and the pool may have {}. A longer queue will not help.",
+                needed.ceil(),
+                now.max_threads
+            )
+        };
         format!(
-            "Work arrives at {} a second, of {} each. That needs {} threads, and the pool \
-             may have {}. A longer queue will not help.",
-            counted(number(recent.rate(offered)), "task"),
-            time(run),
-            needed.ceil(),
-            now.max_threads
+            "Work arrives at {arrivals} a second, of {} each. {verdict}",
+            time(run)
         )
     })
 }
@@ -160,7 +182,9 @@ fn long_queue(recent: &Recent) -> Option<String> {
 fn unused_threads(recent: &Recent) -> Option<String> {
     let now = &recent.now;
     let could_grow = |stats: &Stats| {
-        stats.queued > 0 && (stats.core_threads..stats.thread_limit).contains(&stats.active)
+        stats.thread_limit_reason.is_none()
+            && stats.queued > 0
+            && (stats.core_threads..stats.thread_limit).contains(&stats.active)
     };
     let wait = recent.waits().quantile(0.5)?;
     (could_grow(&recent.before) && could_grow(now) && wait > run_time(recent)?).then(|| {
@@ -249,6 +273,17 @@ mod tests {
             pool(10, |_| ()).refused(9000, Reason::Overloaded),
             "outside the pool",
         );
+    }
+
+    #[test]
+    fn a_pool_that_chooses_its_threads_is_told_to_have_more_only_at_its_maximum() {
+        let flooded = |max_threads| {
+            let mut recent = pool(100, |now| now.max_threads = max_threads);
+            recent.now.thread_limit_reason = Some(crate::LimitReason::NoGain);
+            recent.refused(400, Reason::Full)
+        };
+        assert_only(flooded(64), "adds more by itself");
+        assert_only(flooded(4), "That needs 10 threads");
     }
 
     #[test]

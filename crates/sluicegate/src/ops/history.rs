@@ -1,6 +1,7 @@
 //! The last minutes of one pool, made from readings of it. It knows no thread or clock.
 
 use super::recent::{Recent, dropped, failed};
+use super::usage;
 use crate::pools::bounded;
 use crate::{Histogram, RunningTask, Stats};
 use serde::Serialize;
@@ -115,8 +116,16 @@ impl History {
         now: Stats,
         running: Vec<RunningTask>,
     ) -> Recent {
-        let (then, before) = self.snapshots[self.snapshots.len().saturating_sub(samples)].clone();
+        let first = self.snapshots.len().saturating_sub(samples);
+        let window: Vec<_> = self
+            .snapshots
+            .range(first..)
+            .map(|(_, stats)| stats)
+            .collect();
+        let (then, before) = self.snapshots[first].clone();
         Recent {
+            priorities: usage::priorities(&window, &now),
+            keys: usage::keys(&window, &now),
             before,
             now,
             span: at - then,

@@ -21,6 +21,7 @@ mod report;
 mod state;
 mod trouble;
 mod tuning;
+mod usage;
 mod words;
 
 pub use change::Change;

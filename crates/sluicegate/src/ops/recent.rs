@@ -1,5 +1,6 @@
 //! A pool's last few seconds, which is what the page's words are about.
 
+use super::usage::Usage;
 use crate::{Histogram, RunningTask, Stats};
 use std::time::Duration;
 
@@ -10,6 +11,8 @@ pub(super) struct Recent {
     pub(super) span: Duration,
     /// Oldest first.
     pub(super) running: Vec<RunningTask>,
+    pub(super) priorities: Vec<Usage>,
+    pub(super) keys: Vec<Usage>,
 }
 
 impl Recent {
@@ -68,6 +71,8 @@ impl Recent {
             now,
             span: Duration::from_secs(5),
             running: Vec::new(),
+            priorities: Vec::new(),
+            keys: Vec::new(),
         }
     }
 

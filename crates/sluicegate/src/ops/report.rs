@@ -5,6 +5,7 @@ use super::history::Sample;
 use super::recent::Recent;
 use super::state::{State, describe};
 use super::trouble::Trouble;
+use super::usage::Usage;
 use crate::pools::bounded;
 use crate::{Admission, Handle, LabelStats, Outcome, Reason, RunningTask, Stats};
 use serde::Serialize;
@@ -28,6 +29,8 @@ pub(super) struct PoolReport {
     settings: Settings,
     threads: usize,
     thread_limit: usize,
+    /// Why it last moved, on a pool that chooses its own.
+    thread_limit_reason: Option<String>,
     active: usize,
     queued: usize,
     limit: Option<usize>,
@@ -38,6 +41,8 @@ pub(super) struct PoolReport {
     labels: Vec<Label>,
     total: Label,
     running: Vec<Running>,
+    priorities: Vec<Usage>,
+    keys: Vec<Usage>,
     samples: Vec<Sample>,
 }
 
@@ -65,6 +70,7 @@ impl PoolReport {
             settings: Settings::of(stats),
             threads: stats.threads,
             thread_limit: stats.thread_limit,
+            thread_limit_reason: stats.thread_limit_reason.map(|why| why.to_string()),
             active: stats.active,
             queued: stats.queued,
             limit: bounded(stats.limit),
@@ -75,6 +81,8 @@ impl PoolReport {
             labels: labels.filter(Label::has_counts).collect(),
             total: Label::total(stats),
             running: recent.running.iter().map(Running::of).collect(),
+            priorities: recent.priorities.clone(),
+            keys: recent.keys.clone(),
             samples,
         }
     }
@@ -85,6 +93,7 @@ impl PoolReport {
 pub(super) struct Settings {
     threads: usize,
     max_threads: usize,
+    auto_threads: bool,
     queue_capacity: Option<usize>,
     admission: String,
     timeout: Option<f64>,
@@ -95,6 +104,7 @@ impl Settings {
         Self {
             threads: stats.core_threads,
             max_threads: stats.max_threads,
+            auto_threads: stats.thread_limit_reason.is_some(),
             queue_capacity: bounded(stats.capacity),
             admission: match stats.admission {
                 Admission::Auto => "auto".into(),

@@ -1,4 +1,4 @@
-// The service's JSON API. report.rs and history.rs have the same types.
+// The service's JSON API. report.rs, history.rs and usage.rs have the same types.
 
 /**
  * @typedef {object} Sample About one second of a pool.
@@ -22,6 +22,7 @@
  * @typedef {object} Settings
  * @property {number} threads
  * @property {number} maxThreads
+ * @property {boolean} autoThreads
  * @property {number | null} queueCapacity
  * @property {string} admission
  * @property {number | null} timeout
@@ -35,6 +36,10 @@
  * @property {string[]} advice
  * @property {boolean} tunable
  * @property {Settings} settings
+ * @property {number} threadLimit
+ * @property {string | null} threadLimitReason
+ * @property {Usage[]} priorities
+ * @property {Usage[]} keys
  * @property {Label[]} labels
  * @property {Label} total
  * @property {Running[]} running
@@ -43,6 +48,7 @@
 
 /** @typedef {{label: string | null, completed: number, failed: number, refused: number, dropped: number, abandoned: number, runP99: number | null}} Label */
 /** @typedef {{label: string | null, thread: string, age: number, stuck: boolean, overdue: boolean}} Running */
+/** @typedef {{name: string, running: number, queued: number, share: number | null, refused: number, recentlyRefused: number}} Usage */
 /** @typedef {{started: number, pools: Pool[]}} Report */
 
 const POOLS = new URL("../api/pools", import.meta.url).href;

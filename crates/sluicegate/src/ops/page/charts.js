@@ -17,6 +17,7 @@ import { short, time } from "./format.js";
  * @property {"linear" | "logarithmic"} scale
  * @property {(value: number) => string} format
  * @property {Series[]} series
+ * @property {(pool: import("./api.js").Pool) => string} [note] Shown below the legend.
  */
 
 /** @type {Chart[]} */
@@ -50,6 +51,8 @@ export const CHARTS = [
       { name: "busy", key: "busy", tone: "teal", look: "filled" },
       { name: "limit", key: "threadLimit", tone: "grey", look: "dashed" },
     ],
+    note: ({ threadLimit, threadLimitReason: reason }) =>
+      reason === null ? "" : `Automatic limit, now ${threadLimit}: ${reason}.`,
   },
   {
     title: "Wait and run time",

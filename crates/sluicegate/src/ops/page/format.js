@@ -40,9 +40,9 @@ export function clock(unixMs) {
 }
 
 /** @param {import("./api.js").Settings} settings */
-export function limits({ threads, maxThreads, queueCapacity }) {
-  const range =
-    threads === maxThreads ? whole(threads) : `${whole(threads)} to ${whole(maxThreads)}`;
+export function limits({ threads, maxThreads, autoThreads, queueCapacity }) {
+  const from = autoThreads ? "up to " : threads < maxThreads ? `${whole(threads)} to ` : "";
+  const range = from + whole(maxThreads);
   const queue = queueCapacity === null ? "unbounded queue" : `queue of ${whole(queueCapacity)}`;
   return `${range} ${maxThreads === 1 ? "thread" : "threads"}, ${queue}`;
 }

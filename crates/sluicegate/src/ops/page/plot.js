@@ -1,6 +1,6 @@
 // One plot over time, with its legend.
 
-/** @import { Sample } from "./api.js" */
+/** @import { Pool, Sample } from "./api.js" */
 /** @import { Chart, Series } from "./charts.js" */
 import { fill, html, svg } from "./dom.js";
 import { clock } from "./format.js";
@@ -28,7 +28,8 @@ const KEY_STEPS = {
 
 export class Plot {
   #chart;
-  #legend;
+  #legend = html("div", "legend");
+  #note = html("p", "note");
   #canvas;
   #slider;
   #start = 0;
@@ -45,11 +46,16 @@ export class Plot {
    */
   constructor(chart, onPick) {
     this.#chart = chart;
-    this.#legend = html("div", "legend");
     this.#canvas = svg("svg", {});
     this.#slider = html("div", "plot", this.#canvas);
     Object.assign(this.#slider, { tabIndex: 0, role: "slider", ariaLabel: chart.title });
-    this.element = html("figure", "", html("h3", "", chart.title), this.#legend, this.#slider);
+    this.element = html(
+      "figure",
+      "",
+      html("h3", "", chart.title),
+      html("div", "", this.#legend, this.#note),
+      this.#slider,
+    );
 
     /** @param {PointerEvent} event */
     const point = (event) => {
@@ -74,6 +80,11 @@ export class Plot {
       const index = Math.max(0, Math.min(this.#index + step, this.#samples.length - 1));
       onPick(this.#samples[index]?.at ?? null);
     });
+  }
+
+  /** @param {Pool} pool */
+  showNote(pool) {
+    fill(this.#note, [this.#chart.note?.(pool) ?? ""].filter(Boolean));
   }
 
   /**

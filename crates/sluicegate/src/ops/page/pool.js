@@ -77,6 +77,7 @@ export class PoolCard {
       pool.advice.map((advice) => html("li", "", advice)),
     );
     for (const table of this.#tables) table.show(pool);
+    for (const plot of this.#plots) plot.showNote(pool);
     this.#tuning.show(pool, askedAt);
 
     this.#samples.push(...pool.samples.filter((sample) => sample.at > this.latest));

@@ -1,6 +1,6 @@
 // A pool's tables.
 
-/** @import { Label, Pool, Running } from "./api.js" */
+/** @import { Label, Pool, Running, Usage } from "./api.js" */
 import { Clip } from "./clip.js";
 import { fill, html } from "./dom.js";
 import { count, time, whole } from "./format.js";
@@ -11,11 +11,36 @@ import { count, time, whole } from "./format.js";
  * @property {(pool: Pool) => string} title
  * @property {[heading: string, meaning?: string][]} columns
  * @property {(pool: Pool) => HTMLElement[]} rows
- * @property {string} [ifEmpty] Without it, an empty table is left out.
+ * @property {string} ifEmpty
+ * @property {(pool: Pool) => boolean} [isShown]
  */
+
+/** @type {Layout["columns"]} */
+const USAGE_COLUMNS = [
+  ["Time", "Its share of the workers' time in the last few seconds"],
+  ["Running"],
+  ["Queued"],
+  ["Refused", "Since start. The row is red while it grows"],
+];
 
 /** @type {Layout[]} */
 export const TABLES = [
+  {
+    name: "priorities",
+    title: () => "Priorities",
+    columns: [["Priority"], ...USAGE_COLUMNS],
+    rows: ({ priorities }) => priorities.map(usageRow),
+    ifEmpty: "",
+    isShown: ({ priorities }) => priorities.length > 0,
+  },
+  {
+    name: "keys",
+    title: () => "Busiest and most refused keys",
+    columns: [["Key"], ...USAGE_COLUMNS],
+    rows: ({ keys }) => keys.map(usageRow),
+    ifEmpty: "No key has been busy lately.",
+    isShown: ({ priorities }) => priorities.length > 0,
+  },
   {
     name: "running",
     title: ({ running }) => `Running now: ${whole(running.length)}`,
@@ -63,21 +88,29 @@ export class Table {
 
   /** @param {Pool} pool */
   show(pool) {
-    const { title, columns, ifEmpty } = this.#layout;
+    const { title, columns, ifEmpty, isShown } = this.#layout;
     const rows = this.#layout.rows(pool);
-    const note = Object.assign(html("td", "none", ifEmpty ?? ""), { colSpan: columns.length });
-    this.element.hidden = rows.length === 0 && ifEmpty === undefined;
+    const note = Object.assign(html("td", "none", ifEmpty), { colSpan: columns.length });
+    this.element.hidden = isShown?.(pool) === false;
     fill(this.#title, [title(pool)]);
     fill(this.#body, rows.length > 0 ? rows : [html("tr", "", note)]);
     this.#clip.update(`Show all ${whole(rows.filter((row) => !row.matches(".total")).length)}`);
   }
 }
 
+/** @param {Usage} usage */
+function usageRow({ name, share, running, queued, refused, recentlyRefused }) {
+  const bar = Object.assign(html("progress", ""), { value: share ?? 0, ariaHidden: "true" });
+  const percent = html("span", "", share === null ? "–" : `${Math.round(share * 100)}%`);
+  const cells = [html("td", "", bar, percent), ...[running, queued, refused].map(countCell)];
+  return html("tr", recentlyRefused > 0 ? "alarm" : "", cell(name), ...cells);
+}
+
 /** @param {Running} task */
 function runningRow({ label, thread, age, stuck, overdue }) {
   const problem = stuck ? "stuck, " : overdue ? "timed out, " : "";
   const cells = [thread, problem + time(age)].map(cell);
-  return html("tr", problem && "alarm", nameCell(label, "no label"), ...cells);
+  return html("tr", problem && "alarm", labelCell(label), ...cells);
 }
 
 /**
@@ -87,7 +120,7 @@ function runningRow({ label, thread, age, stuck, overdue }) {
 function labelRow({ label, completed, failed, refused, dropped, abandoned, runP99 }, className) {
   const counts = [completed, failed, refused, dropped, abandoned].map(countCell);
   const p99 = cell(runP99 === null ? "–" : time(runP99));
-  return html("tr", className, nameCell(label, "no label"), ...counts, p99);
+  return html("tr", className, labelCell(label), ...counts, p99);
 }
 
 /** @param {string} text */
@@ -100,10 +133,7 @@ function countCell(value) {
   return Object.assign(html("td", value ? "" : "none", count(value)), { title: whole(value) });
 }
 
-/**
- * @param {string | null} name
- * @param {string} ifNone
- */
-function nameCell(name, ifNone) {
-  return name === null ? html("td", "none", ifNone) : cell(name);
+/** @param {string | null} label */
+function labelCell(label) {
+  return label === null ? html("td", "none", "no label") : cell(label);
 }

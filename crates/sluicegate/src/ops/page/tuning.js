@@ -56,6 +56,8 @@ export class TuningForm {
    */
   show({ tunable, settings }, askedAt) {
     this.#toggle.hidden = !tunable;
+    // Such a pool chooses its own number of threads, and takes only a maximum.
+    for (const label of this.#threads.labels ?? []) label.hidden = settings.autoThreads;
     if (askedAt < this.#changedAt) return;
     this.#setDefaults(settings);
     if (this.#applied && this.#applied !== limits(settings)) {

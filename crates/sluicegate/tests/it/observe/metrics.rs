@@ -3,8 +3,8 @@
 use crate::support::{Gate, Polled};
 use prometheus_client::encoding::prometheus_text;
 use prometheus_client::registry::Registry;
-use sluicegate::Pool;
 use sluicegate::prometheus::PoolCollector;
+use sluicegate::{Pool, Priority};
 use std::io::Write;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -124,6 +124,35 @@ fn failed_and_abandoned_tasks_are_exported_under_their_label() {
     }
 }
 
+/// A scrape of a plain pool, and of one that chooses its threads and has run a key's task.
+fn scrape_with_priorities() -> String {
+    let plain = Pool::single("plain").build().unwrap();
+    let pool = Pool::builder("db").auto_threads(2).build().unwrap();
+    let task = || pool.task().key("alice").priority(Priority::Low);
+    task().spawn(|| ()).unwrap().join().unwrap();
+    (0..3).for_each(|_| _ = task().refuse());
+    scrape(&[&plain, &pool])
+}
+
+#[test]
+fn priorities_and_the_thread_limit_are_exported_but_keys_are_not() {
+    let text = scrape_with_priorities();
+    for (series, expected) in [
+        ("priority_started_total{", &[0.0, 0.0, 1.0][..]),
+        (
+            r#"priority_refused_total{pool="db",priority="low"}"#,
+            &[3.0],
+        ),
+        ("thread_limit{", &[1.0, 2.0]),
+        (r#"thread_limit_reason{pool="db",reason="initial"}"#, &[1.0]),
+        (r#"thread_limit_reason{pool="db",reason="gain"}"#, &[0.0]),
+        (r#"thread_limit_reason{pool="plain""#, &[]),
+    ] {
+        assert_eq!(values(&text, series), expected, "{series} in\n{text}");
+    }
+    assert!(!text.contains("alice"), "{text}");
+}
+
 #[test]
 fn endless_labels_make_a_bounded_number_of_series_that_still_add_up() {
     let pool = Pool::single("db").build().unwrap();
@@ -168,19 +197,18 @@ fn the_alert_rules_name_only_metrics_that_exist() {
 #[test]
 #[ignore = "needs promtool"]
 fn promtool_accepts_the_metrics() {
-    let mut promtool = Command::new("promtool")
-        .args(["check", "metrics"])
-        .stdin(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let text = scrape_under_overload();
-    promtool
-        .stdin
-        .take()
-        .unwrap()
-        .write_all(text.as_bytes())
-        .unwrap();
-    assert!(promtool.wait().unwrap().success());
+    for text in [scrape_under_overload(), scrape_with_priorities()] {
+        let mut promtool = Command::new("promtool");
+        let promtool = promtool.args(["check", "metrics"]).stdin(Stdio::piped());
+        let mut promtool = promtool.spawn().unwrap();
+        promtool
+            .stdin
+            .take()
+            .unwrap()
+            .write_all(text.as_bytes())
+            .unwrap();
+        assert!(promtool.wait().unwrap().success());
+    }
 }
 
 #[test]

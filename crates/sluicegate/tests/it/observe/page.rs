@@ -8,8 +8,8 @@ use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::middleware::{Next, from_fn};
 use serde_json::json;
-use sluicegate::Pool;
 use sluicegate::ops::{Ops, Page};
+use sluicegate::{Pool, Priority};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -211,4 +211,35 @@ fn on_a_phone_nothing_is_cut_nothing_jumps_and_every_row_can_be_reached() {
         browser.tap(&format!("{table} .more"));
         browser.await_that(&is_whole);
     }
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn the_key_and_the_priority_that_are_refused_stand_out_and_keys_stay_text() {
+    let pool = Pool::fixed("db", 2).queue_capacity(16).build().unwrap();
+    let (_server, browser) = open(Ops::new([pool.handle()]));
+    assert_eq!(browser.read(".keys", "checkVisibility()"), false);
+
+    pool.task()
+        .key("quiet")
+        .spawn(|| ())
+        .unwrap()
+        .join()
+        .unwrap();
+    let gate = Gate::default();
+    let noisy = || pool.task().key(MARKUP).priority(Priority::Low);
+    let refused = (0..100)
+        .filter(|_| noisy().execute(gate.hold()).is_err())
+        .count();
+    browser.await_text(".keys .alarm", MARKUP);
+    browser.await_text(".keys .alarm :last-child", &refused.to_string());
+    browser.await_text(".keys tr:not(.alarm)", "quiet");
+    browser.await_text(".priorities .alarm", "low");
+    browser.await_text(".priorities tr:not(.alarm)", "high");
+    browser.await_text(".advice", "All of the refused tasks have the key \"<img");
+    assert_eq!(
+        browser.eval("document.querySelectorAll('img, td b').length"),
+        0
+    );
+    assert_eq!(browser.complaints(), json!([]));
 }

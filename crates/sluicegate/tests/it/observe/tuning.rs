@@ -91,3 +91,20 @@ fn an_unbounded_queue_may_stay_blank() {
         "Applied: 2 threads, unbounded queue",
     );
 }
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn a_pool_that_chooses_its_threads_shows_its_limit_and_takes_a_maximum() {
+    let (pool, _server, browser) = tune(Pool::builder("db").auto_threads(8));
+    browser.await_text(".settings", "up to 8 threads");
+    browser.await_text(".note", &format!("now {}: ", pool.stats().thread_limit));
+    assert_eq!(browser.read("[name=threads]", "checkVisibility()"), false);
+
+    apply(&browser, &[("maxThreads", "1")], "Applied: up to 1 thread,");
+    assert_eq!(
+        (pool.stats().max_threads, pool.stats().thread_limit),
+        (1, 1)
+    );
+    browser.await_text(".note", "now 1: it reached the maximum");
+    apply(&browser, &[("maxThreads", "6")], "Applied: up to 6 threads");
+}
