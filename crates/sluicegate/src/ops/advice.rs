@@ -19,7 +19,6 @@ pub(super) fn advise(recent: &Recent, trouble: &Trouble) -> Vec<String> {
     if !trouble.most_fail() && trouble.hang.is_none() {
         advice.extend([
             losses(recent, trouble),
-            noisy_key(recent),
             too_few_threads(recent, trouble),
             long_queue(recent),
             unused_threads(recent),
@@ -104,17 +103,6 @@ fn losses(recent: &Recent, trouble: &Trouble) -> Option<String> {
         _ => return None,
     };
     Some(text)
-}
-
-fn noisy_key(recent: &Recent) -> Option<String> {
-    let (key, refused) = (recent.keys.first()?, recent.count(|stats| stats.refused));
-    let amount = if key.recently_refused == refused {
-        "All"
-    } else {
-        "Most"
-    };
-    (recent.keys.len() > 1 && key.recently_refused * 2 > refused)
-        .then(|| format!("{amount} of the refused tasks have the key {:?}.", key.name))
 }
 
 fn too_few_threads(recent: &Recent, trouble: &Trouble) -> Option<String> {

@@ -3,7 +3,6 @@
 use super::recent::{Recent, offered};
 use super::trouble::{Causes, Failure, Loss, Trouble};
 use super::words::{counted, number, time};
-use crate::pools::bounded;
 use crate::{Reason, Stats};
 use serde::Serialize;
 use std::time::Duration;
@@ -62,17 +61,15 @@ pub(super) fn describe(recent: &Recent, trouble: &Trouble) -> (State, String) {
 }
 
 fn lately(recent: &Recent) -> String {
-    let seconds = recent.span.as_secs_f64().round().max(1.0);
-    format!("in the last {seconds}\u{a0}s")
+    match recent.span.as_secs() {
+        ..10 => "in the last few seconds".into(),
+        _ => format!("in the last {}", time(recent.span)),
+    }
 }
 
 fn load(now: &Stats) -> String {
     let threads = counted(now.thread_limit, "thread");
-    let limit = bounded(now.limit).map_or(String::new(), |limit| format!(" (limit\u{a0}{limit})"));
-    format!(
-        "{} of {threads} busy, {} queued{limit}.",
-        now.active, now.queued
-    )
+    format!("{} of {threads} busy, {} queued.", now.active, now.queued)
 }
 
 fn failures(recent: &Recent, trouble: &Trouble) -> String {
@@ -108,7 +105,23 @@ fn losses(recent: &Recent, trouble: &Trouble) -> String {
     let lost = trouble.losses.total();
     // A task that is lost now may have been offered earlier.
     let of = counted(trouble.offered.max(lost), "task");
-    format!("{lost} of {of} {} went unserved{cause}.", lately(recent))
+    let key = most_refused_key(recent).unwrap_or_default();
+    format!(
+        "{lost} of {of} {} went unserved{cause}.{key}",
+        lately(recent)
+    )
+}
+
+/// A further sentence, if one key among several has most of the refusals.
+fn most_refused_key(recent: &Recent) -> Option<String> {
+    let (key, refused) = (recent.keys.first()?, recent.count(|stats| stats.refused));
+    let amount = if key.recently_refused == refused {
+        "Only"
+    } else {
+        "Mostly"
+    };
+    (recent.keys.len() > 1 && key.recently_refused * 2 > refused)
+        .then(|| format!(" {amount} the key {:?} was refused.", key.name))
 }
 
 /// The end of a sentence, which gives the commonest cause.
@@ -244,8 +257,8 @@ mod tests {
         let full = |now: &mut Stats| (now.expired, now.active, now.queued) = (1, 4, 200);
         assert_eq!(
             summary(pool(full).ran(7, 0, 1).refused(3, Reason::Full)),
-            "4 of 10 tasks in the last 5 s went unserved, mostly as they were refused for lack of \
-             room. 4 of 4 threads busy, 200 queued (limit 200)."
+            "4 of 10 tasks in the last few seconds went unserved, mostly as they were refused for \
+             lack of room. 4 of 4 threads busy, 200 queued."
         );
         assert_eq!(
             summary(
@@ -253,8 +266,8 @@ mod tests {
                     .ran(7, 0, 1)
                     .refused(3, Reason::Full)
             ),
-            "6 of 7 tasks that ran in the last 5 s failed: they reported an error. 3 went unserved. \
-             0 of 4 threads busy, 0 queued (limit 200)."
+            "6 of 7 tasks that ran in the last few seconds failed: they reported an error. \
+             3 went unserved. 0 of 4 threads busy, 0 queued."
         );
     }
 }

@@ -42,6 +42,8 @@ export const CHARTS = [
       { name: "peak", key: "queued", tone: "violet", look: "filled" },
       { name: "limit", key: "limit", tone: "grey", look: "dashed" },
     ],
+    note: ({ priorities }) =>
+      priorities.length > 0 ? "With keys or priorities, the queue can pass this limit." : "",
   },
   {
     title: "Threads",

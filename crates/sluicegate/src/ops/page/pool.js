@@ -67,10 +67,11 @@ export class PoolCard {
    */
   show(pool, askedAt) {
     const { settings } = pool;
+    const admission = settings.admission === "auto" ? "" : ` (${settings.admission})`;
     const timeout = settings.timeout === null ? "" : `, ${time(settings.timeout)} time\u2011out`;
     this.showState(pool.state);
     this.element.style.setProperty("--threads", String(settings.maxThreads));
-    fill(this.#part(".settings"), [`${limits(settings)} (${settings.admission})${timeout}`]);
+    fill(this.#part(".settings"), [`${limits(settings)}${admission}${timeout}`]);
     fill(this.#part(".summary"), [pool.summary]);
     fill(
       this.#part(".advice"),

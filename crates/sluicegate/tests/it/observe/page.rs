@@ -236,7 +236,7 @@ fn the_key_and_the_priority_that_are_refused_stand_out_and_keys_stay_text() {
     browser.await_text(".keys tr:not(.alarm)", "quiet");
     browser.await_text(".priorities .alarm", "low");
     browser.await_text(".priorities tr:not(.alarm)", "high");
-    browser.await_text(".advice", "All of the refused tasks have the key \"<img");
+    browser.await_text(".summary", "Only the key \"<img");
     assert_eq!(
         browser.eval("document.querySelectorAll('img, td b').length"),
         0
