@@ -97,16 +97,20 @@ impl Usage {
             let all = now.run_time.sum() - then.run_time.sum();
             (!all.is_zero()).then(|| own.div_duration_f64(all).min(1.0))
         });
-        // A key that has only just joined the list is taken to have been refused only just now.
-        let refused_before = known(window[0]).unwrap_or_default().refused;
-        let refused_since = latest.refused.saturating_sub(refused_before);
+        // Where a key is missing, it had at most the refusals that no listed key accounts for.
+        // Taking the most that it can have had means that no key is wrongly shown as refused.
+        let at_most = |then: &&Stats| match known(then) {
+            Some(totals) => totals.refused,
+            None => (then.refused).saturating_sub(then.keys.iter().map(|key| key.refused).sum()),
+        };
+        let refused_before = window.iter().map(at_most).min().unwrap_or(0);
         Self {
             name: shortened(name),
             running,
             queued,
             share,
             refused: latest.refused,
-            recently_refused: refused_since.min(now.refused - window[0].refused),
+            recently_refused: latest.refused.saturating_sub(refused_before),
         }
     }
 }
@@ -150,6 +154,23 @@ mod tests {
         assert_eq!(
             shares_since(&middle),
             [("new".into(), 75.0), ("old".into(), 25.0)]
+        );
+    }
+
+    #[test]
+    fn a_key_that_joins_the_list_is_not_blamed_for_its_old_refusals() {
+        let pool = Pool::single("db").build().unwrap();
+        let refuse =
+            |key: &'static str, count| (0..count).for_each(|_| _ = pool.task().key(key).refuse());
+        refuse("old", 50);
+        let mut then = pool.stats();
+        then.keys.clear();
+        refuse("old", 1);
+        refuse("new", 70);
+        let rows = keys(&[&then], &pool.stats());
+        assert_eq!(
+            (&*rows[0].name, &*rows[1].name, rows[1].recently_refused),
+            ("new", "old", 1)
         );
     }
 
