@@ -27,18 +27,19 @@ struct Joiner {
 }
 
 impl Joiners {
-    /// Whether the key of `wants` is one of `holds`, or is held by a joiner who in turn waits for one.
-    fn would_deadlock(&self, holds: &[Flow], wants: Flow) -> bool {
-        let has_key = |flows: &[Flow], key: Flow| flows.iter().any(|it| it.shares_key_with(key));
-        let (mut wanted, mut unvisited) = (vec![wants], self.0.iter().collect::<Vec<_>>());
-        while let Some(key) = wanted.pop() {
-            if has_key(holds, key) {
-                return true;
-            }
-            let holders = unvisited.extract_if(.., |joiner| has_key(&joiner.holds, key));
-            wanted.extend(holders.map(|joiner| joiner.wants));
+    /// Whether a thread that `holds` some keys would wait for ever for the key that it `wants`, of
+    /// which `limit` tasks may run at once.
+    fn would_deadlock(&self, holds: &[Flow], wants: Flow, limit: usize) -> bool {
+        let mut stuck: Vec<_> = self.0.iter().collect();
+        let is_all_held = |key: Flow, stuck: &[&Joiner]| {
+            let held = stuck.iter().flat_map(|joiner| &joiner.holds).chain(holds);
+            held.filter(|flow| flow.shares_key_with(key)).count() >= limit
+        };
+        // A joiner whose key will come free goes on, and in the end frees those that it holds.
+        while let Some(free) = stuck.iter().position(|it| !is_all_held(it.wants, &stuck)) {
+            stuck.swap_remove(free);
         }
-        false
+        is_all_held(wants, &stuck)
     }
 }
 
@@ -80,7 +81,8 @@ fn advance(mut pool: Locked<'_>, id: TaskId, is_worker: bool, slot: Option<Slot>
     } else {
         flows_on_stack(&pool, slot)
     };
-    if pool.joiners.would_deadlock(&holds, flow) {
+    let limit = pool.gate.max_per_key();
+    if next != Some(id) && pool.joiners.would_deadlock(&holds, flow, limit) {
         return fail(pool, id, Outcome::Cancelled);
     }
     let Some(next) = next.filter(|_| is_worker) else {

@@ -113,7 +113,8 @@ pub(super) fn expire(pool: &mut Locked<'_>, id: TaskId) {
 /// Removes an old task that no worker is on its way to, if that makes room for one of `class`.
 #[must_use]
 pub(super) fn evict_for(pool: &mut Locked<'_>, class: Class) -> Option<QueuedTask> {
-    let victim = pool.gate.victim(class, oldest_waiting(pool)?.0)?;
+    let oldest = oldest_waiting(pool)?.0;
+    let victim = pool.gate.victim(class, oldest)?;
     remove(pool, victim, Outcome::Evicted)
 }
 

@@ -338,6 +338,51 @@ fn every_way_in_takes_a_key_and_a_priority() {
 }
 
 #[test]
+fn the_steps_of_a_request_have_its_key_and_priority() {
+    let pool = ordered(2, 10);
+    let gate = occupy_with(&pool, "k");
+    let request = sluicegate::Request::new().key("k").priority(Priority::Low);
+    let steps = request.enter(|| [pool.spawn(|| 1).unwrap(), pool.spawn(|| 2).unwrap()]);
+    assert_eq!(pool.stats().priorities[2].queued, 2);
+    gate.open();
+    assert_eq!(steps.map(outcome), [Ok(1), Ok(2)]);
+}
+
+#[cfg(feature = "tower")]
+#[test]
+fn the_layer_refuses_a_flooder_and_passes_on_the_key_of_another() {
+    use http::{Request, Response};
+    use tower::{Layer, ServiceExt, service_fn};
+
+    let pool = ordered(2, 32);
+    let gates = ["/loud", "/quiet"].map(|key| occupy_with(&pool, key));
+    flood(&pool, "/loud");
+    let handler = service_fn(|_| async {
+        pool.run(|| ()).await?;
+        Ok::<_, Error>(Response::new(String::new()))
+    });
+    let layer = sluicegate::http::ShedLayer::new(pool.handle())
+        .key(|call: &Request<()>| call.uri().path().to_owned())
+        .priority(|_: &Request<()>| Priority::Normal);
+    let call = |path| {
+        layer
+            .layer(handler)
+            .oneshot(Request::get(path).body(()).unwrap())
+    };
+
+    assert_eq!(block_on(call("/loud")).unwrap().status(), 503);
+    let quiet = Polled::pending(call("/quiet"));
+    gates[1].open();
+    assert_eq!(quiet.finish().unwrap().status(), 200);
+    let loud = pool
+        .stats()
+        .keys
+        .into_iter()
+        .find(|it| it.key == "/loud".into());
+    assert_eq!(loud.map(|it| it.refused), Some(2));
+}
+
+#[test]
 fn order_within_a_key_outranks_priority() {
     let (pool, log) = (ordered(4, 50), Log::new());
     let gate = occupy_with(&pool, "k");
@@ -520,6 +565,18 @@ fn a_joiner_waits_for_a_key_that_runs_elsewhere() {
     joins.recv().unwrap();
     gate.open();
     assert_eq!((outcome(joiner), log.take()), (Ok(Ok(())), vec![1, 2]));
+}
+
+#[test]
+fn a_joiner_waits_for_its_own_key_while_another_of_its_tasks_can_end() {
+    let pool = untimed(sized(2, 10).max_per_key(2));
+    let (gate, handle) = (occupy_with(&pool, "k"), pool.handle());
+    let parent = move || handle.task().key("k").spawn(|| 1).unwrap().join();
+    let mut parent = pool.task().key("k").spawn(parent).unwrap();
+    eventually("the child was submitted", || pool.stats().accepted == 3);
+    assert_eq!(parent.join_timeout(20 * MILLI), None);
+    gate.open();
+    assert_eq!(outcome(parent), Ok(Ok(1)));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Which tasks may join the queue.
 
-use super::{Fair, Flow, NO_KEY, PoolView};
+use super::{Fair, Flow, PoolView};
+use crate::key::Priority;
 use crate::time::{NEVER, Nanos};
 
 /// What a task asks of the queue.
@@ -54,10 +55,7 @@ impl Fair {
             self.shed(flow);
         }
         self.levels[flow.rank()].refused += 1;
-        if flow.slot != NO_KEY {
-            let refusals = &mut self.keys[flow.slot].refusals;
-            self.most_refusals.add(pool.now, flow.slot, refusals, 1);
-        }
+        self.keys[flow.slot].refusals.add(pool.now, 1);
     }
 
     /// Notes that an accepted task was lost to load: it expired, was dropped as hopeless, was
@@ -69,8 +67,14 @@ impl Fair {
 
     /// The task to evict for one of `flow` that was not admitted: the oldest of the longest queue
     /// at its priority or below. A heavy flow can only evict its own.
-    pub(crate) fn victim(&self, pool: &PoolView, flow: Flow) -> Option<u64> {
-        debug_assert!(self.evicts);
+    pub(crate) fn victim(&mut self, pool: &PoolView, flow: Flow) -> Option<u64> {
+        if !std::mem::replace(&mut self.evicts, true) {
+            for slot in self.keys.slots() {
+                Priority::ALL
+                    .into_iter()
+                    .for_each(|priority| self.refresh(Flow { slot, priority }));
+            }
+        }
         if self.would_be_heavy(pool, flow) {
             return self.keys[flow].ids.first();
         }

@@ -14,7 +14,7 @@ const SLOW: u64 = 3;
 const SLOW_ON_FEW_RUNS: u64 = 8;
 /// Arrivals are random, so the number of workers in use varies by about its square root. This much
 /// of that is kept too: more would shorten the quick tasks' waits, and leave more workers idle.
-const MARGIN: f64 = 0.7;
+const MARGIN: f64 = 0.5;
 /// The use of workers is averaged over this many quick run times, or slow ones if that is longer.
 const QUICK_RUNS_IN_WINDOW: u64 = 256;
 const SLOW_RUNS_IN_WINDOW: u64 = 4;

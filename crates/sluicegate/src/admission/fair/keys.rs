@@ -2,7 +2,7 @@
 
 use super::Flow;
 use super::flow::FlowState;
-use super::leaders::Usage;
+use super::stats::Usage;
 use crate::key::Key;
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
@@ -53,19 +53,16 @@ impl Keys {
         }
     }
 
-    #[cfg(test)]
-    pub(super) fn len(&self) -> usize {
-        self.slots.len()
+    pub(super) fn slots(&self) -> std::ops::Range<u32> {
+        0..self.slots.len() as u32
     }
 
-    pub(super) fn find(&mut self, key: &Key) -> Option<u32> {
-        let slot = *self.by_key.get(key)?;
-        self[slot].came_back = true;
-        Some(slot)
-    }
-
-    /// Gives a new key a slot. No more than `active` keys have tasks.
-    pub(super) fn add(&mut self, key: &Key, active: usize) -> u32 {
+    /// Gives `key` a slot if it has none. No more than `active` keys have tasks.
+    pub(super) fn slot_of(&mut self, key: &Key, active: usize) -> u32 {
+        if let Some(&slot) = self.by_key.get(key) {
+            self[slot].came_back = true;
+            return slot;
+        }
         // With most slots idle, the search takes a few steps on average.
         let slot = if self.slots.len() <= IDLE_KEYS + 2 * active {
             self.slots.push(KeyState::default());

@@ -1,13 +1,18 @@
 //! The fair queue: which task starts next and which is refused, once tasks have keys or priorities.
 //!
-//! A *flow* is the tasks of one key at one priority. They start in the order accepted.
+//! A *flow* is the tasks of one key at one priority. They start in the order accepted. A flow's
+//! *cost* is its mean run time. It is *light* while it asks for less than its share of the workers'
+//! time, and otherwise *heavy*; it is *slow* if it costs several times what the quickest light flow
+//! does, and otherwise *quick*.
 //!
-//! - **Order** ([`order`]) is start-time fair queuing on measured run time, first among the priorities and then
-//!   among one priority's flows. Each has a *tag*, which a task moves on by its expected cost when it
-//!   starts and by the difference when it ends. The least tag goes next.
-//! - **Admission** ([`admit`]) tells *light* flows, which ask for less than their share, from
-//!   *heavy* ones, and judges each class by its own queue.
-//! - **Holding back** ([`hold`]) keeps *slow* flows off the workers that *quick* ones need.
+//! There are three decisions, each in a file of its own:
+//!
+//! - [`order`] is start-time fair queuing, first among the priorities and then among one priority's
+//!   flows. Each has a *tag*, the worker time that it has had, and the least tag goes next.
+//! - [`admit`] judges a light flow by the light flows' queue, and a heavy one by the heavy flows'.
+//! - [`hold`] keeps slow flows off the workers that quick, light ones need.
+//!
+//! The other files hold the state that those read.
 //!
 //! [`Fair`] orders task ids and holds no task, lock or clock. Any call that takes `&mut self` can
 //! change [`Fair::runnable`] either way, as can a change in the number of workers.
@@ -19,26 +24,23 @@ mod heap;
 mod hold;
 mod ids;
 mod keys;
-mod leaders;
 mod level;
 mod order;
 #[cfg(test)]
 mod simulation;
+mod stats;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use admit::Ask;
 
 use crate::key::{Flow, Key, NO_KEY, Priority};
-use crate::stats::{KeyStats, PriorityStats};
 use crate::time::Nanos;
 use flow::Counted;
 use hold::Hold;
 use keys::Keys;
-use leaders::Leaders;
 use level::Level;
 use std::cmp::Reverse;
-use std::time::Duration;
 
 /// Nanoseconds of worker time. Many workers would overflow 64 bits within a year.
 type Tag = i128;
@@ -96,6 +98,7 @@ impl Charge {
 
 pub(crate) struct Fair {
     max_per_key: usize,
+    /// Whether a victim has ever been asked for. Only then are the longest queues tracked.
     evicts: bool,
     keys: Keys,
     /// One for each priority.
@@ -104,70 +107,31 @@ pub(crate) struct Fair {
     clock: Tag,
     hold: Hold,
     slow_running: usize,
-    most_run_time: Leaders,
-    most_refusals: Leaders,
 }
 
 impl Fair {
-    /// `evicts` says whether [`Fair::victim`] will be asked, which takes more bookkeeping.
-    pub(crate) fn new(max_per_key: Option<usize>, evicts: bool) -> Self {
+    pub(crate) fn new(max_per_key: Option<usize>) -> Self {
         Self {
             max_per_key: max_per_key.unwrap_or(usize::MAX),
-            evicts,
+            evicts: false,
             keys: Keys::new(),
             levels: Default::default(),
             clock: 0,
             hold: Hold::default(),
             slow_running: 0,
-            most_run_time: Leaders::default(),
-            most_refusals: Leaders::default(),
         }
     }
 
     /// Finds or makes a flow. It may forget an idle key to do so.
     pub(crate) fn flow(&mut self, key: Option<&Key>, priority: Priority) -> Flow {
-        let slot = key.map_or(NO_KEY, |key| {
-            self.keys.find(key).unwrap_or_else(|| {
-                let slot = self
-                    .keys
-                    .add(key, self.levels.iter().map(|level| level.active).sum());
-                self.most_run_time.forget(slot);
-                self.most_refusals.forget(slot);
-                slot
-            })
-        });
+        let active = self.levels.iter().map(|level| level.active).sum();
+        let slot = key.map_or(NO_KEY, |key| self.keys.slot_of(key, active));
         Flow { slot, priority }
     }
 
-    /// Every priority, and up to 16 keys: those with the most run time lately, then the most
-    /// refusals.
-    pub(crate) fn stats(&self, now: Nanos) -> (Vec<PriorityStats>, Vec<KeyStats>) {
-        let levels = self.levels.iter().zip(Priority::ALL);
-        let priorities = levels.map(|(level, priority)| PriorityStats {
-            priority,
-            queued: level.queued(),
-            running: level.running(),
-            started: level.started,
-            refused: level.refused,
-            busy: level.busy,
-        });
-        let mut slots: Vec<u32> = self.most_run_time.slots(now).collect();
-        for slot in self.most_refusals.slots(now) {
-            if !slots.contains(&slot) {
-                slots.push(slot);
-            }
-        }
-        let keys = slots.into_iter().filter_map(|slot| {
-            let state = &self.keys[slot];
-            Some(KeyStats {
-                key: state.key.clone()?,
-                queued: state.queued(),
-                running: state.running(),
-                refused: state.refusals.total,
-                busy: Duration::from_nanos(state.run_time.total),
-            })
-        });
-        (priorities.collect(), keys.collect())
+    /// Whether `flow` has a task or a reservation.
+    pub(crate) fn is_active(&self, flow: Flow) -> bool {
+        self.keys[flow].is_active()
     }
 
     fn cost(&self, pool: &PoolView, flow: Flow) -> Nanos {
@@ -200,7 +164,7 @@ impl Fair {
         let most = self.max_running(flow.slot);
         if most == usize::MAX {
             let queued = self.keys[flow].ids.len();
-            return self.file(flow, queued > 0, queued);
+            return self.refresh_one(flow, queued > 0, queued);
         }
         // The key's flows share its room. Quick ones are counted first, as nothing holds them back.
         let mut room = most - self.keys[flow.slot].running();
@@ -212,13 +176,13 @@ impl Fair {
                 let may_start = ids.len() > 0 && self.may_start_now(each, ids.first());
                 let ready = if may_start { ids.len().min(room) } else { 0 };
                 room -= ready;
-                self.file(each, may_start, ready);
+                self.refresh_one(each, may_start, ready);
             }
         }
     }
 
     /// Puts `flow` in the heaps where it belongs, and counts `ready` of its tasks as able to start.
-    fn file(&mut self, flow: Flow, may_start: bool, ready: usize) {
+    fn refresh_one(&mut self, flow: Flow, may_start: bool, ready: usize) {
         let slow = self.is_slow(flow);
         let (level, state) = (&mut self.levels[flow.rank()], &mut self.keys[flow]);
         let queued = state.ids.len();

@@ -1,7 +1,7 @@
 //! Which queued task starts next, and what running it costs its flow.
 
 use super::level::Level;
-use super::{Charge, Fair, Flow, NO_KEY, PoolView, Tag, cost};
+use super::{Charge, Fair, Flow, PoolView, Tag, cost};
 use crate::key::Priority;
 use crate::time::{NEVER, Nanos};
 use std::time::Duration;
@@ -155,10 +155,7 @@ impl Fair {
         level.class(heavy).running -= 1;
         level.busy = level.busy.saturating_add(Duration::from_nanos(run));
         self.slow_running -= usize::from(charge.slow);
-        if flow.slot != NO_KEY {
-            let run_time = &mut self.keys[flow.slot].run_time;
-            self.most_run_time.add(pool.now, flow.slot, run_time, run);
-        }
+        self.keys[flow.slot].run_time.add(pool.now, run);
         self.refresh(flow);
 
         let flows = self.levels[flow.rank()].class(heavy).flows;

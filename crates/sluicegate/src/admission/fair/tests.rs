@@ -4,6 +4,7 @@ use crate::time::NEVER;
 use Priority::{High, Low, Normal};
 use fastrand::Rng;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 const MS: Nanos = 1_000_000;
 const PATIENT: Ask = Ask {
@@ -23,7 +24,7 @@ impl Rig {
     fn new(workers: usize, capacity: usize, max_per_key: Option<usize>) -> Self {
         let free_places = workers + capacity;
         Self {
-            fair: Fair::new(max_per_key, true),
+            fair: Fair::new(max_per_key),
             pool: PoolView {
                 now: 0,
                 workers,
@@ -305,7 +306,7 @@ fn assert_memory_is_flat(keys: u64) {
     let grown = allocation_counter::measure(|| run(10_000..keys)).bytes_max;
     // The hash table may double once more, to make room for the marks that removals leave.
     assert!(grown < 256 << 10, "{grown} bytes");
-    assert!(rig.fair.keys.len() < 2 * IDLE_KEYS);
+    assert!(rig.fair.keys.slots().len() < 2 * IDLE_KEYS);
 }
 
 #[test]

@@ -22,7 +22,7 @@ impl Gate {
         }
         let view = self.view();
         let fair = self.fair.get_or_insert_with(|| {
-            let mut fair = Fair::new(self.max_per_key, true);
+            let mut fair = Fair::new(self.max_per_key);
             queued.for_each(|id| fair.push(&view, Flow::default(), id));
             Box::new(fair)
         });
@@ -86,11 +86,9 @@ impl Gate {
     }
 
     /// The task to evict for one of `class`, given the `oldest` that has no worker on its way.
-    pub(crate) fn victim(&self, class: Class, oldest: TaskId) -> Option<TaskId> {
-        let victim = match &self.fair {
-            None => Some(oldest),
-            Some(fair) => fair.victim(&self.view(), class.flow),
-        };
+    pub(crate) fn victim(&mut self, class: Class, oldest: TaskId) -> Option<TaskId> {
+        let victim = self.with_fair(|fair, view| fair.victim(view, class.flow));
+        let victim = victim.unwrap_or(Some(oldest));
         victim.filter(|_| self.may_replace())
     }
 
@@ -98,6 +96,16 @@ impl Gate {
     /// with `None` a new one on its caller.
     pub(crate) fn may_start_now(&self, flow: Flow, id: Option<TaskId>) -> bool {
         (self.fair.as_ref()).is_none_or(|fair| fair.may_start_now(flow, id))
+    }
+
+    /// Whether `flow` has a task or a reservation. Always false in a plain pool.
+    #[expect(dead_code)]
+    pub(crate) fn has_tasks(&self, flow: Flow) -> bool {
+        self.fair.as_ref().is_some_and(|fair| fair.is_active(flow))
+    }
+
+    pub(crate) fn max_per_key(&self) -> usize {
+        self.max_per_key.unwrap_or(usize::MAX)
     }
 
     pub(crate) fn oldest_of_key(&self, flow: Flow) -> Option<TaskId> {

@@ -156,7 +156,7 @@ fn simulate(setup: Setup, groups: &[Group]) -> Vec<Outcome> {
         setup,
         groups,
         rngs: (0..groups.len() as u64).map(Rng::with_seed).collect(),
-        fair: Fair::new(setup.max_per_key, false),
+        fair: Fair::new(setup.max_per_key),
         pool: PoolView {
             now: 0,
             workers: setup.workers,
