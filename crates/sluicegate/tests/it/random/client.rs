@@ -1,10 +1,11 @@
 //! One thread of the stress test: it submits in every way, and cancels, joins or walks away.
 
 use super::ledger::{Ledger, Trace, WATCHED};
+use super::turns::{SHARED_KEYS, Turn};
 use super::{outcome_of, pick};
 use crate::support::*;
 use fastrand::Rng;
-use sluicegate::{Cancel, Error, Handle, Outcome, Task, TaskBuilder, WhenFull, current};
+use sluicegate::{Cancel, Error, Handle, Outcome, Priority, Task, TaskBuilder, WhenFull, current};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
@@ -16,15 +17,20 @@ struct Client<'a> {
     pool: &'a Handle,
     ledger: &'a Arc<Ledger>,
     rng: Rng,
+    /// Its own key, in a round that has keys and priorities.
+    key: Option<u64>,
+    submitted: u64,
     handles: Vec<(Task<()>, Arc<Trace>)>,
 }
 
 /// Uses the pool until it closes.
-pub(super) fn use_pool(pool: &Handle, ledger: &Arc<Ledger>, rng: Rng) {
+pub(super) fn use_pool(pool: &Handle, ledger: &Arc<Ledger>, key: Option<u64>, rng: Rng) {
     let mut client = Client {
         pool,
         ledger,
         rng,
+        key,
+        submitted: 0,
         handles: Vec::new(),
     };
     while !pool.is_closed() {
@@ -42,7 +48,8 @@ pub(super) fn use_pool(pool: &Handle, ledger: &Arc<Ledger>, rng: Rng) {
 
 impl<'a> Client<'a> {
     fn submit(&mut self) {
-        let (options, (task, trace)) = (self.options(), self.task());
+        let turn = self.turn();
+        let (options, (task, trace)) = (self.options(turn), self.task(turn));
         let refused = || self.ledger.refused.add();
         match self.rng.u8(..10) {
             0 | 1 => drop(options.execute(task)),
@@ -88,7 +95,18 @@ impl<'a> Client<'a> {
         self.ledger.record(end, &trace);
     }
 
-    fn options(&mut self) -> TaskBuilder<'a> {
+    /// The key of its next task, if that is to have one.
+    fn turn(&mut self) -> Option<Turn> {
+        let (own, shared) = (self.key?, self.rng.u64(..SHARED_KEYS));
+        let key = pick(&mut self.rng, &[None, Some(own), Some(own), Some(shared)])?;
+        self.submitted += 1;
+        Some(Turn {
+            key,
+            number: self.submitted,
+        })
+    }
+
+    fn options(&mut self, turn: Option<Turn>) -> TaskBuilder<'a> {
         let brief = Duration::from_micros(self.rng.u64(..500));
         let policies = [
             WhenFull::Refuse,
@@ -103,20 +121,25 @@ impl<'a> Client<'a> {
             &[brief, PATIENCE, Duration::MAX, Duration::MAX],
         );
         let policy = pick(&mut self.rng, &policies);
-        self.pool.task().when_full(policy).timeout(timeout)
+        let options = task_for(self.pool, turn).when_full(policy).timeout(timeout);
+        match self.key {
+            Some(_) => options.priority(pick(&mut self.rng, &Priority::ALL)),
+            None => options,
+        }
     }
 
-    fn task(&mut self) -> (impl FnOnce() + Send + use<>, Arc<Trace>) {
-        let (token, pool) = (self.ledger.token(), self.pool.clone());
+    fn task(&mut self, turn: Option<Turn>) -> (impl FnOnce() + Send + use<>, Arc<Trace>) {
+        let (token, pool) = (self.ledger.token(turn), self.pool.clone());
         let (trace, kind) = (Arc::clone(&token.trace), self.rng.u8(..16));
         let nap = Duration::from_micros(self.rng.u64(..200));
+        let child_turn = self.turn().filter(|turn| turn.key < SHARED_KEYS);
         let task = move || {
             token.start();
             match kind {
                 0 => token.panic(),
                 1 => _ = current().sleep(nap),
                 2 => {
-                    let hook = token.ledger.token();
+                    let hook = token.ledger.token(None);
                     let _guard = current().on_cancel(move || drop(hook));
                     _ = current().sleep(nap);
                 }
@@ -128,12 +151,25 @@ impl<'a> Client<'a> {
                     _ = current().sleep(nap);
                 }
                 4 => {
-                    let child = token.ledger.token();
-                    _ = pool.spawn(move || child.start()).map(Task::join);
+                    let child = token.ledger.token(child_turn);
+                    _ = task_for(&pool, child_turn)
+                        .spawn(move || child.start())
+                        .map(Task::join);
+                }
+                5 => {
+                    token.trace.failed.store(true, SeqCst);
+                    current().fail();
                 }
                 _ => {}
             }
         };
         (task, trace)
+    }
+}
+
+fn task_for(pool: &Handle, turn: Option<Turn>) -> TaskBuilder<'_> {
+    match turn {
+        Some(turn) => pool.task().key(turn.key),
+        None => pool.task(),
     }
 }

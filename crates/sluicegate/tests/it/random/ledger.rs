@@ -1,6 +1,7 @@
 //! The stress test's own books, kept by the tasks and their submitters, to hold against the pool's.
 
 use super::panic_quietly;
+use super::turns::{Turn, Turns};
 use crate::support::thread_name;
 use sluicegate::{Outcome, Stats};
 use std::sync::Arc;
@@ -37,14 +38,16 @@ pub(super) struct Ledger {
     outcomes: [Count; Outcome::ALL.len()],
     /// Of the [`WATCHED`] tasks.
     pub(super) refused: Count,
+    pub(super) turns: Turns,
 }
 
 impl Ledger {
-    pub(super) fn token(self: &Arc<Self>) -> Token {
+    pub(super) fn token(self: &Arc<Self>, turn: Option<Turn>) -> Token {
         self.made.add();
         Token {
             ledger: Arc::clone(self),
             trace: Arc::default(),
+            turn,
         }
     }
 
@@ -60,6 +63,9 @@ impl Ledger {
         if outcome == Outcome::Panicked {
             self.panics_heard.add();
         }
+        // A task that marks itself as failed still returns its value.
+        let has_failed = outcome == Outcome::Completed && trace.failed.load(SeqCst);
+        let outcome = if has_failed { Outcome::Failed } else { outcome };
         if !trace.on_caller.load(SeqCst) {
             self.outcomes[outcome as usize].add();
         }
@@ -67,13 +73,14 @@ impl Ledger {
 
     /// Compares the books with those of a pool that has terminated.
     pub(super) fn audit(&self, stats: &Stats) {
+        self.turns.audit();
         let both = format!("{self:?}\n{stats:?}");
         assert_eq!(
             self.dropped.get(),
             self.made.get(),
             "closures leaked: {both}"
         );
-        let ran = stats.completed + stats.panicked + stats.timed_out;
+        let ran = stats.completed + stats.failed + stats.panicked + stats.timed_out;
         assert_eq!(self.ran_on_workers.get(), ran, "{both}");
         assert_eq!(self.ran_on_callers.get(), stats.caller_runs, "{both}");
         assert_eq!(self.panics_heard.get(), self.panics.get(), "{both}");
@@ -97,6 +104,7 @@ impl Ledger {
 pub(super) struct Trace {
     pub(super) started: AtomicBool,
     pub(super) committed: AtomicBool,
+    pub(super) failed: AtomicBool,
     on_caller: AtomicBool,
 }
 
@@ -104,11 +112,15 @@ pub(super) struct Trace {
 pub(super) struct Token {
     pub(super) ledger: Arc<Ledger>,
     pub(super) trace: Arc<Trace>,
+    turn: Option<Turn>,
 }
 
 impl Token {
     pub(super) fn start(&self) {
         self.trace.started.store(true, SeqCst);
+        if let Some(turn) = self.turn {
+            self.ledger.turns.start(turn);
+        }
         if thread_name().starts_with(POOL) {
             self.ledger.ran_on_workers.add();
         } else {
@@ -125,6 +137,9 @@ impl Token {
 
 impl Drop for Token {
     fn drop(&mut self) {
+        if let Some(turn) = self.turn.filter(|_| self.trace.started.load(SeqCst)) {
+            self.ledger.turns.end(turn);
+        }
         self.ledger.dropped.add();
     }
 }

@@ -1,11 +1,13 @@
 //! Random use of the pool: one operation at a time against a model, and many threads at once.
 
 mod client;
+mod keyed;
 mod ledger;
 mod model;
 mod sequences;
 mod soak;
 mod stress;
+mod turns;
 
 use sluicegate::{Outcome, TaskError};
 
@@ -27,6 +29,11 @@ fn outcome_of<T>(result: &Result<T, TaskError>) -> Outcome {
 /// Panics without the message and backtrace that thousands of panics would print.
 fn panic_quietly() -> ! {
     std::panic::resume_unwind(Box::new("planned"))
+}
+
+/// The seeds of a test against a model. `SLUICEGATE_SEEDS` says how many.
+fn seeds() -> std::ops::Range<u64> {
+    0..std::env::var("SLUICEGATE_SEEDS").map_or(60, |seeds| seeds.parse().unwrap())
 }
 
 fn pick<T: Copy>(rng: &mut fastrand::Rng, choices: &[T]) -> T {

@@ -1,7 +1,7 @@
 //! Random operations on a real pool and on the [`Model`], which must agree after each.
 
 use super::model::{Entry, Model};
-use super::{outcome_of, panic_quietly, pick};
+use super::{outcome_of, panic_quietly, pick, seeds};
 use crate::support::*;
 use fastrand::Rng;
 use sluicegate::{Growth, Outcome, Pool, Reason, Refusal, Reservation, Task, WhenFull, current};
@@ -15,9 +15,8 @@ const STEPS: usize = 80;
 
 #[test]
 fn a_pool_does_what_the_model_does() {
-    let seeds = std::env::var("SLUICEGATE_SEEDS").map_or(60, |seeds| seeds.parse().unwrap());
     let mut seen = std::collections::HashSet::new();
-    for seed in 0..seeds {
+    for seed in seeds() {
         let mut trial = Trial::new(seed);
         (0..STEPS).for_each(|step| trial.step(step));
         trial.finish();
@@ -98,6 +97,8 @@ impl Trial {
                 self.pool.close();
                 self.model.close();
             }
+            // Whether a closed pool grows depends on whether a thread is just then on its way out.
+            _ if self.model.closed => {}
             _ => {
                 let [core, max, capacity] = [(); 3].map(|()| self.rng.usize(..=4));
                 let resize = self.pool.resize().threads(core).max_threads(max);

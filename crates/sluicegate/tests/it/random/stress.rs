@@ -1,6 +1,7 @@
 //! Many threads submit, cancel and panic while one resizes the pool, and then shuts it down.
 
 use super::ledger::{Ledger, POOL};
+use super::turns::SHARED_KEYS;
 use super::{client, pick};
 use crate::support::*;
 use fastrand::Rng;
@@ -8,36 +9,51 @@ use sluicegate::{Admission, Growth, Pool, Stats};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-const CLIENTS: usize = 6;
+const CLIENTS: u64 = 6;
+/// Whether a round has keys and priorities, and its `max_per_key`.
+const KEYS: [(bool, Option<usize>); 5] = [
+    (false, None),
+    (true, None),
+    (true, Some(1)),
+    (false, None),
+    (true, Some(2)),
+];
 
 #[test]
 fn every_task_has_one_outcome_and_the_bound_holds() {
-    for seed in 0..12 {
+    for seed in 0..20 {
         round(seed, Duration::from_millis(80), || ());
     }
 }
 
 /// The life of one pool. `observe` is called often while it is open.
 pub(super) fn round(seed: u64, length: Duration, observe: impl FnMut()) -> Stats {
-    let (mut rng, ledger) = (Rng::with_seed(seed), Arc::<Ledger>::default());
+    let (has_keys, max_per_key) = KEYS[seed as usize % KEYS.len()];
+    let mut ledger = Ledger::default();
+    ledger.turns.max_per_key = max_per_key;
+    let (mut rng, ledger) = (Rng::with_seed(seed), Arc::new(ledger));
     let admissions = [
+        Admission::Auto,
         Admission::Fixed,
         Admission::Watermark(0.5),
         Admission::Adaptive,
     ];
     let heard = Arc::clone(&ledger);
-    let pool = Pool::fixed(POOL, 2)
+    let mut builder = Pool::fixed(POOL, 2)
         .queue_capacity(4)
         .admission(pick(&mut rng, &admissions))
         .growth(pick(&mut rng, &[Growth::QueueFirst, Growth::ThreadsFirst]))
-        .on_panic(move |_| heard.panics_heard.add())
-        .build()
-        .unwrap();
+        .on_panic(move |_| heard.panics_heard.add());
+    if let Some(limit) = max_per_key {
+        builder = builder.max_per_key(limit);
+    }
+    let pool = builder.build().unwrap();
 
     std::thread::scope(|scope| {
-        for _ in 0..CLIENTS {
+        for client in 0..CLIENTS {
+            let key = has_keys.then_some(SHARED_KEYS + client);
             let (pool, ledger, rng) = (&pool, &ledger, rng.fork());
-            scope.spawn(move || client::use_pool(pool, ledger, rng));
+            scope.spawn(move || client::use_pool(pool, ledger, key, rng));
         }
         let _stop_the_clients = CloseOnDrop(&pool);
         resize_and_check(&pool, &mut rng, length, observe);
