@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::contestants::{
-    Channel, Contestant, Qubit, Rayon, RustyPool, Size, Sluicegate, Threadpool, Tokio,
+    Channel, Contestant, Keyed, Qubit, Rayon, RustyPool, Size, Sluicegate, Threadpool, Tokio,
 };
 use crate::workloads::Workload;
 
@@ -57,7 +57,16 @@ impl Row {
 
     /// Enters sluicegate and every peer.
     pub(crate) fn all_pools(self, workload: impl Workload) -> Self {
-        self.beside_tokio(workload)
+        self.pool::<Sluicegate>(workload).peers(workload)
+    }
+
+    /// Enters sluicegate with tasks of so many keys, and every peer with none.
+    pub(crate) fn keyed<const KEYS: u64>(self, workload: impl Workload) -> Self {
+        self.pool::<Keyed<KEYS>>(workload).peers(workload)
+    }
+
+    fn peers(self, workload: impl Workload) -> Self {
+        self.pool::<Tokio>(workload)
             .pool::<Channel>(workload)
             .pool::<RustyPool>(workload)
             .pool::<Rayon>(workload)

@@ -2,6 +2,7 @@
 
 use crate::contestants::{Channel, Contestant, Qubit, Sluicegate};
 use crate::row::Row;
+use crate::workloads::depth::Depth;
 use crate::workloads::quiet::{Idle, Lone};
 use crate::workloads::start::{After, History, Latency, Polls};
 use crate::workloads::throughput::{Burst, BusyRoundTrip, Callers, Dressed, Execute, RoundTrip};
@@ -59,8 +60,17 @@ pub(crate) fn all() -> Vec<Row> {
         Row::new("most polls of such a task").beside_tokio(Polls(HISTORIES)),
         Row::new("1 async caller").all_pools(Callers(1)),
         Row::new("64 async callers, plain").all_pools(Callers(64)),
-        // Last, because its subscriber stays.
+        Row::new("execute, 1 key").keyed::<1>(Execute { producers: 1 }),
+        Row::new("execute, 100 keys").keyed::<100>(Execute { producers: 1 }),
+        Row::new("execute, 10,000 keys").keyed::<10_000>(Execute { producers: 1 }),
+        Row::new("10 queued, 10,000 keys").keyed::<10_000>(Depth(10)),
+        Row::new("1,000 queued, 10,000 keys").keyed::<10_000>(Depth(1_000)),
+        Row::new("100,000 queued, 10,000 keys").keyed::<10_000>(Depth(100_000)),
+        // Last, because their subscriber stays.
         Row::new("64 async callers, dressed").all_pools(Dressed(Callers(64))),
+        Row::new("64 dressed callers, 1 key").keyed::<1>(Dressed(Callers(64))),
+        Row::new("64 dressed callers, 100 keys").keyed::<100>(Dressed(Callers(64))),
+        Row::new("64 dressed callers, 10,000 keys").keyed::<10_000>(Dressed(Callers(64))),
     ]);
     rows
 }

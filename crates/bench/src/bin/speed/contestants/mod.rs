@@ -1,5 +1,6 @@
 //! The pools under test, behind one statically dispatched interface.
 
+mod keyed;
 mod ours;
 mod peers;
 
@@ -8,6 +9,7 @@ use std::time::Duration;
 
 use tokio::sync::Semaphore;
 
+pub(crate) use keyed::Keyed;
 pub(crate) use ours::Sluicegate;
 pub(crate) use peers::{Channel, Qubit, Rayon, RustyPool, Threadpool, Tokio};
 

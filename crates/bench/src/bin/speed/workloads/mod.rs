@@ -2,6 +2,7 @@
 //!
 //! A sample gets a new pool, so no other contestant's threads exist while it is taken.
 
+pub(crate) mod depth;
 pub(crate) mod labels;
 pub(crate) mod quiet;
 pub(crate) mod refusal;
