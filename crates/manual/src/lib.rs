@@ -1,4 +1,4 @@
-//! Makes `cargo test` compile and run every Rust block in `README.md` and `docs/*.md`.
+//! Makes `cargo test` compile and run every Rust block in the READMEs and `docs/*.md`.
 //!
 //! A block with no language counts as Rust, so mark the others `sh`, `text`, `toml` and so on.
 

@@ -16,7 +16,11 @@
 //! Start at [`Pool::builder`] for the settings, [`Handle`] for the ways to submit, and [`current`]
 //! for what a task can do about itself.
 //!
+#![doc = include_str!("features.md")]
+//!
 #![doc = include_str!("promises.md")]
+#![cfg_attr(docsrs, feature(doc_cfg))]
+#![warn(missing_debug_implementations)]
 
 mod admission;
 mod api;
@@ -41,6 +45,8 @@ mod sync;
 mod task;
 mod time;
 
+#[cfg(feature = "serde")]
+pub use api::Config;
 pub use api::{
     Builder, CancelGuard, Current, Handle, Interrupted, Pool, Request, RequestFuture, Reservation,
     Resize, Resizer, ShutdownReport, TaskBuilder, Unstarted, current,

@@ -47,7 +47,7 @@ pub enum Admission {
 /// assert_eq!((stale.join(), fresh.join()), (Err(TaskError::Evicted), Ok(2)));
 /// # Ok::<(), sluicegate::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum WhenFull {
     /// Refuse it at once.
@@ -79,7 +79,7 @@ pub enum WhenFull {
 /// # drop(open);
 /// # Ok::<(), sluicegate::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Growth {
     /// Only once the queue is full, as Java's `ThreadPoolExecutor` does.

@@ -30,7 +30,8 @@ use std::time::Duration;
 /// # Ok::<(), sluicegate::Error>(())
 /// ```
 ///
-/// Each hook may be given several times, and all run, in the order given. A panic in a hook goes to [`on_panic`](Self::on_panic), and the pool carries on. One in a
+/// Each hook may be given several times, and all run, in the order given. A panic in a hook goes
+/// to [`on_panic`](Self::on_panic), and the pool carries on. One in a
 /// [`context`](Self::context)'s `capture` reaches the submitter, before anything is submitted.
 #[must_use = "there is no pool until `build`"]
 pub struct Builder {
@@ -131,8 +132,12 @@ impl Builder {
 
     /// Starts the `threads` and the timer with the pool, rather than on demand. [`build`](Self::build)
     /// then returns once each worker has its [state](Self::worker_state), or says what failed.
-    pub fn prestart(mut self) -> Self {
-        self.prestart = true;
+    pub fn prestart(self) -> Self {
+        self.prestart_if(true)
+    }
+
+    pub(super) fn prestart_if(mut self, prestart: bool) -> Self {
+        self.prestart = prestart;
         self
     }
 
@@ -144,7 +149,7 @@ impl Builder {
 
     /// Makes this a pool for recursive CPU work, in which each task has `threads` threads: its
     /// worker and the rest as helpers. Inside a task, `rayon::join`, `rayon::scope` and parallel
-    /// iterators use those threads, and never rayon's global ones.
+    /// iterators use those threads, and never rayon's global ones. Needs the `rayon` feature.
     ///
     /// Tasks run one at a time, unless [`threads`](Self::threads) gives the pool more workers, each
     /// with helpers of its own. So no task ever runs inside another, and [`current`](crate::current)
@@ -340,7 +345,12 @@ impl Builder {
         self
     }
 
-    /// Builds the pool, or names the setting that is invalid.
+    /// Builds the pool.
+    ///
+    /// # Errors
+    ///
+    /// If a setting is invalid, or [`prestart`](Self::prestart) cannot ready every worker. The error
+    /// names the setting.
     #[cfg_attr(not(feature = "rayon"), expect(unused_mut))]
     pub fn build(mut self) -> Result<Pool, ConfigError> {
         if self.hooks.name.is_empty() || self.hooks.name.contains('\0') {

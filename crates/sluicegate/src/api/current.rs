@@ -43,6 +43,10 @@ impl Current {
     }
 
     /// [`is_cancelled`](Self::is_cancelled) for use with `?`.
+    ///
+    /// # Errors
+    ///
+    /// If the task has been asked to stop.
     pub fn check(&self) -> Result<(), Interrupted> {
         if self.is_cancelled() {
             Err(Interrupted)
@@ -58,6 +62,10 @@ impl Current {
     }
 
     /// Sleeps for `duration`, or until the task is asked to stop.
+    ///
+    /// # Errors
+    ///
+    /// If the task has been asked to stop.
     pub fn sleep(&self, duration: Duration) -> Result<(), Interrupted> {
         match &self.0 {
             Some(CurrentTask { cell, .. }) => cell.state.stop_hooks().sleep(&cell.state, duration),
@@ -118,6 +126,10 @@ impl Current {
     /// assert_eq!(task.join()?, Ok("paid"));
     /// # Ok::<(), sluicegate::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the task has been asked to stop.
     pub fn commit(&self) -> Result<(), Interrupted> {
         let committed = self.0.as_ref().is_none_or(|task| task.cell.state.commit());
         if committed { Ok(()) } else { Err(Interrupted) }
@@ -179,3 +191,11 @@ impl fmt::Display for Interrupted {
 }
 
 impl std::error::Error for Interrupted {}
+
+/// The kind is `Other`. It is not `Interrupted`, which `read_exact`, `write_all` and `io::copy` take
+/// as a reason to try again, for ever.
+impl From<Interrupted> for std::io::Error {
+    fn from(interrupted: Interrupted) -> Self {
+        Self::other(interrupted)
+    }
+}

@@ -24,7 +24,7 @@ pub struct Handle {
 }
 
 impl Handle {
-    /// Submits a task and returns the handle on its result. A refusal hands the closure back.
+    /// Submits a task and returns the handle on its result.
     ///
     /// It blocks only under [`Wait`](crate::WhenFull::Wait) and
     /// [`CallerRuns`](crate::WhenFull::CallerRuns).
@@ -41,6 +41,10 @@ impl Handle {
     /// assert_eq!(task.join()?, Ok("done"));
     /// # Ok::<(), sluicegate::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the pool refuses the task. The error says [why](crate::Reason), and hands the closure back.
     #[inline]
     pub fn spawn<F, T>(&self, task: F) -> Result<Task<T>, Refused<F>>
     where
@@ -60,6 +64,10 @@ impl Handle {
     /// assert_eq!(outbox.recv(), Ok("hello"));
     /// # Ok::<(), sluicegate::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for `spawn`.
     #[inline]
     pub fn execute<F>(&self, task: F) -> Result<(), Refused<F>>
     where
@@ -71,7 +79,7 @@ impl Handle {
     /// Runs a task for an async caller, on any runtime, without ever blocking it.
     ///
     /// The task is submitted when the future is first polled, and cancelled if the future is
-    /// dropped, which the pool takes as a sign of overload. A refusal drops the closure.
+    /// dropped, which the pool takes as a sign of overload.
     ///
     /// ```
     /// # tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
@@ -79,6 +87,11 @@ impl Handle {
     /// assert_eq!(pool.run(|| 6 * 7).await?, 42);
     /// # Ok::<(), sluicegate::Error>(()) }).unwrap();
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the pool refuses the task, which drops the closure, or the task [gives no
+    /// value](crate::TaskError).
     #[inline]
     pub fn run<F, T>(
         &self,
@@ -94,8 +107,6 @@ impl Handle {
     /// Waits, asynchronously and in line, for a place in the pool. A producer that reserves before
     /// it fetches its next item never takes on more than the pool can hold.
     ///
-    /// It fails if the pool closes, or if the pool is full and this is one of its own workers.
-    ///
     /// ```
     /// # tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
     /// let pool = sluicegate::Pool::builder("ingest").threads(1).queue_capacity(1).build()?;
@@ -107,6 +118,10 @@ impl Handle {
     /// assert_eq!(pool.stats().refused, 0);
     /// # Ok::<(), sluicegate::Error>(()) }).unwrap();
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the pool closes, or if it is full and this is one of its own workers.
     pub fn reserve(
         &self,
     ) -> impl Future<Output = Result<Reservation, Refusal>> + Send + 'static + use<> {

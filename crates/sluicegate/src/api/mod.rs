@@ -1,6 +1,8 @@
 //! The types that users hold: thin, generic shells over the engine.
 
 mod builder;
+#[cfg(feature = "serde")]
+mod config;
 pub(crate) mod coop;
 mod current;
 pub(crate) mod draft;
@@ -15,6 +17,8 @@ mod shutdown;
 mod task_builder;
 
 pub use builder::Builder;
+#[cfg(feature = "serde")]
+pub use config::Config;
 pub use current::{CancelGuard, Current, Interrupted, current};
 pub use handle::Handle;
 pub use pool::Pool;

@@ -80,7 +80,11 @@ impl Resize {
         self
     }
 
-    /// Makes every change at once or, if the result would be invalid, none.
+    /// Makes every change at once.
+    ///
+    /// # Errors
+    ///
+    /// If the limits would not fit together. Then nothing changes.
     pub fn apply(self) -> Result<(), ConfigError> {
         self.pool.engine.resize(self.change)
     }

@@ -12,13 +12,7 @@ impl IntoResponse for Failure {
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
-        let failure = Failure::from(&self);
-        // The client is told nothing, so this is the last chance to record the cause.
-        #[cfg(feature = "tracing")]
-        if failure.kind() == super::FailureKind::Internal {
-            tracing::error!(target: "sluicegate", error = ?self.to_string(), "answering 500");
-        }
-        failure.problem()
+        Failure::answering(&self).problem()
     }
 }
 

@@ -5,10 +5,16 @@ use std::sync::Arc;
 
 /// How a [`ShedLayer`](super::ShedLayer) finds the key and the priority of a call. `()` leaves both
 /// as they are; the layer's [`key`](super::ShedLayer::key) and [`priority`](super::ShedLayer::priority)
-/// make the other implementations.
-pub trait Classify<Call> {
+/// make the only other implementation.
+pub trait Classify<Call>: sealed::Sealed {
     /// Gives `request` what `call` says.
     fn classify(&self, call: &Call, request: Request) -> Request;
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for () {}
+    impl<Call> Sealed for super::Classifier<Call> {}
 }
 
 impl<Call> Classify<Call> for () {

@@ -1,9 +1,12 @@
 //! What each of the pool's errors means to an HTTP client.
 
 use crate::api::request;
+use crate::error::Cause;
+use crate::time::nanos;
 use crate::{Error, Reason, Request, TaskError};
 use http::header::{CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderValue, Response, StatusCode};
+use std::fmt;
 use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 
@@ -32,7 +35,7 @@ pub struct Failure {
     kind: FailureKind,
     retry_after_secs: u64,
     /// A task's error, unlike a refusal, does not say how long the backlog is.
-    knows_backlog: bool,
+    backlog: Option<Duration>,
 }
 
 /// The cases that a client must tell apart.
@@ -65,46 +68,77 @@ impl FailureKind {
         }
     }
 
-    fn of(error: &Error) -> Self {
-        match error {
-            Error::Refused(refusal) | Error::Task(TaskError::Refused(refusal)) => {
-                match refusal.reason() {
-                    Reason::Full | Reason::Overloaded => Self::Overloaded,
-                    Reason::Closed | Reason::NoThread => Self::Unavailable,
-                    Reason::NoState => Self::Internal,
-                }
-            }
-            Error::Task(TaskError::Expired | TaskError::Discarded | TaskError::Evicted) => {
+    fn of(cause: Cause<'_>) -> Self {
+        match cause {
+            Cause::Refused(refusal) => match refusal.reason() {
+                Reason::Full | Reason::Overloaded => Self::Overloaded,
+                Reason::Closed | Reason::NoThread => Self::Unavailable,
+                Reason::NoState => Self::Internal,
+            },
+            Cause::Task(TaskError::Expired | TaskError::Discarded | TaskError::Evicted) => {
                 Self::Overloaded
             }
-            Error::Task(TaskError::ShutDown | TaskError::Cancelled) => Self::Unavailable,
-            Error::Task(TaskError::TimedOut) => Self::TimedOut,
-            Error::Task(TaskError::Panicked(_) | TaskError::WouldDeadlock) | Error::Config(_) => {
-                Self::Internal
-            }
+            Cause::Task(TaskError::ShutDown | TaskError::Cancelled) => Self::Unavailable,
+            Cause::Task(TaskError::TimedOut) => Self::TimedOut,
+            Cause::Task(_) | Cause::Config => Self::Internal,
         }
     }
 }
 
 impl From<&Error> for Failure {
     fn from(error: &Error) -> Self {
-        let backlog = match error {
-            Error::Refused(refusal) | Error::Task(TaskError::Refused(refusal)) => {
-                Some(refusal.retry_after())
-            }
-            _ => None,
-        };
+        Self::new(Cause::of(error))
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.detail())
+    }
+}
+
+impl std::error::Error for Failure {}
+
+impl Failure {
+    fn new(cause: Cause<'_>) -> Self {
+        let backlog = cause.refusal().map(|refusal| refusal.retry_after());
         let failure = Self {
-            kind: FailureKind::of(error),
+            kind: FailureKind::of(cause),
             retry_after_secs: spread(backlog.unwrap_or_default()),
-            knows_backlog: backlog.is_some(),
+            backlog,
         };
         let corrected = request::with_current(|request| failure.within(request));
         corrected.flatten().unwrap_or(failure)
     }
-}
 
-impl Failure {
+    /// The failure for `error`, if it is one of the pool's or was caused by one. It is how a handler
+    /// that returns `anyhow::Error` or the like still answers 503.
+    ///
+    /// ```
+    /// use sluicegate::{Pool, http::Failure};
+    ///
+    /// let pool = Pool::builder("db").build()?;
+    /// pool.close();
+    /// let error: Box<dyn std::error::Error> = pool.spawn(|| ()).unwrap_err().into();
+    /// assert_eq!(Failure::find(&*error).unwrap().status(), 503);
+    /// # Ok::<(), sluicegate::Error>(())
+    /// ```
+    pub fn find(error: &(dyn std::error::Error + 'static)) -> Option<Self> {
+        Cause::find(error).map(Self::new)
+    }
+
+    /// As `from`, for an error that goes no further. A client is told nothing of a fault, so this
+    /// is the last chance to log its cause.
+    #[cfg(any(feature = "axum", feature = "tonic"))]
+    pub(super) fn answering(error: &Error) -> Self {
+        let failure = Self::from(error);
+        #[cfg(feature = "tracing")]
+        if failure.kind == FailureKind::Internal {
+            tracing::error!(target: "sluicegate", error = ?error.to_string(), "answering 500");
+        }
+        failure
+    }
+
     /// Which case it is.
     pub fn kind(&self) -> FailureKind {
         self.kind
@@ -164,11 +198,21 @@ impl Failure {
 
     /// This failure with the hint that `backlog` gives, if it is an overload with none of its own.
     pub(super) fn with_backlog(self, backlog: impl FnOnce() -> Duration) -> Option<Self> {
-        (self.kind == FailureKind::Overloaded && !self.knows_backlog).then(|| Self {
-            retry_after_secs: spread(backlog()),
-            knows_backlog: true,
-            ..self
+        (self.kind == FailureKind::Overloaded && self.backlog.is_none()).then(|| {
+            let backlog = backlog();
+            Self {
+                retry_after_secs: spread(backlog),
+                backlog: Some(backlog),
+                ..self
+            }
         })
+    }
+
+    /// As [`retry_after`](Self::retry_after), in milliseconds.
+    #[cfg(feature = "tonic")]
+    pub(super) fn retry_after_millis(&self) -> Option<u64> {
+        let backlog = self.backlog.unwrap_or(Duration::from_secs(1));
+        (self.retry_after()).map(|_| spread_in(Duration::from_millis(1), backlog))
     }
 
     /// Sets `Retry-After` and the extension.
@@ -206,11 +250,15 @@ impl Failure {
     }
 }
 
-/// Clients that were refused together must not all come back together, even at the cap.
 fn spread(backlog: Duration) -> u64 {
-    let begun = u64::from(backlog.subsec_nanos() > 0);
-    let seconds = backlog.as_secs().saturating_add(begun);
-    let least = seconds.clamp(1, LONGEST_RETRY / 2);
+    spread_in(Duration::from_secs(1), backlog)
+}
+
+/// How many of `unit` to wait. Clients that were refused together must not all come back together,
+/// even at the cap.
+fn spread_in(unit: Duration, backlog: Duration) -> u64 {
+    let backlog = backlog.clamp(unit, Duration::from_secs(LONGEST_RETRY / 2));
+    let least = nanos(backlog).div_ceil(nanos(unit));
     fastrand::u64(least..=2 * least)
 }
 

@@ -1,22 +1,13 @@
-//! The tower middleware. It keeps no count of its own: axum makes a copy for every route, and a
-//! count of requests would drop when a client leaves although its blocking work goes on.
+//! The tower middleware's settings.
 
+use super::route::Settings;
 use super::{Classifier, Classify, Failure};
-use crate::api::draft::{Draft, Via};
-use crate::api::options::Options;
-use crate::api::request::{self, Request};
-use crate::stats::labels::LabelId;
-use crate::{Error, Handle, Key, Priority};
+use crate::{Handle, Key, Priority};
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderValue, Response};
 use std::fmt;
-use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering};
-use std::task::{Context, Poll, ready};
 use std::time::Duration;
-use tower_layer::Layer;
-use tower_service::Service;
 
 /// Answers 503 at once, without calling the inner service, when the pool would refuse the
 /// request's task. Each other call is a [`Request`], whose later steps are not refused for load
@@ -25,22 +16,14 @@ use tower_service::Service;
 /// Each such answer counts as one refusal in the pool's stats. A pool whose
 /// [policy](crate::WhenFull) is to wait, discard or evict gets every request while it is open.
 /// Put the layer only on routes that use the pool, so that health checks still answer.
+///
+/// For a tonic server, end with `grpc()`, which needs the `tonic` feature.
 #[derive(Clone)]
 #[must_use]
-pub struct ShedLayer<C = ()>(Arc<Settings>, C);
+pub struct ShedLayer<C = ()>(pub(super) Arc<Settings>, pub(super) C);
 
 #[derive(Clone)]
-struct Settings {
-    pool: Handle,
-    timeout: Option<Duration>,
-    label: Option<&'static str>,
-    error_body: Option<ErrorBody>,
-    /// Of any route, for those that have let no request in yet.
-    last_label: Arc<LastLabel>,
-}
-
-#[derive(Clone)]
-struct ErrorBody {
+pub(super) struct ErrorBody {
     content_type: HeaderValue,
     write: Arc<dyn Fn(&Failure) -> String + Send + Sync>,
 }
@@ -166,203 +149,12 @@ impl<C> fmt::Debug for ShedLayer<C> {
     }
 }
 
-impl<S, C: Clone> Layer<S> for ShedLayer<C> {
-    type Service = Shed<S, C>;
-
-    fn layer(&self, inner: S) -> Shed<S, C> {
-        let route = Route {
-            settings: Arc::clone(&self.0),
-            last_label: LastLabel::default(),
-        };
-        Shed {
-            inner,
-            route: Arc::new(route),
-            classifier: self.1.clone(),
-        }
-    }
-}
-
-/// The layer as it is applied to one service, which in axum is one route.
-struct Route {
-    settings: Arc<Settings>,
-    last_label: LastLabel,
-}
-
-/// The label of the first task of the latest request that was let in, if there has been one. The work
-/// of a request that is refused never shows its label, so it is counted under this.
-#[derive(Default)]
-struct LastLabel(AtomicU8);
-
-impl LastLabel {
-    fn get(&self) -> Option<LabelId> {
-        self.0.load(Ordering::Relaxed).checked_sub(1).map(LabelId)
-    }
-
-    fn set(&self, label: LabelId) {
-        if self.get() != Some(label) {
-            self.0.store(label.0 + 1, Ordering::Relaxed);
-        }
-    }
-}
-
-impl Route {
-    /// Asks the pool about the current request.
-    fn check(&self) -> Result<(), Failure> {
-        let Settings {
-            pool,
-            label,
-            last_label,
-            ..
-        } = &*self.settings;
-        let options = Options {
-            label: label.map(Into::into),
-            ..Options::default()
-        };
-        let mut draft = Draft::new(&pool.engine, options, None, Via::Run);
-        if label.is_none() {
-            let seen = self.last_label.get().or(last_label.get());
-            draft.submission.class.label = seen.unwrap_or_default();
-        }
-        (draft.check(&pool.engine)).map_err(|refusal| Failure::from(&Error::Refused(refusal)))
-    }
-
-    fn learn_label(&self, request: &Request) {
-        if let Some(label) = request.steps().first_label(&self.settings.pool.engine) {
-            self.last_label.set(label);
-            self.settings.last_label.set(label);
-        }
-    }
-
-    /// Adds what only the layer knows to a response that was made from a [`Failure`].
-    fn complete<B>(&self, request: &Request, response: &mut Response<B>)
-    where
-        B: From<String> + From<&'static str>,
-    {
-        let Some(mut failure) = response.extensions().get::<Failure>().copied() else {
-            return;
-        };
-        if let Some(incomplete) = failure.within(request) {
-            (failure, *response) = (incomplete, incomplete.problem());
-        } else if let Some(informed) = failure.with_backlog(|| self.settings.pool.retry_after()) {
-            failure = informed;
-            failure.mark(response);
-        }
-        if let Some(body) = &self.settings.error_body {
-            body.put(&failure, response);
-        }
-    }
-}
-
 impl ErrorBody {
-    fn put<B: From<String>>(&self, failure: &Failure, response: &mut Response<B>) {
+    pub(super) fn put<B: From<String>>(&self, failure: &Failure, response: &mut Response<B>) {
         let headers = response.headers_mut();
         headers.insert(CONTENT_TYPE, self.content_type.clone());
         headers.remove(CONTENT_LENGTH);
         headers.remove(CONTENT_ENCODING);
         *response.body_mut() = (self.write)(failure).into();
-    }
-}
-
-/// The service that [`ShedLayer`] makes.
-///
-/// It is ready whenever the inner service is. A full pool gives a response, not back-pressure,
-/// which axum would ignore.
-#[derive(Clone)]
-pub struct Shed<S, C = ()> {
-    classifier: C,
-    inner: S,
-    route: Arc<Route>,
-}
-
-impl<S: fmt::Debug, C> fmt::Debug for Shed<S, C> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Shed")
-            .field("inner", &self.inner)
-            .finish_non_exhaustive()
-    }
-}
-
-impl<S, C, Call, B> Service<Call> for Shed<S, C>
-where
-    C: Classify<Call>,
-    S: Service<Call, Response = Response<B>>,
-    B: From<String> + From<&'static str>,
-{
-    type Response = Response<B>;
-    type Error = S::Error;
-    type Future = ResponseFuture<S::Future>;
-
-    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
-        self.inner.poll_ready(cx)
-    }
-
-    fn call(&mut self, call: Call) -> Self::Future {
-        let mut request = self.classifier.classify(&call, Request::new());
-        if let Some(timeout) = self.route.settings.timeout {
-            request = request.timeout(timeout);
-        }
-        let mut request = Some(request);
-        let admit = || self.route.check().map(|()| self.inner.call(call));
-        let state = match request::enter(&mut request, admit) {
-            Ok(future) => State::Admitted { future, request },
-            Err(failure) => State::Refused { failure },
-        };
-        ResponseFuture {
-            state,
-            route: Arc::clone(&self.route),
-        }
-    }
-}
-
-pin_project_lite::pin_project! {
-    /// The future of [`Shed`].
-    pub struct ResponseFuture<F> {
-        #[pin]
-        state: State<F>,
-        route: Arc<Route>,
-    }
-}
-
-pin_project_lite::pin_project! {
-    #[project = Projected]
-    enum State<F> {
-        Admitted { #[pin] future: F, request: Option<Request> },
-        Refused { failure: Failure },
-    }
-}
-
-impl<F, B, E> Future for ResponseFuture<F>
-where
-    F: Future<Output = Result<Response<B>, E>>,
-    B: From<String> + From<&'static str>,
-{
-    type Output = F::Output;
-
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
-        let this = self.project();
-        match this.state.project() {
-            Projected::Admitted { future, request } => {
-                let polled = request::enter(request, || future.poll(cx));
-                request.iter().for_each(|it| this.route.learn_label(it));
-                let result = ready!(polled);
-                let request = request.take().expect("it is polled to its end once");
-                let mut response = result?;
-                this.route.complete(&request, &mut response);
-                Poll::Ready(Ok(response))
-            }
-            Projected::Refused { failure } => {
-                let mut response = failure.problem();
-                if let Some(body) = &this.route.settings.error_body {
-                    body.put(failure, &mut response);
-                }
-                Poll::Ready(Ok(response))
-            }
-        }
-    }
-}
-
-impl<F> fmt::Debug for ResponseFuture<F> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ResponseFuture").finish_non_exhaustive()
     }
 }

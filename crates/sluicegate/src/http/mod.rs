@@ -1,8 +1,9 @@
 //! Serving HTTP from a pool: a tower layer that sheds load, and responses for the pool's errors.
 //!
 //! [`ShedLayer`] turns a request away before any handler runs if the pool has no room, and admits
-//! each of the rest once, as a [`Request`](crate::Request). With the `axum` feature the pool's errors are responses, so a handler
-//! needs only `?`. [`Failure`] says which response each error gets.
+//! each of the rest once, as a [`Request`](crate::Request). The pool's errors are responses with
+//! the `axum` feature and gRPC statuses with `tonic`, so a handler needs only `?`. [`Failure`] says
+//! which answer each error gets.
 //!
 //! When a client disconnects, the server drops the handler's future, and that cancels whatever
 //! it was [running](crate::Handle::run).
@@ -36,11 +37,18 @@
 mod axum;
 mod classify;
 mod failure;
+#[cfg(feature = "tonic")]
+mod grpc;
 mod layer;
+mod route;
+mod service;
 
 pub use classify::{Classifier, Classify};
 pub use failure::{Failure, FailureKind};
-pub use layer::{ResponseFuture, Shed, ShedLayer};
+#[cfg(feature = "tonic")]
+pub use grpc::{GrpcResponseFuture, GrpcShed, GrpcShedLayer};
+pub use layer::ShedLayer;
+pub use service::{ResponseFuture, Shed};
 
 use crate::api::request;
 use std::time::{Duration, Instant};

@@ -6,8 +6,11 @@ mod api;
 mod batch;
 mod bound;
 mod cancel;
+#[cfg(feature = "serde")]
+mod config;
 mod context;
 mod deadlines;
+mod errors;
 mod fork_join;
 #[cfg(feature = "axum")]
 mod http;

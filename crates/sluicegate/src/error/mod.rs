@@ -1,5 +1,9 @@
 //! Everything that can go wrong: a setting, a submission or a task.
 
+mod convert;
+
+pub(crate) use convert::Cause;
+
 use crate::panic::Panic;
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
@@ -80,6 +84,22 @@ impl Refusal {
             reason,
             retry_after_micros,
         }
+    }
+
+    /// The refusal that `error` is, or was caused by. It is found again whichever of the pool's
+    /// types went through `?`, into `anyhow`, a box, an `io::Error` or an error that names its source.
+    ///
+    /// ```
+    /// use sluicegate::{Pool, Reason, Refusal};
+    ///
+    /// let pool = Pool::builder("db").build()?;
+    /// pool.close();
+    /// let error: Box<dyn std::error::Error> = pool.spawn(|| ()).unwrap_err().into();
+    /// assert_eq!(Refusal::find(&*error).unwrap().reason(), Reason::Closed);
+    /// # Ok::<(), sluicegate::Error>(())
+    /// ```
+    pub fn find(error: &(dyn std::error::Error + 'static)) -> Option<Self> {
+        Cause::find(error)?.refusal()
     }
 
     /// Why the task was refused.
@@ -166,7 +186,12 @@ impl<F> fmt::Display for Refused<F> {
     }
 }
 
-impl<F> std::error::Error for Refused<F> {}
+/// Its source is the [`Refusal`], since nobody can name a closure's type to downcast to this one.
+impl<F> std::error::Error for Refused<F> {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&self.refusal)
+    }
+}
 
 /// Why a task gave no value.
 ///
@@ -228,7 +253,14 @@ impl fmt::Display for TaskError {
     }
 }
 
-impl std::error::Error for TaskError {}
+impl std::error::Error for TaskError {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match self {
+            Self::Refused(refusal) => Some(refusal),
+            _ => None,
+        }
+    }
+}
 
 /// A setting that cannot work.
 ///
@@ -272,9 +304,9 @@ impl std::error::Error for ConfigError {}
 ///
 /// let pool = Pool::single("db").queue_capacity(0).build()?;
 /// let _only_place = pool.reserve().await?;
-/// let Err(Error::Refused(refusal)) = pool.run(|| ()).await else { panic!("it is full") };
-/// assert_eq!(refusal.reason(), Reason::Full);
-/// assert!(!refusal.retry_after().is_zero());
+/// let error = pool.run(|| ()).await.unwrap_err();
+/// assert!(matches!(error, Error::Refused(refusal) if refusal.reason() == Reason::Full));
+/// assert!(!error.started() && error.retry_after().is_some());
 /// # Ok::<(), sluicegate::Error>(()) }).unwrap();
 /// ```
 #[derive(Debug, PartialEq, Eq)]
@@ -286,6 +318,19 @@ pub enum Error {
     Task(TaskError),
     /// A setting is invalid.
     Config(ConfigError),
+}
+
+impl Error {
+    /// If the task was refused, [how long to wait](Refusal::retry_after) before another try. The
+    /// other errors carry no such hint; [`Handle::retry_after`](crate::Handle::retry_after) has one.
+    pub fn retry_after(&self) -> Option<Duration> {
+        (Cause::of(self).refusal()).map(|refusal| refusal.retry_after())
+    }
+
+    /// Whether the task started, and so may have had an effect. If not, a retry is safe.
+    pub fn started(&self) -> bool {
+        matches!(self, Self::Task(error) if error.started())
+    }
 }
 
 impl fmt::Display for Error {

@@ -1,0 +1,13 @@
+//! The tonic recipe, as a server on loopback.
+
+pub mod reports;
+
+use crate::write_report;
+use reports::{Reports, ReportsClient, ReportsServer};
+
+recipe!("tonic");
+
+/// Serves the recipe on a free port until the runtime ends, and connects to it.
+pub async fn start(pool: Handle) -> ReportsClient {
+    reports::connect(|incoming| serve(pool, incoming)).await
+}
