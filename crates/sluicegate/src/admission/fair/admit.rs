@@ -51,6 +51,11 @@ impl Fair {
     pub(crate) fn refused(&mut self, pool: &PoolView, flow: Flow, adaptive: bool) {
         self.asked(pool, flow);
         self.refresh(flow);
+        let (state, clock) = (&self.keys[flow], self.levels[flow.rank()].clock);
+        let heavy_flows: usize = self.levels.iter().map(|level| level.heavy.flows).sum();
+        let is_one_of_them = state.heavy && state.ids.len() > 0;
+        self.is_crowded |= heavy_flows > usize::from(is_one_of_them)
+            && state.has_credit(clock, self.cost(pool, flow));
         if adaptive {
             self.shed(flow);
         }
@@ -139,6 +144,11 @@ impl Fair {
         let own = state.places().saturating_sub(self.about_to_start(pool));
         let flows = class.flows + usize::from(!state.heavy || state.ids.len() == 0);
         let workers = self.workers_for(pool, flows);
+        let places = if self.is_crowded {
+            places.div_ceil(4)
+        } else {
+            places
+        };
         let limit = match (ask.adaptive, flows) {
             (false, _) => places,
             (true, 1) => class.limit.of(places, workers),
@@ -209,7 +219,7 @@ fn shared_limit(workers: usize) -> usize {
 /// The last places in the queue are kept for light flows, and the very last for higher priorities.
 fn places_left_free(capacity: usize, flow: Flow, heavy: bool) -> usize {
     if heavy {
-        capacity.saturating_mul(3).div_ceil(16).min(capacity / 4)
+        capacity / 4
     } else {
         capacity / 16 * flow.rank()
     }

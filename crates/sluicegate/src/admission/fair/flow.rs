@@ -7,8 +7,8 @@ use crate::time::Nanos;
 
 /// How many tasks a flow may ask for beyond its share, at once, and stay light.
 const CREDIT: f32 = 64.0;
-/// How far into debt it can go. A flooder that stops is soon forgiven.
-const DEBT: f32 = 4.0;
+/// How far into debt it can go. Enough that one long run does not make a flooder light.
+const DEBT: f32 = 16.0;
 
 #[derive(Default)]
 pub(super) struct FlowState {

@@ -107,6 +107,9 @@ pub(crate) struct Fair {
     clock: Tag,
     hold: Hold,
     slow_running: usize,
+    /// A flow that had credit was refused beside a heavy one. Until the queue has drained, heavy
+    /// flows get a quarter of their usual places, which leaves room for the others' bursts.
+    is_crowded: bool,
 }
 
 impl Fair {
@@ -119,6 +122,7 @@ impl Fair {
             clock: 0,
             hold: Hold::default(),
             slow_running: 0,
+            is_crowded: false,
         }
     }
 
@@ -142,6 +146,10 @@ impl Fair {
     fn is_slow(&self, flow: Flow) -> bool {
         let state = &self.keys[flow];
         self.hold.is_slow(&state.cost).unwrap_or(state.running > 0)
+    }
+
+    fn queued(&self) -> usize {
+        self.levels.iter().map(Level::queued).sum()
     }
 
     fn max_running(&self, slot: u32) -> usize {

@@ -1,6 +1,5 @@
 //! Which queued task starts next, and what running it costs its flow.
 
-use super::level::Level;
 use super::{Charge, Fair, Flow, PoolView, Tag, cost};
 use crate::key::Priority;
 use crate::time::{NEVER, Nanos};
@@ -104,13 +103,12 @@ impl Fair {
     pub(crate) fn start(&mut self, pool: &PoolView, flow: Flow, id: Option<u64>) -> Charge {
         let rank = flow.rank();
         self.levels[rank].catch_up(pool);
-        let queued: usize = self.levels.iter().map(Level::queued).sum();
         let charge = Charge {
             flow,
             cost: self.cost(pool, flow),
             heavy: self.keys[flow].heavy,
             slow: self.is_slow(flow),
-            contended: self.keys[flow].heavy || queued > self.levels[rank].queued(),
+            contended: self.keys[flow].heavy || self.queued() > self.levels[rank].queued(),
         };
         let (cost, lag) = (Tag::from(charge.cost), lag_allowed(pool, charge.cost));
         let (level, state) = (&mut self.levels[rank], &mut self.keys[flow]);
@@ -155,6 +153,7 @@ impl Fair {
         level.class(heavy).running -= 1;
         level.busy = level.busy.saturating_add(Duration::from_nanos(run));
         self.slow_running -= usize::from(charge.slow);
+        self.is_crowded = self.is_crowded && self.queued() > 0;
         self.keys[flow.slot].run_time.add(pool.now, run);
         self.refresh(flow);
 

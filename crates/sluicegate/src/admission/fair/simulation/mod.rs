@@ -88,6 +88,8 @@ enum Callers {
     SetDeadlines,
     /// With no warning to the pool.
     Leave,
+    /// The pool has seen no sign that they give up, so it does not adapt.
+    SeemPatient,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -220,7 +222,7 @@ impl Simulation<'_> {
             };
             let ask = Ask {
                 time_left: self.time_left(task),
-                adaptive: true,
+                adaptive: self.setup.callers != Callers::SeemPatient,
             };
             if self.fair.admits(&self.pool, flow, ask) {
                 let id = self.serial;
@@ -229,7 +231,7 @@ impl Simulation<'_> {
                 self.pool.free_places -= 1;
                 self.plan(callers.patience(), Event::GiveUp { id });
             } else {
-                self.fair.refused(&self.pool, flow, true);
+                self.fair.refused(&self.pool, flow, ask.adaptive);
                 self.fail(task);
             }
         }
@@ -241,7 +243,7 @@ impl Simulation<'_> {
             Callers::SetDeadlines => {
                 task.arrival + self.groups[task.group].patience() - self.pool.now
             }
-            Callers::Leave => NEVER,
+            Callers::Leave | Callers::SeemPatient => NEVER,
         }
     }
 

@@ -33,7 +33,12 @@ fn setups(workers: usize, seconds: f64) -> [Setup; 2] {
 }
 
 #[track_caller]
-fn check(setups: [Setup; 2], quiet: &[Group], flooders: &[Group], target: Target) {
+fn check(
+    setups: impl IntoIterator<Item = Setup>,
+    quiet: &[Group],
+    flooders: &[Group],
+    target: Target,
+) {
     for setup in setups {
         let together = simulate(setup, &[quiet, flooders].concat());
         for (beside, alone) in together.iter().zip(simulate(setup, quiet)) {
@@ -78,6 +83,16 @@ fn quiet_keys_do_not_notice_a_flood() {
 fn credit_lets_quiet_keys_send_bursts() {
     let bursts = Group::new(9, 0.18, 10.0).in_bursts_of(20);
     check(setups(8, 15.0), &[bursts], &[flood(10.0)], UNHARMED);
+}
+
+#[test]
+fn a_flood_leaves_room_for_bursts_on_a_pool_that_does_not_adapt() {
+    let setup = Setup {
+        callers: Callers::SeemPatient,
+        ..setups(8, 15.0)[0]
+    };
+    let bursts = Group::new(9, 0.18, 10.0).in_bursts_of(20);
+    check([setup], &[bursts], &[flood(10.0)], UNHARMED);
 }
 
 #[test]
