@@ -2,6 +2,7 @@
 
 mod auth;
 mod body;
+mod desk;
 mod extract;
 mod monitor;
 mod openapi;
@@ -16,8 +17,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::http::StatusCode;
 use axum::middleware::{from_extractor, from_fn_with_state};
-use axum::response::{IntoResponse, Redirect};
-use axum::routing::get;
+use axum::response::IntoResponse;
 use sluicegate::Handle;
 use sluicegate::http::ShedLayer;
 use tower_http::catch_panic::CatchPanicLayer;
@@ -61,7 +61,7 @@ pub(crate) fn router(service: Arc<Service>, monitor: &Monitor, config: &Config) 
         .split_for_parts();
     let app = api
         .merge(openapi::docs_page(document))
-        .route("/", get(Redirect::temporary("/docs/")))
+        .merge(desk::routes())
         // By default a wrong method would meet the layers of one of the right ones.
         .method_not_allowed_fallback(StatusCode::METHOD_NOT_ALLOWED)
         .with_state(service)

@@ -17,7 +17,9 @@ const TOKEN: &str = "token";
 #[derive(utoipa::OpenApi)]
 #[openapi(
     info(
-        description = "Lends books. Anybody may read the catalogue; for the rest, press Authorize and give the token."
+        description = "Lends books. Anybody may read the catalogue; for the rest, press Authorize and give the token. \
+            libraryd prints it when it starts, unless `LIBRARYD_TOKEN` sets it. What you send from here is really done.\n\n\
+            [Desk](/) · [Live status](/ops)"
     ),
     tags((name = "books"), (name = "members"), (name = "loans"), (name = "health")),
     components(schemas(problem::Document, LoanStatus))

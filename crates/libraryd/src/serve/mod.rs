@@ -83,6 +83,9 @@ async fn serve(
     if settings.token.is_none() {
         greeting += &format!("Token for this run: {}\n", http.token.reveal());
     }
+    for (page, path) in [("Desk:", ""), ("Live status:", "ops"), ("API:", "docs/")] {
+        greeting += &format!("  {page:12} http://{address}/{path}\n");
+    }
     let _ = io::stdout().write_all(greeting.as_bytes());
 
     let stop = async {

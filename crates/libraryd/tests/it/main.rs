@@ -7,6 +7,7 @@ mod support;
 mod books;
 mod crashes;
 mod databases;
+mod desk;
 mod faults;
 mod idempotency;
 mod import;

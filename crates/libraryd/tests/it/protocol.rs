@@ -105,9 +105,7 @@ fn each_list_keeps_the_paging_bounds_that_the_document_states() {
 fn the_docs_page_needs_no_other_host() {
     let (api, _db) = start(&[]);
     let get = |path: &str| api.request("GET", path).without("authorization").send();
-    for path in ["/", "/docs"] {
-        assert_eq!(get(path).header("location"), Some("/docs/"));
-    }
+    assert_eq!(get("/docs").header("location"), Some("/docs/"));
     let page = get("/docs/");
     assert!(
         page.body.contains("swagger-ui-bundle.js") && !page.body.contains("://"),

@@ -14,7 +14,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 use prometheus_client::encoding::prometheus_text;
 use prometheus_client::registry::Registry;
-use sluicegate::ops::Ops;
+use sluicegate::ops::Page;
 use sluicegate::prometheus::PoolCollector;
 
 use super::{Config, Problem, auth, request};
@@ -37,11 +37,15 @@ impl Monitor {
 
         let guard = from_fn_with_state(config.token.clone(), auth::require_token);
         let data = ops::api(pools, service, config).route_layer(guard.clone());
+        let page = Page::new()
+            .link("Desk", "/")
+            .link("API", "/docs/")
+            .token_hint("libraryd prints it when it starts, unless LIBRARYD_TOKEN sets it.");
         let routes = Router::new()
             .route("/ops/", get(Redirect::permanent("/ops")))
             .route("/metrics", get(scrape).route_layer(guard))
             .with_state(Arc::new(registry))
-            .nest("/ops", Ops::page().merge(data));
+            .nest("/ops", page.router().merge(data));
         Self { routes, requests }
     }
 

@@ -1,0 +1,130 @@
+//! No loan is lost or doubled, and the page never claims what did not happen.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::{DUNE, Desk, EMMA};
+use crate::support::{Server, eventually};
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn a_double_click_acts_once() {
+    let desk = Desk::serving_ada(&[]);
+    let page = &desk.page;
+    page.keys("dune")
+        .sees("1 book\n")
+        .clicks("Lend: Dune", 2)
+        .sees("Lent “Dune”");
+    page.enter(EMMA)
+        .sees("2 books")
+        .clicks("Renew: Dune", 2)
+        .sees("renewed 1 time");
+    page.clicks("Return: Dune", 2).sees("1 book\n");
+    // A slow double click: by its second half, Emma's button is where Dune's was.
+    page.eval("document.querySelector('#borrower-loans li button').dispatchEvent(new MouseEvent('click', {detail: 2}))");
+    page.click("Members")
+        .click("Add a member")
+        .keys("Cy")
+        .clicks("Save", 2)
+        .sees("3 members");
+    desk.assert_audited(&["borrow", "borrow", "renew", "return"]);
+    assert_eq!(desk.proxy.state().changes.len(), 5);
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn a_change_whose_answer_is_lost_is_settled_under_its_key_even_after_a_reload() {
+    let desk = Desk::serving_ada(&[]);
+    let Desk { page, proxy, .. } = &desk;
+    proxy.state().losing = true;
+    page.enter(DUNE).sees("the server is not answering");
+    assert!(!page.text().contains("Lent") && !page.text().contains("Could not"));
+    proxy.state().losing = false;
+    page.sees("Lent “Dune” to Ada Lind");
+
+    proxy.state().losing = true;
+    page.click("Renew: Dune")
+        .sees("the server is not answering");
+    page.post("/refresh", json!({}));
+    page.sees("Trying to renew “Dune”");
+    proxy.state().losing = false;
+    page.sees("Renewed “Dune” for Ada Lind");
+    desk.assert_audited(&["borrow", "renew"]);
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn giving_up_without_an_answer_claims_neither_success_nor_failure() {
+    let desk = Desk::serving_ada(&[]);
+    desk.proxy.state().losing = true;
+    desk.page.enter(DUNE).sees("not answering").click("Stop");
+    desk.page
+        .sees("It may or may not have been done")
+        .sees("1 book\n");
+    assert!(!desk.page.text().contains("Lent") && !desk.page.text().contains("Could not"));
+    desk.assert_audited(&["borrow"]);
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn an_overloaded_server_is_waited_for_as_long_as_it_asks() {
+    let desk = Desk::serving_ada(&[("WORKER_QUEUE", "0")]);
+    let Desk {
+        page,
+        proxy,
+        api,
+        db,
+    } = &desk;
+    // The only writer waits for this lock, and no other change can queue behind it.
+    let (lock, _stuck) = (db.hold_writes(), api.enrol("Stuck").begin());
+    api.await_log(&["started", "add_member"]);
+    page.enter(DUNE)
+        .enter(EMMA)
+        .sees("lend “Dune” to Ada Lind: the server is busy");
+    page.sees("lend “Emma” to Ada Lind: the server is busy");
+    // The librarian goes on to the next member meanwhile.
+    page.click("Next member").enter("bo").at("Book to lend");
+    eventually("both were repeated", || proxy.state().changes.len() >= 4);
+    assert!(!page.text().contains("Lent"));
+
+    drop(lock);
+    page.sees("Lent “Dune” to Ada Lind")
+        .sees("Lent “Emma” to Ada Lind");
+    assert_eq!(db.sql().ints("SELECT member_id FROM loans"), [1, 1]);
+    let changes = &mut proxy.state().changes;
+    changes.sort_by_key(|change| change.key.clone());
+    let attempts = Vec::from_iter(changes.chunk_by(|a, b| a.key == b.key));
+    assert_eq!(attempts.len(), 2, "each loan keeps its key");
+    for pair in attempts.iter().flat_map(|attempts| attempts.windows(2)) {
+        assert_eq!(pair[0].status, 503);
+        assert!(
+            pair[1].sent - pair[0].answered >= Duration::from_secs(1),
+            "Retry-After"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn a_changed_token_is_asked_for_and_the_work_goes_on() {
+    let desk = Desk::serving_ada(&[]);
+    let Desk {
+        page, proxy, db, ..
+    } = &desk;
+    let [second, third] = ["second", "third"].map(|token| Server::start(db, &[("TOKEN", token)]));
+    proxy.state().server = second.0;
+    page.enter(DUNE).sees("The token has changed").at("Token");
+    assert!(!page.text().contains("Lent"));
+    page.enter("second")
+        .sees("Lent “Dune” to Ada Lind")
+        .sees("1 book\n");
+
+    proxy.state().server = third.0;
+    page.enter(EMMA)
+        .sees("The token has changed")
+        .click("Cancel");
+    page.sees("Could not lend “Emma” to Ada Lind. Sign in")
+        .sees("Librarian sign-in");
+    desk.assert_audited(&["borrow"]);
+}
