@@ -1,6 +1,7 @@
 //! Times libraryd on a generated catalogue. docs/libraryd-speed.md has the method and the figures.
 
 mod data;
+mod flood;
 mod history;
 mod http;
 mod import;
@@ -32,6 +33,8 @@ enum Benchmark {
     Search(search::Args),
     /// Goodput at several times the search capacity
     Overload(overload::Args),
+    /// What others get beside one client's flood of costly searches
+    Flood(flood::Args),
     /// Give the catalogue members, loans and an audit trail, once, for `routes`
     History,
     /// The latency of each route
@@ -46,6 +49,7 @@ fn main() -> anyhow::Result<()> {
         Benchmark::Overload(args) => {
             on_one_thread(overload::run(&setup, Server::start(&setup)?, &args))
         }
+        Benchmark::Flood(args) => on_one_thread(flood::run(&setup, Server::start(&setup)?, &args)),
         Benchmark::History => history::add(&setup),
         Benchmark::Routes => on_one_thread(routes::run(&setup, Server::start(&setup)?)),
     }

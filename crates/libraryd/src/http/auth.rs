@@ -27,7 +27,7 @@ impl Token {
         &self.0
     }
 
-    fn opens(&self, request: &Request) -> bool {
+    pub(super) fn opens(&self, request: &Request) -> bool {
         let header = request
             .headers()
             .get(AUTHORIZATION)

@@ -4,6 +4,7 @@ mod auth;
 mod body;
 mod desk;
 mod extract;
+mod fairness;
 mod monitor;
 mod openapi;
 mod problem;
@@ -15,7 +16,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::http::StatusCode;
+use axum::extract::Request;
+use axum::http::{HeaderName, StatusCode};
 use axum::middleware::{from_extractor, from_fn_with_state};
 use axum::response::IntoResponse;
 use sluicegate::Handle;
@@ -37,17 +39,23 @@ pub(crate) struct Config {
     /// For each thing that is awaited from a client.
     pub(crate) client_timeout: Duration,
     pub(crate) max_connections: usize,
+    /// Names the client, where the peer is a proxy.
+    pub(crate) client_header: Option<HeaderName>,
 }
 
 /// Every route with its middleware. A request meets the layers from the last to the first.
 pub(crate) fn router(service: Arc<Service>, monitor: &Monitor, config: &Config) -> Router {
     let shed = |pool: &Handle| ShedLayer::new(pool.clone()).timeout(config.request_timeout);
     let guard = from_fn_with_state(config.token.clone(), auth::require_token);
+    let (for_key, for_priority) = (config.clone(), config.clone());
+    let shed_reads = shed(&service.readers)
+        .key(move |request: &Request| for_key.key(request))
+        .priority(move |request: &Request| for_priority.priority(request));
 
     let open = routes::open_reads()
-        .route_layer(shed(&service.readers))
+        .route_layer(shed_reads.clone())
         .merge(routes::health());
-    let reads = routes::guarded_reads().route_layer(shed(&service.readers));
+    let reads = routes::guarded_reads().route_layer(shed_reads);
     let writes = routes::writes()
         .route_layer(shed(&service.writers))
         .route_layer(from_extractor::<extract::NoParams>())

@@ -8,7 +8,10 @@ use std::time::Duration;
 use axum::Router;
 use axum::routing::get;
 use axum::serve::Listener;
+use hyper::Request;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
@@ -16,6 +19,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::Semaphore;
 use tokio_io_timeout::TimeoutStream;
 
+use super::fairness::Peer;
 use super::{Config, Monitor, Problem, routes};
 
 const MAX_HEAD_BYTES: usize = 64 * 1024;
@@ -82,7 +86,7 @@ impl Server {
 
         let accept = async {
             while let Ok(socket) = Arc::clone(&sockets).acquire_owned().await {
-                let (stream, _) = Listener::accept(&mut self.listener).await;
+                let (stream, peer) = Listener::accept(&mut self.listener).await;
                 // Only a connection that is already lost fails here.
                 let _ = stream.set_nodelay(true);
                 // A client that never reads its answer must not keep its place either.
@@ -93,8 +97,12 @@ impl Server {
 
                 let place = Arc::clone(&places).try_acquire_owned();
                 let (protocol, app) = if place.is_ok() { &serving } else { &refusing };
-                let connection = protocol
-                    .serve_connection(TokioIo::new(stream), TowerToHyperService::new(app.clone()));
+                let app = TowerToHyperService::new(app.clone());
+                let app = service_fn(move |mut request: Request<Incoming>| {
+                    request.extensions_mut().insert(Peer(peer.ip()));
+                    app.call(request)
+                });
+                let connection = protocol.serve_connection(TokioIo::new(stream), app);
                 let connection = connections.watch(connection);
                 tokio::spawn(async move {
                     if let Err(error) = connection.await {
@@ -125,7 +133,12 @@ fn protocol(head_timeout: Duration, keep_alive: bool) -> http1::Builder {
 /// The process is still alive, and must not be restarted for having too many clients. Its
 /// operators need to see it now most of all.
 fn refuse_all(monitor: &Monitor) -> Router {
-    let refuse = async || Problem::overloaded("the service has too many connections; nothing ran");
+    let pool = monitor.readers.clone();
+    let refuse = async move || {
+        // No pool is asked, but one must count it, or /ops would say that all is well.
+        let _ = pool.task().label("connection").refuse();
+        Problem::overloaded("the service has too many connections; nothing ran")
+    };
     let app = monitor
         .routes()
         .route("/healthz", get(routes::alive))

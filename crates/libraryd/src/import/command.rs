@@ -65,7 +65,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 
     let mut store = database.open().with_context(cannot_open)?;
     say(format!("writing to {}", name(database)));
-    let _lock = database.lock_imports().with_context(nothing)?;
+    let on_wait = || say("waiting for another import to finish".into());
+    let _lock = database.lock_imports(on_wait).with_context(nothing)?;
     rows.add_catalogue(&mut store).with_context(nothing)?;
     let Plan {
         books,

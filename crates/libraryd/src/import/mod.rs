@@ -3,7 +3,8 @@
 //! 1. A file or a workbook's sheet (`source`, `workbook`) is cut into rows (`rows`). The header says
 //!    which cells matter (`columns`, `names`), and those become a book (`entry`, `cells`, `year`).
 //! 2. Which rows are one book, and which books are in the catalogue, depends on the whole file. So
-//!    rows are sorted on disk (`sorted`), merged (`listed`) and matched (`plan`, `editions`).
+//!    rows are sorted on disk (`sorted`), merged (`groups`, `listed`) and matched (`editions`),
+//!    which gives a `plan`.
 //! 3. Only then is anything written (`write`). A dry run stops before that.
 
 mod ahead;
@@ -13,6 +14,7 @@ mod command;
 mod editions;
 mod entry;
 mod error;
+mod groups;
 mod listed;
 mod names;
 mod plan;

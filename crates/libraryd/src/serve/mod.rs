@@ -17,7 +17,6 @@ use crate::http::{self, Monitor, Server};
 use crate::import;
 use crate::service::{self, Pools, Service};
 use crate::settings::Settings;
-use crate::store::Store;
 use signals::Signals;
 
 /// Serves until SIGTERM or Ctrl-C. It sets the process's log, panic hook and signal handlers, so it
@@ -50,16 +49,7 @@ pub fn run(settings: &Settings) -> anyhow::Result<()> {
         .thread_name("libraryd-http")
         .enable_all()
         .build()?;
-    runtime.block_on(serve(settings, &service, &http))?;
-
-    let purged = Store::new(database.clone()).purge_erased();
-    match purged {
-        Ok(true) => tracing::info!("rewrote the file, to leave no trace of erased members"),
-        Ok(false) => {}
-        Err(error) => tracing::warn!("the file may still hold erased members' names: {error}"),
-    }
-    tracing::info!("stopped");
-    Ok(())
+    runtime.block_on(serve(settings, &service, &http))
 }
 
 async fn serve(
@@ -117,4 +107,5 @@ async fn shut_down(
     if let ((), false) = tokio::join!(pools.stop(settings.grace), answered) {
         tracing::warn!("closing connections with unfinished requests");
     }
+    tracing::info!("stopped");
 }

@@ -23,9 +23,14 @@ pub(crate) enum Error {
 }
 
 impl Error {
-    /// Called on the worker, since the caller may have gone by now.
-    pub(super) fn log(&self) {
+    /// Tells the log, and the pool if the database has failed. Called on the worker, since the caller
+    /// may have gone by now.
+    pub(super) fn report(&self) {
         use store::Error::{Interrupted, Unavailable};
+        // The pool knows by itself of a task that it has stopped.
+        if matches!(self, Self::Store(error) if !matches!(error, Interrupted)) {
+            sluicegate::current().fail();
+        }
         match self {
             Self::Store(error @ Unavailable(_)) if outage_warning_is_due() => {
                 tracing::warn!("{error}")

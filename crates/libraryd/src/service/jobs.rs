@@ -36,7 +36,7 @@ pub(super) fn start(writers: Handle, interval: Duration) -> Result<Scheduler, sl
 fn run(store: &mut Store, label: &str, job: Job) {
     let _span = tracing::error_span!("job", name = label).entered();
     let started = Instant::now();
-    while let Ok(rows @ 1..) = store.write(job).inspect_err(Error::log) {
+    while let Ok(rows @ 1..) = store.write(job).inspect_err(Error::report) {
         tracing::info!(rows, "committed");
         if rows < BATCH as usize || started.elapsed() > TURN {
             break;

@@ -65,7 +65,7 @@ impl Service {
     {
         let task = move |store: &mut Store| {
             tracing::debug!(task = label, "started");
-            store.read(work).inspect_err(Error::log)
+            store.read(work).inspect_err(Error::report)
         };
         self.readers.task().label(label).run_with(task).await?
     }
@@ -77,7 +77,7 @@ impl Service {
     {
         let task = move |store: &mut Store| {
             tracing::debug!(task = label, "started");
-            let result = store.write(work).inspect_err(Error::log);
+            let result = store.write(work).inspect_err(Error::report);
             result.inspect(|_| tracing::info!(task = label, "committed"))
         };
         // The deadline ends any wait but that for a COMMIT, which a hung disk could make endless.

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-use sluicegate::{Handle, Pool, Scheduler};
+use sluicegate::{Admission, Handle, Pool, Scheduler};
 
-use super::{Config, jobs};
-use crate::store::Store;
+use super::{Config, Error, jobs};
+use crate::store::{Database, Store};
+
+const PURGE_CHECK_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Reads and writes have a pool each, so that a flood of searches cannot stop a return. Each worker
 /// owns one connection, so there is no second pool to wait in.
@@ -13,6 +15,7 @@ pub(crate) struct Pools {
     pub(crate) readers: Pool,
     pub(crate) writers: Pool,
     pub(super) probe: Pool,
+    database: Database,
     _jobs: Scheduler,
 }
 
@@ -36,6 +39,7 @@ impl Pools {
             config.database.writers(),
             config.queue_capacity,
         )
+        .admission(Admission::Fixed)
         .build()?;
         let probe = pool("libraryd-probe", 1, 1).build()?;
         let jobs = jobs::start(writers.handle(), config.job_interval)?;
@@ -43,6 +47,7 @@ impl Pools {
             readers,
             writers,
             probe,
+            database: config.database.clone(),
             _jobs: jobs,
         })
     }
@@ -51,7 +56,8 @@ impl Pools {
         [&self.readers, &self.writers, &self.probe].map(Pool::handle)
     }
 
-    /// Stops whatever is left, logs what that was, and waits up to `grace` for it to end.
+    /// Stops whatever is left, logs what that was, and waits up to `grace` for it to end. Then it
+    /// takes erased members out of the database's file, however long that takes.
     pub(crate) async fn stop(self, grace: Duration) {
         let stop = async |pool: &Pool| {
             let name = pool.name();
@@ -64,5 +70,26 @@ impl Pools {
             }
         };
         tokio::join!(stop(&self.readers), stop(&self.writers), stop(&self.probe));
+        if let Err(error) = self.purge().await {
+            tracing::warn!("the file may still hold erased members' names: {error}");
+        }
+    }
+
+    async fn purge(&self) -> Result<(), Error> {
+        let pool = Pool::single("libraryd-purge")
+            .build()
+            .map_err(sluicegate::Error::from)?;
+        let (mut reader, mut writer) = (
+            Store::new(self.database.clone()),
+            Store::new(self.database.clone()),
+        );
+        // A locked database must not hold up a stop that has nothing to rewrite.
+        let check = pool.task().timeout(PURGE_CHECK_TIMEOUT);
+        let erased = check.run(move || reader.unpurged()).await??;
+        if !erased.is_empty() {
+            tracing::info!("rewriting the file, to leave no trace of erased members");
+            pool.run(move || writer.purge(&erased)).await??;
+        }
+        Ok(())
     }
 }

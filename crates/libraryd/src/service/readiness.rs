@@ -45,7 +45,12 @@ impl Readiness {
         {
             return answers;
         }
-        let probe = |store: &mut Store| store.check().map_err(Error::from).inspect_err(Error::log);
+        let probe = |store: &mut Store| {
+            store
+                .check()
+                .map_err(Error::from)
+                .inspect_err(Error::report)
+        };
         let result = self
             .pool
             .task()

@@ -8,6 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use axum::http::HeaderName;
 use sluicegate::Admission;
 use tracing::level_filters::LevelFilter;
 
@@ -125,6 +126,16 @@ pub struct Settings {
     )]
     #[arg(default_value = "2048", value_parser = number(1..=1_000_000_usize))]
     max_connections: usize,
+
+    /// Behind a proxy: the header in which it names the client, such as X-Forwarded-For
+    #[arg(
+        long,
+        env = "LIBRARYD_CLIENT_HEADER",
+        value_name = "NAME",
+        help_heading = "Limits"
+    )]
+    #[arg(value_parser = Setting(str::parse::<HeaderName>))]
+    client_header: Option<HeaderName>,
 
     /// At shutdown, how long accepted requests get to finish
     #[arg(
@@ -266,6 +277,7 @@ impl Settings {
             request_timeout: self.request_timeout,
             client_timeout: self.client_timeout,
             max_connections: self.max_connections,
+            client_header: self.client_header.clone(),
         })
     }
 }

@@ -90,7 +90,8 @@ pub(super) fn level(text: &str) -> Result<LevelFilter, &'static str> {
 
 pub(super) fn admission(text: &str) -> Result<Admission, &'static str> {
     match (text, text.parse::<f64>()) {
-        ("adaptive", _) => Ok(Admission::Adaptive),
+        // The default adapts for tasks with a deadline, which every request has.
+        ("adaptive", _) => Ok(Admission::default()),
         ("fixed", _) => Ok(Admission::Fixed),
         (_, Ok(share)) if 0.0 < share && share < 1.0 => Ok(Admission::Watermark(share)),
         _ => Err("must be adaptive, fixed, or a watermark between 0 and 1 such as 0.8"),

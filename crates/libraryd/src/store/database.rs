@@ -9,6 +9,7 @@ use super::connection::{Connection, Connections};
 use super::driver::{Access, Driver};
 use super::migrations::{FIRST_PRIVATE, FIRST_RELEASED, LATEST};
 use super::transaction::Exclusive;
+use super::value::params;
 use super::{Error, Store, Transaction, postgres, sqlite};
 
 /// A SQLite file or a PostgreSQL server, parsed from a path or a `postgres://` URL. Neither its
@@ -57,14 +58,19 @@ impl Database {
     }
 
     /// Waits until no other import is running, and keeps others waiting until the result is dropped.
-    pub(crate) fn lock_imports(&self) -> Result<Box<dyn Send>, Error> {
+    /// `on_wait` is called first if there is one.
+    pub(crate) fn lock_imports(&self, on_wait: impl FnOnce()) -> Result<Box<dyn Send>, Error> {
         if let Some(path) = self.path() {
-            return Ok(Box::new(sqlite::lock_imports(path)?));
+            return Ok(Box::new(sqlite::lock_imports(path, on_wait)?));
         }
         // A transaction's lock, unlike a session's, also works through a connection pooler.
         let mut tx = Transaction::begin(self.connect()?, Access::Write)?;
         tx.script("SET LOCAL idle_in_transaction_session_timeout = 0")?;
-        tx.exclusively(Exclusive::Import)?;
+        let attempt = "SELECT pg_try_advisory_xact_lock($1)::int";
+        if !tx.one::<bool>(attempt, params![Exclusive::Import as i64])? {
+            on_wait();
+            tx.exclusively(Exclusive::Import)?;
+        }
         Ok(Box::new(tx))
     }
 

@@ -25,25 +25,24 @@ impl FromRow for Member {
 }
 
 impl Store {
-    /// Rewrites a SQLite file if a member has been erased since it was last rewritten, and says
-    /// whether it did. Moving rows between pages leaves copies behind that no deletion reaches.
-    pub(crate) fn purge_erased(&mut self) -> Result<bool, Error> {
-        if self.database.path().is_none() {
-            return Ok(false);
+    /// The members whose names may still be somewhere in a SQLite file. Moving rows between pages
+    /// leaves copies behind that no deletion reaches.
+    pub(crate) fn unpurged(&mut self) -> Result<Vec<i64>, Error> {
+        match self.database.path() {
+            Some(_) => self.read(|tx| tx.all("SELECT id FROM members WHERE erased = 1", &[])),
+            None => Ok(Vec::new()),
         }
-        let erased: Vec<i64> =
-            self.read(|tx| tx.all("SELECT id FROM members WHERE erased = 1", &[]))?;
-        if erased.is_empty() {
-            return Ok(false);
-        }
+    }
+
+    /// Rewrites the file, and records that these members are gone from it.
+    pub(crate) fn purge(&mut self, erased: &[i64]) -> Result<(), Error> {
         self.database.connect()?.rewrite()?;
         let sql = "UPDATE members SET erased = 2 WHERE id = $1";
         self.write(|tx| {
             erased
                 .iter()
                 .try_for_each(|&id| tx.execute(sql, params![id]))
-        })?;
-        Ok(true)
+        })
     }
 }
 

@@ -207,7 +207,7 @@ fn an_overdue_loan_is_audited_once_by_all_replicas(db: &TestDatabase) {
     }
     api.act("return", 1).send().expect(200);
 
-    // The second wave shows that the job has looked at the first again.
+    // The second batch shows that the job has looked at the first again.
     for last in [15, 29] {
         sql.run(&format!("UPDATE loans SET due_at = 0 WHERE id <= {last}"));
         eventually("the loans are audited", || {

@@ -217,5 +217,6 @@ fn metrics_answer_past_the_connection_limit_and_count_those_refusals() {
     let _idle = api.write("").unwrap();
     api.get("/api/books").problem(503, "E_SERVICE_OVERLOADED");
     let metrics = Metrics::of(&api);
-    assert_eq!((metrics.sum(OVERLOADED, ""), metrics.shed()), (1, 0));
+    assert_eq!((metrics.sum(OVERLOADED, ""), metrics.shed()), (1, 1));
+    assert_eq!(api.pool_state(0), "overloaded");
 }

@@ -46,6 +46,13 @@ fn assert_down(api: &Server) {
     for reply in race(5, |_| api.get("/readyz")) {
         reply.problem(503, "E_DB_UNAVAILABLE");
     }
+    assert_shows_trouble(api, 0);
+}
+
+#[track_caller]
+fn assert_shows_trouble(api: &Server, pool: usize) {
+    let state = api.pool_state(pool);
+    assert!(state == "failing" || state == "overloaded", "{state}");
 }
 
 /// None of the members that were refused meanwhile may exist.
@@ -60,6 +67,7 @@ fn locked_against_writes(db: &TestDatabase) {
     let api = Server::start(db, &SHORT);
     let lock = db.hold_writes();
     assert_unavailable(&api, &[api.enrol("A")]);
+    assert_shows_trouble(&api, 1);
     api.get("/api/books").expect(200);
     api.get("/readyz").expect(200);
     drop(lock);
@@ -250,4 +258,19 @@ fn an_outage_is_logged_at_most_once_a_second() {
         (1..=1 + started.elapsed().as_secs()).contains(&lines),
         "{lines} lines"
     );
+}
+
+#[test]
+fn quick_errors_of_the_database_show_as_failures_and_refusals_by_the_rules_do_not() {
+    let db = TestDatabase::sqlite();
+    let api = Server::start(&db, &[]);
+    for _ in 0..20 {
+        api.get("/api/books/1").problem(404, "E_BOOK_NOT_FOUND");
+    }
+    assert_ne!(api.pool_state(0), "failing");
+    fs::remove_file(db.url()).unwrap();
+    for _ in 0..40 {
+        api.get("/api/books/1").problem(503, "E_DB_UNAVAILABLE");
+    }
+    assert_eq!(api.pool_state(0), "failing");
 }

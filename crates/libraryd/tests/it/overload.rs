@@ -3,11 +3,13 @@
 use std::sync::mpsc;
 use std::thread;
 
-use crate::support::{Reply, Request, Server, TestDatabase, on_both_stores};
+use crate::support::{Reply, Request, Server, TestDatabase, eventually, on_both_stores, race};
 
 on_both_stores!(
     two_workers_and_a_queue_of_three_answer_five_of_ten,
-    full_writers_leave_reads_alone
+    full_writers_leave_reads_alone,
+    a_flood_of_searches_shuts_out_no_other_client_route_or_librarian,
+    one_slow_write_does_not_shrink_the_queue_of_writes,
 );
 
 /// Sends `request` ten times while `gate` holds the workers, and opens it once `refused` of them have
@@ -81,4 +83,60 @@ fn postgres_full_readers_cannot_stop_a_return() {
         api.act("return", loan).send().expect(200);
         api.get("/readyz").expect(200);
     });
+}
+
+fn a_flood_of_searches_shuts_out_no_other_client_route_or_librarian(db: &TestDatabase) {
+    let settings = [
+        ("WORKER_THREADS", "2"),
+        ("WORKER_QUEUE", "32"),
+        ("CLIENT_HEADER", "X-Forwarded-For"),
+    ];
+    let api = Server::start(db, &settings);
+    let get = |client, target| api.request("GET", target).header("x-forwarded-for", client);
+    let visit = |client, target| get(client, target).without("authorization");
+    let (search, gate) = ("/api/books?q=a", db.hold_everything());
+    let waiting = || {
+        let pools = api.get("/ops/api/pools").expect(200);
+        ["active", "queued"]
+            .map(|count| pools["pools"][0][count].as_u64().unwrap())
+            .iter()
+            .sum::<u64>()
+    };
+    // One client searches until it is refused, from ever new addresses of its network.
+    let mut flood = Vec::new();
+    while api.logged(&["answered", "status=503"]) == 0 {
+        let address = format!("2001:db8::{}", flood.len());
+        flood.push(
+            visit("", search)
+                .header("x-forwarded-for", &address)
+                .begin(),
+        );
+        let is_settled =
+            || waiting() as usize + api.logged(&["answered", "status=503"]) == flood.len();
+        eventually("it waits or is refused", is_settled);
+    }
+
+    let before = waiting();
+    let others = [
+        (visit("2001:db8::1", "/api/books/1"), 404),
+        (visit("192.0.2.1", search), 200),
+        (get("2001:db8::1", search), 200),
+    ];
+    let others = others.map(|(request, status)| (request.begin(), status));
+    eventually("the others wait too", || waiting() == before + 3);
+    visit("2001:db8::ffff", search)
+        .send()
+        .problem(503, "E_SERVICE_OVERLOADED");
+    drop(gate);
+    for (pending, status) in others {
+        assert_eq!(Reply::read(pending).unwrap().status, status);
+    }
+}
+
+fn one_slow_write_does_not_shrink_the_queue_of_writes(db: &TestDatabase) {
+    let api = Server::start(db, &[("REQUEST_TIMEOUT", "2s")]);
+    let lock = db.hold_writes();
+    api.enrol("A").send().problem(503, "E_DB_UNAVAILABLE");
+    drop(lock);
+    assert_eq!(race(10, |_| api.enrol("A").send().status), [201; 10]);
 }

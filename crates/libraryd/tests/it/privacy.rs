@@ -140,7 +140,7 @@ fn an_erasure_before_a_crash_reaches_free_pages_at_the_next_clean_stop() {
         let mut api = Server::start(&db, &[]);
         api.signal(Signal::SIGTERM);
         assert!(api.exit().success());
-        assert_eq!(api.logged(&["rewrote the file"]), rewrites);
+        assert_eq!(api.logged(&["rewriting the file"]), rewrites);
         assert!(!db.holds("secret"));
     }
 }
@@ -184,4 +184,16 @@ fn sqlite_files_and_backups_are_for_their_owner_only() {
         let mode = fs::metadata(&path).unwrap().permissions().mode();
         assert_eq!(mode & 0o777, 0o600, "{path}");
     }
+}
+
+#[test]
+fn a_locked_file_does_not_hold_up_a_stop() {
+    let db = TestDatabase::sqlite();
+    let mut api = Server::start(&db, &[]);
+    let _lock = db.hold_everything();
+    api.signal(Signal::SIGTERM);
+    assert!(api.exit().success());
+    // The pool's time-out, and not the end of SQLite's own long wait.
+    assert_eq!(api.logged(&["may still hold erased"]), 1);
+    assert_eq!(api.logged(&["database is locked"]), 0);
 }

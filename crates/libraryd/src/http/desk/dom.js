@@ -7,7 +7,8 @@
  * @param {(Node | string | null | false)[]} children
  */
 export function make(tag, properties = {}, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
+  const element = document.createElement(tag);
+  Object.assign(element, properties);
   for (const child of children) if (child) element.append(child);
   return element;
 }
@@ -88,14 +89,15 @@ export function day(time) {
 }
 
 /**
- * Calls `submit` with the field's text at each Enter.
+ * Calls `submit` with the field's text at each Enter, unless it is empty.
  * @param {HTMLInputElement} input
  * @param {(text: string) => unknown} submit
  */
 export function onEnter(input, submit) {
   input.form?.addEventListener("submit", (event) => {
     event.preventDefault();
-    submit(input.value.trim());
+    // Some scanners send Enter twice.
+    if (input.value.trim()) submit(input.value.trim());
   });
 }
 

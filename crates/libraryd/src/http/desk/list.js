@@ -56,6 +56,7 @@ export class List {
    */
   constructor(id, source, input) {
     this.source = source;
+    this.input = input;
     this.#more.hidden = true;
     byId(id).append(this.#status, this.#items, this.#more);
     input?.addEventListener("input", () => this.show(TYPING_MS));
@@ -81,6 +82,8 @@ export class List {
   async choose({ alwaysAsk = false } = {}) {
     const page = await (this.#choosing = this.show());
     if (page?.total === 1 && !alwaysAsk) return page.items[0];
+    // What is typed or scanned next replaces a text that found nothing.
+    if (page?.total === 0) this.input?.select();
     if (page) this.#items.querySelector("button")?.focus();
   }
 

@@ -38,7 +38,7 @@ export function loanRow(loan, first = "book") {
     name,
     [other, due, renewals > 0 && `renewed ${count(renewals, "time")}`],
     button("Return", () => takeBack(loan), subject),
-    ...(late > 0 ? [] : [button("Renew", renew, subject)]),
+    button("Renew", renew, subject),
     button("Lost…", lose, subject),
   );
 }

@@ -14,6 +14,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 use prometheus_client::encoding::prometheus_text;
 use prometheus_client::registry::Registry;
+use sluicegate::Handle;
 use sluicegate::ops::Page;
 use sluicegate::prometheus::PoolCollector;
 
@@ -25,6 +26,8 @@ use requests::Requests;
 pub(crate) struct Monitor {
     routes: Router,
     requests: Arc<Requests>,
+    /// Counts the refusals that belong to no pool.
+    pub(super) readers: Handle,
 }
 
 impl Monitor {
@@ -46,7 +49,11 @@ impl Monitor {
             .route("/metrics", get(scrape).route_layer(guard))
             .with_state(Arc::new(registry))
             .nest("/ops", page.router().merge(data));
-        Self { routes, requests }
+        Self {
+            routes,
+            requests,
+            readers: pools.readers.handle(),
+        }
     }
 
     pub(super) fn routes(&self) -> Router {

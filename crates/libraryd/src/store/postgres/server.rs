@@ -83,7 +83,7 @@ impl Server {
             // `prefer` also means plain text where the server offers TLS but will not let us in by it.
             let refused = error.code() == Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION);
             let cause = tls::explain(&error).unwrap_or_else(|| describe(&error));
-            if config.get_ssl_mode() != SslMode::Prefer || !(refused || tls::failed(&error)) {
+            if config.get_ssl_mode() != SslMode::Prefer || !refused {
                 return Err(cause);
             }
             let mut plain = config.clone();
@@ -141,7 +141,13 @@ impl FromStr for Server {
             own.extend(name.map(|&name| ("host".into(), name.into())));
             own.extend(address.map(|&address| ("hostaddr".into(), address.into())));
             let mut config = config(&own)?;
-            config.ssl_mode(ssl_mode);
+            // As in libpq, `sslmode` does not apply to a Unix socket.
+            let is_socket = address.is_none() && name.is_some_and(|name| name.starts_with('/'));
+            config.ssl_mode(if is_socket {
+                SslMode::Disable
+            } else {
+                ssl_mode
+            });
             let name = format!("{}:{port}", name.or(address).unwrap_or(&""));
             Ok(Host { name, config })
         };

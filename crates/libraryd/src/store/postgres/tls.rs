@@ -80,14 +80,10 @@ pub(super) fn connector(
     Ok((ssl_mode, MakeRustlsConnect::new(config)))
 }
 
-/// Whether it was the TLS handshake that failed.
-pub(super) fn failed(error: &tokio_postgres::Error) -> bool {
-    handshake_error(error).is_some()
-}
-
 /// What is wrong with the server's certificate, and what to do about it.
 pub(super) fn explain(error: &tokio_postgres::Error) -> Option<String> {
-    let error @ rustls::Error::InvalidCertificate(fault) = handshake_error(error)? else {
+    let cause = error.source()?.downcast_ref::<io::Error>()?.get_ref()?;
+    let error @ rustls::Error::InvalidCertificate(fault) = cause.downcast_ref()? else {
         return None;
     };
     let remedy = match fault {
@@ -104,11 +100,6 @@ pub(super) fn explain(error: &tokio_postgres::Error) -> Option<String> {
         _ => "give the server a new certificate",
     };
     Some(format!("{error}; {remedy}"))
-}
-
-fn handshake_error(error: &tokio_postgres::Error) -> Option<&rustls::Error> {
-    let cause = error.source()?.downcast_ref::<io::Error>()?;
-    cause.get_ref()?.downcast_ref()
 }
 
 /// Where libpq looks for authorities, if that file exists.

@@ -73,10 +73,14 @@ pub(in crate::store) fn make_private(path: &Path) {
 pub(in crate::store) fn make_private(_: &Path) {}
 
 /// Waits until no other process is importing. The lock lasts as long as the file stays open.
-pub(in crate::store) fn lock_imports(path: &Path) -> Result<File, Error> {
+pub(in crate::store) fn lock_imports(path: &Path, on_wait: impl FnOnce()) -> Result<File, Error> {
     let lock = || {
         let file = open_private(&beside(&fs::canonicalize(path)?, "-import"))?;
-        file.lock().map(|()| file)
+        if file.try_lock().is_err() {
+            on_wait();
+            file.lock()?;
+        }
+        Ok(file)
     };
     lock().map_err(unavailable)
 }

@@ -92,5 +92,5 @@ fn the_three_pages_name_each_other_and_the_start_names_all() {
             .iter()
             .all(|link| about.as_str().unwrap().contains(link))
     );
-    assert!(get("/ops").body.contains("/docs/"));
+    assert!(get("/ops/assets/app.json").body.contains("/docs/"));
 }

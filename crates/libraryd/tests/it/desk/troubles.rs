@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::{DUNE, Desk, EMMA};
-use crate::support::{Server, eventually};
+use super::{Browser, DUNE, Desk, EMMA};
+use crate::support::{Server, TOKEN, TestDatabase, eventually};
 
 #[test]
 #[ignore = "needs chromium and chromedriver"]
@@ -126,5 +126,33 @@ fn a_changed_token_is_asked_for_and_the_work_goes_on() {
         .click("Cancel");
     page.sees("Could not lend “Emma” to Ada Lind. Sign in")
         .sees("Librarian sign-in");
+    desk.assert_audited(&["borrow"]);
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver, and PostgreSQL's initdb and pg_ctl"]
+fn postgres_outage_shows_on_the_desk_and_the_live_page_and_the_loan_is_made_after_it() {
+    let desk = Desk::open(TestDatabase::postgres(), &[]).sign_in();
+    let Desk { page, api, db, .. } = &desk;
+    page.enter("ada")
+        .at("Book to lend")
+        .keys("dune")
+        .sees("1 book\n");
+    db.cluster().stop();
+    page.click("Lend: Dune")
+        .sees("the database is not answering");
+
+    let ops = Browser::open(&format!("http://{}/ops", api.0));
+    ops.sees("LIBRARYD_TOKEN")
+        .click("Token")
+        .enter(TOKEN)
+        .sees("Failing");
+    page.keys("emma").sees("Not loaded yet");
+    eventually("no pool is called healthy", || {
+        !ops.text().contains("Healthy")
+    });
+    assert!(!page.text().contains("Lent"));
+    db.cluster().start();
+    page.sees("Lent “Dune” to Ada Lind");
     desk.assert_audited(&["borrow"]);
 }

@@ -82,6 +82,12 @@ impl Client {
             .collect()
     }
 
+    /// What `/ops` says of the readers (0) or the writers (1).
+    #[track_caller]
+    pub(crate) fn pool_state(self, pool: usize) -> Value {
+        self.get("/ops/api/pools").expect(200)["pools"][pool]["state"].take()
+    }
+
     /// Connects and writes, if the server lets it.
     pub(crate) fn write(self, bytes: &str) -> Option<TcpStream> {
         let mut stream = TcpStream::connect(self.0).ok()?;
