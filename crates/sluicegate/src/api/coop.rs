@@ -1,6 +1,7 @@
 //! Giving the async runtime a turn. A caller who loops on a future that is always ready, such as a
 //! refused `run`, would otherwise keep its thread from every other future (P7).
 
+use crate::sync::local;
 use std::cell::Cell;
 use std::future::poll_fn;
 use std::task::{Context, Poll};
@@ -8,7 +9,15 @@ use std::task::{Context, Poll};
 /// How many of the pool's futures in a row may finish on one thread without waiting.
 const BUDGET: u32 = 128;
 
-thread_local!(static STREAK: Cell<u32> = const { Cell::new(0) });
+local! {
+    static STREAK: Cell<u32> = const { Cell::new(0) };
+}
+
+/// Sets this thread's count, and returns what it was.
+#[inline]
+fn replace_streak(streak: u32) -> u32 {
+    STREAK.with(|kept| kept.replace(streak))
+}
 
 /// Calls `poll`, unless this thread must yield first.
 #[inline]
@@ -16,14 +25,14 @@ pub(crate) fn poll<T>(
     cx: &mut Context<'_>,
     poll: impl FnOnce(&mut Context<'_>) -> Poll<T>,
 ) -> Poll<T> {
-    let streak = STREAK.replace(0);
+    let streak = replace_streak(0);
     if streak >= BUDGET {
         cx.waker().wake_by_ref();
         return Poll::Pending;
     }
     let result = poll(cx);
     if result.is_ready() {
-        STREAK.set(streak + 1);
+        replace_streak(streak + 1);
     }
     result
 }
@@ -44,7 +53,7 @@ pub(super) async fn count<F: Future + Unpin>(mut future: F) -> F::Output {
     })
     .await;
     match has_waited {
-        true => STREAK.set(0),
+        true => _ = replace_streak(0),
         false => yield_now_and_then().await,
     }
     output
