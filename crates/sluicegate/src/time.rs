@@ -43,7 +43,8 @@ pub(crate) fn between(earlier: Nanos, later: Nanos) -> Duration {
 /// A clock for tests, which stands still until it is advanced. Cloning is cheap.
 ///
 /// A pool that is [given one](crate::Builder::clock) takes its deadlines, timers and run times from
-/// it. Limits on how long a thread blocks, as in `join_timeout`, `sleep` or `shutdown`, stay real.
+/// it. Limits on how long a thread blocks, as in `join_timeout`, `sleep` or `shutdown`, stay
+/// real, as does the time-out of a [`Request`](crate::Request), which belongs to no one pool.
 ///
 /// ```
 /// use sluicegate::{ManualClock, Pool, TaskError};

@@ -7,6 +7,7 @@ use crate::time::{MILLISECOND, Nanos};
 
 /// The weight that the earlier runs keep at each new one, which makes a memory of 64 runs.
 const DECAY: f64 = 1.0 - 1.0 / 64.0;
+const SLOW_DECAY: f64 = 1.0 - 1.0 / 512.0;
 /// The weight of runs from which the estimate is trusted; nine runs reach it.
 const ENOUGH: f64 = 8.0;
 /// A run is *short* if it takes less than this part of the mean.
@@ -26,10 +27,12 @@ pub(super) fn lifetime(time_left: Nanos) -> Nanos {
 pub(super) struct Estimate {
     /// 0 until a run has ended. It outlasts [`Estimate::forget`], as the best guess there is.
     mean: f64,
-    /// These three decay together: the runs, their sum, and the largest part of that.
+    /// These decay together: the runs, their sum, and the largest part of that.
     runs: f64,
     sum: f64,
     longest: f64,
+    /// The sums of the runs and of their squares, over a longer time, as long runs may be rare.
+    moments: (f64, f64),
     /// The short runs since the last that was not: their chance, were run times exponential with
     /// this mean, and the latest of them.
     streak: Option<(f64, f64)>,
@@ -45,11 +48,24 @@ impl Estimate {
         self.streak = (run < SHORT * self.mean).then_some((chance_so_far * run / self.mean, run));
         self.runs = self.runs * DECAY + 1.0;
         self.sum = self.sum * DECAY + run;
+        let (sum, squares) = self.moments;
+        self.moments = (sum * SLOW_DECAY + run, squares * SLOW_DECAY + run * run);
         self.longest = (self.longest * DECAY).max(run);
         self.mean = match self.runs > 1.0 {
             true => (self.sum - self.longest) / (self.runs - 1.0),
             false => run,
         };
+    }
+
+    /// The run time of the tasks that take most of the workers' time, or 0 without enough evidence.
+    /// It is the mean if all are alike, and that of the long ones if a few are far longer than the rest.
+    pub(super) fn long_run(&self) -> Nanos {
+        let (sum, squares) = self.moments;
+        if self.runs < ENOUGH {
+            0
+        } else {
+            (squares / sum) as Nanos
+        }
     }
 
     pub(super) fn forget(&mut self) {

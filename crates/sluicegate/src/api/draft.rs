@@ -9,8 +9,9 @@ use crate::error::{Refusal, Refused};
 use crate::policy::WhenFull;
 use crate::stats::labels::LabelId;
 use crate::task::cell::{AnyCell, Cell};
+use crate::task::context::Context;
 use crate::task::job::{self, Job, Work};
-use crate::task::{Class, Extras, Task};
+use crate::task::{Class, Task};
 use crate::time::{self, NEVER, Nanos};
 use std::any::TypeId;
 use std::sync::Arc;
@@ -34,7 +35,7 @@ pub(crate) struct Draft {
 
 impl Draft {
     /// Starts the clock of a task that takes worker state of the type `state`, or none.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(engine: &Engine, options: Options, state: Option<TypeId>, via: Via) -> Self {
         let now = engine.settings.clock.now();
         let label = engine.labels.id(options.label.as_deref());
@@ -63,17 +64,17 @@ impl Draft {
                 Submitter::Async
             },
             place: None,
-            is_promised: false,
+            resolves_if_closed: false,
             opens_request: false,
-            extras: Extras {
-                unlisted_label: options.label.filter(|_| label == LabelId::OTHER),
-                ..Extras::default()
-            },
+            extras: None,
         };
         let mut draft = Self {
             submission,
             steps: None,
         };
+        if label == LabelId::OTHER {
+            draft.submission.extras().unlisted_label = options.label;
+        }
         request::with_current(|request| {
             draft.join(engine, request, via, options.priority.is_some())
         });
@@ -99,7 +100,9 @@ impl Draft {
     #[inline]
     pub(crate) fn capture_context(&mut self, engine: &Engine) {
         let (task, propagators) = (&mut self.submission, &engine.settings.propagators);
-        task.extras.context.capture(propagators, &engine.hooks);
+        if let Some(context) = Context::capture(propagators, &engine.hooks) {
+            task.extras().context = context;
+        }
         if !propagators.is_empty() {
             // That ran user code, whose time is not the pool's.
             task.now = engine.settings.clock.now();
@@ -148,13 +151,25 @@ impl Draft {
         input: I,
         make: impl FnOnce(I) -> W,
     ) -> Result<Task<W::Output>, (Rejected, I)> {
+        let cell = self.send_for_cell(engine, input, make)?;
+        Ok(Task::new(cell, Arc::clone(engine) as _))
+    }
+
+    /// As [`Draft::spawn_from`], for a caller who has a reference to the engine to give to the handle.
+    #[inline]
+    pub(super) fn send_for_cell<I, W: Work>(
+        &mut self,
+        engine: &Arc<Engine>,
+        input: I,
+        make: impl FnOnce(I) -> W,
+    ) -> Result<Arc<Cell<W::Output>>, (Rejected, I)> {
         let mut cell = None;
         self.send(engine, input, |input| {
             job::new(make(input), Some(cell.insert(Cell::new())))
         })?;
         let cell = cell.expect("the job has been made");
         self.note_step(engine, || Some(Arc::clone(&cell) as _));
-        Ok(Task::new(cell, Arc::clone(engine) as _))
+        Ok(cell)
     }
 
     /// Submits the job that `make` makes of `work`, or hands `work` back.

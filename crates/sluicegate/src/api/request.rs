@@ -21,7 +21,8 @@ thread_local!(static CURRENT: RefCell<Option<Request>> = const { RefCell::new(No
 ///
 /// A pool judges only the first task that it gets from a request. It holds later ones to its hard
 /// bound and their deadlines alone, and keeps a place for them until the request and its clones are
-/// dropped. So work that has begun is not refused midway. The tower layer makes one for each call.
+/// dropped. So work that has begun is all but never refused midway, and a
+/// [shutdown](crate::Pool::shutdown) drains it too. The tower layer makes one for each call.
 ///
 /// ```
 /// # tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {

@@ -81,7 +81,7 @@ impl Reservation {
 
     fn spawn_work<W: Work>(self, work: W) -> Task<W::Output> {
         let (engine, mut draft) = self.into_draft::<W>();
-        draft.submission.is_promised = true;
+        draft.submission.resolves_if_closed = true;
         draft.spawn(&engine, work).unwrap_or_else(|rejected| {
             Task::failed(
                 TaskError::Refused(Draft::refused(rejected).refusal()),

@@ -157,8 +157,8 @@ async fn run<W: Work>(engine: Arc<Engine>, options: Options, work: W) -> Result<
     let submitted = {
         let mut draft = Draft::new(&engine, options, W::state_type(), Via::Run);
         draft.capture_context(&engine);
-        match draft.spawn(&engine, work) {
-            Ok(task) => Ok(task),
+        match draft.send_for_cell(&engine, work, |work| work) {
+            Ok(cell) => Ok(Task::new(cell, engine)),
             Err((Rejected::Refused(refusal), _)) => Err(refusal),
             // Boxed, so that only those who wait carry the room for it.
             Err((Rejected::MustWait(until), work)) => {

@@ -239,7 +239,7 @@ impl<I: Iterator, T> Feeder<I, T> {
         if let Some(renewal) = &self.renewal {
             // The deadline moves, so it tells admission nothing.
             task.class.has_deadline = false;
-            task.extras.extended_deadline = Some(Arc::clone(&renewal.deadline));
+            task.extras().extended_deadline = Some(Arc::clone(&renewal.deadline));
         } else if self.options.timeout.is_some() {
             task.deadline = *self.deadline.get_or_insert(task.deadline);
         }

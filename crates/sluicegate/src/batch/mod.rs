@@ -77,7 +77,7 @@ impl<I: Iterator, T> Batch<I, T> {
     /// socket. No outcome then waits for the next item.
     ///
     /// The thread is up to two items ahead, which are lost if the batch is dropped. It then ends when
-    /// the source next returns. A panic in the source ends the items.
+    /// the source next returns. A panic in the source reaches the caller, as it would otherwise.
     ///
     /// ```
     /// let pool = sluicegate::Pool::builder("echo").build()?;

@@ -2,8 +2,10 @@
 
 use crate::sync::{Mutex, lock};
 use std::iter::Fuse;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, mpsc};
 use std::task::{Poll, Waker};
+use std::thread;
 use std::time::{Duration, Instant};
 
 /// An iterator that takes this long for an item is taken to block.
@@ -18,7 +20,10 @@ pub(super) struct Source<I: Iterator> {
 
 enum Reader<I: Iterator> {
     Caller(Fuse<I>),
-    Thread(mpsc::Receiver<I::Item>, Arc<Mutex<Option<Waker>>>),
+    Thread(
+        mpsc::Receiver<thread::Result<I::Item>>,
+        Arc<Mutex<Option<Waker>>>,
+    ),
 }
 
 impl<I: Iterator> Source<I> {
@@ -47,7 +52,8 @@ impl<I: Iterator> Source<I> {
                 let _replaced = lock(caller).replace(waker.clone());
                 match items.try_recv() {
                     Err(mpsc::TryRecvError::Empty) => Poll::Pending,
-                    item => Poll::Ready(item.ok()),
+                    Ok(Err(panic)) => resume_unwind(panic),
+                    item => Poll::Ready(item.ok().and_then(Result::ok)),
                 }
             }
         }
@@ -80,37 +86,30 @@ impl<I: Iterator> Source<I> {
         I: Send + 'static,
         I::Item: Send,
     {
-        /// Closes the channel and then wakes the caller, even if the iterator panics.
-        struct Output<T>(Option<mpsc::SyncSender<T>>, Arc<Mutex<Option<Waker>>>);
-        impl<T> Output<T> {
-            fn wake(&self) {
-                let caller = lock(&self.1).take();
-                caller.into_iter().for_each(Waker::wake);
-            }
-        }
-        impl<T> Drop for Output<T> {
-            fn drop(&mut self) {
-                self.0 = None;
-                self.wake();
-            }
-        }
-
         if !matches!(self.reader, Reader::Caller(_)) {
             return;
         }
         let (sender, receiver) = mpsc::sync_channel(1);
         let (hand_over, handed_over) = mpsc::channel::<Fuse<I>>();
         let caller = Arc::new(Mutex::new(None));
-        let output = Output(Some(sender), Arc::clone(&caller));
+        let to_wake = Arc::clone(&caller);
+        let wake_caller = move || {
+            let waker = lock(&to_wake).take();
+            waker.into_iter().for_each(Waker::wake);
+        };
         let read = move || {
-            for item in handed_over.into_iter().flatten() {
-                if (output.0.as_ref()).is_none_or(|sender| sender.send(item).is_err()) {
+            let mut items = handed_over.into_iter().flatten();
+            while let Some(item) = catch_unwind(AssertUnwindSafe(|| items.next())).transpose() {
+                let has_panicked = item.is_err();
+                if sender.send(item).is_err() || has_panicked {
                     break;
                 }
-                output.wake();
+                wake_caller();
             }
+            drop(sender);
+            wake_caller();
         };
-        if std::thread::Builder::new().name(name).spawn(read).is_ok()
+        if thread::Builder::new().name(name).spawn(read).is_ok()
             && let Reader::Caller(items) =
                 std::mem::replace(&mut self.reader, Reader::Thread(receiver, caller))
         {

@@ -4,13 +4,15 @@
 //! Any of these may block, so none waits behind another: a helper that takes one wakes or starts the
 //! next helper if more is left. Helpers start on first need, and end when they have been idle a while.
 
-use super::locked::UserCode;
+use super::locked::Call;
 use super::{Engine, Locked, threads};
+use crate::panic::ignore_panic;
 use crate::queue::idle::Idle;
 use crate::sync::parker::Parker;
 use crate::task::QueuedTask;
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::task::Waker;
 use std::time::Duration;
 
 /// Beyond this many helpers, only a waker gets a new one.
@@ -20,15 +22,19 @@ const KEEP_ALIVE: Duration = Duration::from_secs(1);
 #[derive(Default)]
 pub(super) struct Helpers {
     /// Wakers go first: a caller is waiting for each.
-    wakers: VecDeque<UserCode>,
-    calls: VecDeque<UserCode>,
+    wakers: VecDeque<Call>,
+    calls: VecDeque<Call>,
     idle: Idle<Arc<Parker>>,
     threads: usize,
 }
 
 impl Helpers {
-    pub(super) fn call(&mut self, call: impl FnOnce() + Send + 'static) {
-        self.calls.push_back(UserCode::Call(Box::new(call)));
+    pub(super) fn wake(&mut self, waker: Waker) {
+        (self.wakers).push_back(Box::new(|| _ = ignore_panic(|| waker.wake())));
+    }
+
+    pub(super) fn call(&mut self, call: Call) {
+        self.calls.push_back(call);
     }
 
     #[inline]
@@ -40,7 +46,7 @@ impl Helpers {
         self.idle.wake_all().collect()
     }
 
-    fn pop(&mut self) -> Option<UserCode> {
+    fn pop(&mut self) -> Option<Call> {
         self.wakers.pop_front().or_else(|| self.calls.pop_front())
     }
 }
@@ -49,30 +55,18 @@ impl Helpers {
 pub(super) fn drop_task(pool: &mut Locked<'_>, task: QueuedTask) {
     let engine = pool.engine.arc();
     pool.gate.claims.undropped += 1;
-    pool.helpers.call(move || {
+    pool.helpers.call(Box::new(move || {
         engine.hooks.drop_safely(task);
         engine.lock().gate.claims.undropped -= 1;
-    });
+    }));
 }
 
 /// Has helpers make these calls, which must contain their own panics.
-pub(crate) fn call_each(engine: &Engine, calls: Vec<Box<dyn FnOnce() + Send>>) {
+pub(crate) fn call_each(engine: &Engine, calls: Vec<Call>) {
     if !calls.is_empty() {
         let mut pool = engine.lock();
         pool.may_block = false;
-        (pool.helpers.calls).extend(calls.into_iter().map(UserCode::Call));
-    }
-}
-
-/// Takes the user code that the holder of the lock would have run after unlocking.
-pub(super) fn take_over(pool: &mut Locked<'_>) {
-    let mut all = Vec::new();
-    pool.after.drain_user_code(|code| all.push(code));
-    for code in all {
-        match code {
-            UserCode::Wake(_) => pool.helpers.wakers.push_back(code),
-            UserCode::Call(_) => pool.helpers.calls.push_back(code),
-        }
+        (pool.helpers.calls).extend(calls);
     }
 }
 
@@ -91,7 +85,7 @@ pub(super) fn wake_or_start_one(pool: &mut Locked<'_>) {
     } else if pool.helpers.threads == 0 {
         // To hold this thread up is better than a caller who is never woken.
         while let Some(code) = pool.helpers.pop() {
-            pool.after.run(code);
+            pool.after.calls.push(code);
         }
     }
 }
@@ -105,7 +99,7 @@ fn main(engine: &Engine) {
         (pool.helpers.idle).leave(|sleeper| Arc::ptr_eq(sleeper, &parker));
         while let Some(code) = pool.helpers.pop() {
             drop(pool);
-            code.run();
+            code();
             (pool, was_woken) = (engine.lock(), true);
         }
         if !was_woken || pool.gate.is_drained() {

@@ -107,10 +107,11 @@ fn advance(mut pool: Locked<'_>, id: TaskId, is_worker: bool, slot: Option<Slot>
         return fail(pool, id, Outcome::Cancelled);
     } else {
         let slot = pool.running.acquire();
-        let task = tasks::start(&mut pool, slot, next, true);
+        let mut task = None;
+        tasks::start(&mut pool, slot, next, true, &mut task);
         pool.may_block = false;
         drop(pool);
-        run::inline(engine, slot, task);
+        run::inline(engine, slot, task.expect("it has been started"));
     }
     next == id
 }

@@ -5,12 +5,13 @@ use super::{Engine, State, helpers, shutdown, threads, timer, waiters};
 use crate::admission::gate::Phase;
 use crate::panic::ignore_panic;
 use crate::sync::parker::{Parker, Wakeup};
-use crate::sync::{MutexGuard, lock};
+use crate::sync::{self, MutexGuard, lock};
 use crate::time::{self, Nanos};
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use std::task::Waker;
 
+/// The pool, standing still. By convention a guard is called `pool`.
 pub(super) struct Locked<'a> {
     pub(super) engine: &'a Engine,
     pub(super) now: Nanos,
@@ -24,11 +25,23 @@ pub(super) struct Locked<'a> {
 }
 
 impl<'a> Locked<'a> {
-    /// Takes the state's lock alone. Only a worker does that: see [`Engine::lock`].
+    /// Takes the state's lock alone, and leaves the inbox to the submitters until it is needed.
     #[inline]
-    pub(super) fn new(engine: &'a Engine) -> Self {
+    pub(super) fn for_worker(engine: &'a Engine) -> Self {
         let now = engine.settings.clock.now();
-        let mut state = lock(&engine.state);
+        Self::new(engine, now, sync::lock_after_others(&engine.state))
+    }
+
+    /// Takes both locks. The caller has just read the time.
+    #[inline]
+    pub(super) fn whole(engine: &'a Engine, now: Nanos) -> Self {
+        let mut pool = Self::new(engine, now, lock(&engine.state));
+        pool.drain_inbox();
+        pool
+    }
+
+    #[inline]
+    fn new(engine: &'a Engine, now: Nanos, mut state: MutexGuard<'a, State>) -> Self {
         state.gate.advance(now);
         Self {
             engine,
@@ -42,39 +55,36 @@ impl<'a> Locked<'a> {
 
     /// Takes the inbox's lock too, if it is not held yet, and moves the inbox's tasks to the queue.
     #[inline]
-    pub(super) fn open_inbox(&mut self) -> &mut Inbox {
+    pub(super) fn inbox(&mut self) -> &mut Inbox {
         let (engine, state) = (self.engine, &mut *self.state);
-        self.inbox.get_or_insert_with(|| {
-            let mut inbox = lock(&engine.inbox);
-            if !inbox.tasks.is_empty() {
-                for (id, task) in inbox.tasks.after(0) {
-                    let time_left = time::time_left(task.accepted_at, task.deadline);
-                    state.gate.accepted(id, task.class, time_left);
-                }
-                state.queue.append(&mut inbox.tasks);
-                state.watchers.note_backlog(state.gate.backlog());
-            }
-            inbox
-        })
+        (self.inbox).get_or_insert_with(|| lock_and_empty_inbox(engine, state))
+    }
+
+    /// As [`Locked::inbox`], for the sake of what it does: the gate's counts are exact from now on, and
+    /// the guard will renew the inbox's allowance.
+    #[inline]
+    pub(super) fn drain_inbox(&mut self) {
+        self.inbox();
     }
 
     pub(super) fn wake_all_workers(&mut self) {
-        let sleepers: Vec<_> = self.open_inbox().idle.wake_all().collect();
+        let sleepers: Vec<_> = self.inbox().idle.wake_all().collect();
         sleepers.into_iter().for_each(|it| self.after.unpark(it));
     }
 
-    /// Whether a worker may leave the inbox alone: nothing that it did can concern anybody else.
+    /// False only for a worker in a plain, open pool that has ended one task and started the next, with
+    /// nobody waiting for the place. That makes no work and takes no room, so it can concern nobody.
     #[inline]
-    pub(super) fn is_routine(&self) -> bool {
-        self.inbox.is_none()
-            && self.gate.phase == Phase::Open
-            && self.gate.is_plain()
-            && !self.waiters.are_due(&self.gate)
+    pub(super) fn needs_reconciling(&self) -> bool {
+        self.inbox.is_some()
+            || self.gate.phase != Phase::Open
+            || !self.gate.is_plain()
+            || self.waiters.are_due(&self.gate)
     }
 
     /// Restores what must hold whenever the locks are free.
     fn reconcile(&mut self) {
-        self.open_inbox();
+        self.drain_inbox();
         self.gate.observe();
         waiters::serve(self);
         while self.gate.phase != Phase::Closed
@@ -86,7 +96,7 @@ impl<'a> Locked<'a> {
         }
         // The wake-up rule of `queue::idle`.
         if self.gate.has_work()
-            && let Some(sleeper) = self.open_inbox().idle.wake_one()
+            && let Some(sleeper) = self.inbox().idle.wake_one()
         {
             self.after.unpark(sleeper);
         }
@@ -100,18 +110,36 @@ impl<'a> Locked<'a> {
             self.engine.changed.notify_all();
         }
         let (allowance, alarm) = (self.gate.allowance(self.waiters.len()), self.timer.alarm());
-        self.open_inbox().renew(allowance, alarm);
+        self.inbox().renew(allowance, alarm);
     }
+}
+
+fn lock_and_empty_inbox<'a>(engine: &'a Engine, state: &mut State) -> MutexGuard<'a, Inbox> {
+    let mut inbox = lock(&engine.inbox);
+    if !inbox.tasks.is_empty() {
+        for (id, task) in inbox.tasks.after(0) {
+            let time_left = time::time_left(task.accepted_at, task.deadline);
+            state.gate.accepted(id, task.class, time_left);
+        }
+        state.queue.append(&mut inbox.tasks);
+        state.watchers.note_backlog(state.gate.backlog());
+    }
+    inbox
 }
 
 impl Drop for Locked<'_> {
     #[inline]
     fn drop(&mut self) {
-        if !self.is_routine() {
+        if self.needs_reconciling() {
             self.reconcile();
         }
-        if !self.may_block && self.after.has_user_code() {
-            helpers::take_over(self);
+        let (helpers, after) = (&mut self.state.helpers, &mut self.after);
+        if !self.may_block {
+            after.wakers.drain(|waker| helpers.wake(waker));
+            after.calls.drain(|call| helpers.call(call));
+        } else if let Some(later) = after.wakers.rest.take() {
+            // The first waker may block, and must not keep other callers waiting.
+            later.into_iter().for_each(|waker| helpers.wake(waker));
         }
         if self.helpers.has_work() {
             helpers::wake_or_start_one(self);
@@ -138,27 +166,15 @@ impl DerefMut for Locked<'_> {
     }
 }
 
-/// User code other than a task. It must contain its own panics.
-pub(super) enum UserCode {
-    Wake(Waker),
-    Call(Box<dyn FnOnce() + Send>),
-}
+/// User code other than a task or a waker. It must contain its own panics.
+pub(crate) type Call = Box<dyn FnOnce() + Send>;
 
-impl UserCode {
-    #[inline]
-    pub(super) fn run(self) {
-        match self {
-            Self::Wake(waker) => _ = ignore_panic(|| waker.wake()),
-            Self::Call(call) => call(),
-        }
-    }
-}
-
-/// What must wait until the locks are free. Dropping it does it, threads first.
+/// What must wait until the locks are free. Dropping it does it, in the order of its fields.
 #[derive(Default)]
 pub(super) struct AfterUnlock {
-    parkers: Few<Arc<Parker>>,
-    user_code: Few<UserCode>,
+    parkers: SmallList<Arc<Parker>>,
+    pub(super) wakers: SmallList<Waker>,
+    pub(super) calls: SmallList<Call>,
 }
 
 impl AfterUnlock {
@@ -172,26 +188,17 @@ impl AfterUnlock {
         match wakeup {
             None => {}
             Some(Wakeup::Thread(parker)) => self.unpark(parker),
-            Some(Wakeup::Future(waker)) => self.run(UserCode::Wake(waker)),
+            Some(Wakeup::Future(waker)) => self.wakers.push(waker),
         }
     }
 
-    #[inline]
-    pub(super) fn run(&mut self, code: UserCode) {
-        self.user_code.push(code);
-    }
-
     pub(super) fn call(&mut self, call: impl FnOnce() + Send + 'static) {
-        self.run(UserCode::Call(Box::new(call)));
+        self.calls.push(Box::new(call));
     }
 
     #[inline]
     pub(super) fn has_user_code(&self) -> bool {
-        self.user_code.first.is_some()
-    }
-
-    pub(super) fn drain_user_code(&mut self, each: impl FnMut(UserCode)) {
-        self.user_code.drain(each);
+        self.wakers.first.is_some() || self.calls.first.is_some()
     }
 }
 
@@ -199,32 +206,37 @@ impl Drop for AfterUnlock {
     #[inline]
     fn drop(&mut self) {
         self.parkers.drain(|parker| parker.unpark());
-        self.user_code.drain(UserCode::run);
+        self.wakers.drain(|waker| _ = ignore_panic(|| waker.wake()));
+        self.calls.drain(|call| call());
     }
 }
 
 /// A list that allocates only from its second item.
-struct Few<T> {
+pub(super) struct SmallList<T> {
     first: Option<T>,
-    rest: Vec<T>,
+    #[expect(
+        clippy::box_collection,
+        reason = "one word to set up and to check for each task"
+    )]
+    rest: Option<Box<Vec<T>>>,
 }
 
-impl<T> Default for Few<T> {
+impl<T> Default for SmallList<T> {
     #[inline]
     fn default() -> Self {
         Self {
             first: None,
-            rest: Vec::new(),
+            rest: None,
         }
     }
 }
 
-impl<T> Few<T> {
+impl<T> SmallList<T> {
     #[inline]
-    fn push(&mut self, item: T) {
+    pub(super) fn push(&mut self, item: T) {
         match self.first {
             None => self.first = Some(item),
-            Some(_) => self.rest.push(item),
+            Some(_) => self.rest.get_or_insert_default().push(item),
         }
     }
 
@@ -232,7 +244,9 @@ impl<T> Few<T> {
     fn drain(&mut self, mut each: impl FnMut(T)) {
         if let Some(first) = self.first.take() {
             each(first);
-            self.rest.drain(..).for_each(each);
+            if let Some(rest) = self.rest.take() {
+                rest.into_iter().for_each(each);
+            }
         }
     }
 }

@@ -4,8 +4,8 @@
 //! [`tasks`]. Four invariants hold throughout.
 //!
 //! 1. Everything is in [`State`], under one lock. The [`Inbox`] has a second, taken after the first,
-//!    so that most submitters need not meet the workers. [`Engine::lock`] empties the inbox into the
-//!    queue, so other code can ignore it.
+//!    so that most submitters need not meet the workers. The sleeping workers are listed there, for
+//!    those submitters to wake. [`Engine::lock`] takes both, and empties the inbox into the queue.
 //! 2. No user code runs under either lock. That includes wakers and destructors.
 //! 3. An accepted task is in the inbox, the queue or a running slot until it has an outcome. Whoever
 //!    takes it out counts it and resolves its handle in the same step (P3, P12).
@@ -98,6 +98,7 @@ struct State {
 impl State {
     #[inline]
     fn flow(&mut self, key: Option<&Key>, priority: Priority) -> Flow {
+        // Lazily, as only the first key or priority needs them.
         let queued = std::iter::once(&self.queue).flat_map(|queue| queue.after(0));
         self.gate.flow(key, priority, queued.map(|(id, _)| id))
     }
@@ -136,9 +137,7 @@ impl Engine {
 
     /// The whole pool, standing still.
     fn lock(&self) -> Locked<'_> {
-        let mut pool = Locked::new(self);
-        pool.open_inbox();
-        pool
+        Locked::whole(self, self.settings.clock.now())
     }
 
     fn arc(&self) -> Arc<Self> {

@@ -118,7 +118,7 @@ fn main(engine: &Engine) {
         let mut pool = engine.lock();
         let is_over = shutdown::is_over(&pool);
         // Without the first condition, a trickle of tasks would resume it once for each.
-        let pauses = was_quiet && pool.open_inbox().idle.asleep() == pool.gate.workers.live;
+        let pauses = was_quiet && pool.inbox().idle.asleep() == pool.gate.workers.live;
         monitor.is_paused.store(pauses, Ordering::Relaxed);
         drop(pool);
 

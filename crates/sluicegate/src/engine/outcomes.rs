@@ -1,10 +1,11 @@
 //! Making an outcome known: to the stats, the handle and the hooks or, failing those, the log (P9).
 
 use super::Locked;
+use super::timer::{self, Reminder};
 use crate::stats::Outcome;
 use crate::stats::labels::LabelId;
 use crate::task::cell::AnyCell;
-use crate::task::{Label, OnEnd, TaskEnd};
+use crate::task::{Extras, Label, OnEnd, TaskEnd};
 use crate::time::{Nanos, SECOND};
 use std::time::Duration;
 
@@ -19,8 +20,25 @@ pub(super) struct Ended {
     pub(super) run: Option<Nanos>,
     /// Whether a handle is there to learn of it.
     pub(super) is_awaited: bool,
+    pub(super) notice: Option<Box<Notice>>,
+}
+
+/// What a few tasks need at their end, when their closure and context may be gone.
+#[derive(Default)]
+pub(super) struct Notice {
     pub(super) unlisted_label: Option<Label>,
-    pub(super) on_end: Option<OnEnd>,
+    on_end: Option<OnEnd>,
+}
+
+impl Notice {
+    #[inline]
+    pub(super) fn take(extras: Option<&mut Extras>) -> Option<Box<Self>> {
+        let extras = extras.filter(|it| it.unlisted_label.is_some() || it.on_end.is_some())?;
+        Some(Box::new(Self {
+            unlisted_label: extras.unlisted_label.clone(),
+            on_end: extras.on_end.take(),
+        }))
+    }
 }
 
 /// The tasks that were lost with no handle and no hook to tell.
@@ -30,14 +48,14 @@ pub(super) struct Unseen {
     quiet_until: Nanos,
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn record(pool: &mut Locked<'_>, cell: Option<&AnyCell>, ended: Ended) {
     let times = ended.run.map(|run| (ended.wait, run));
     pool.counts.ended(ended.label, ended.outcome, times);
     if let Some(cell) = cell {
         pool.after.wake(cell.state.resolve(ended.outcome));
     }
-    let has_listener = ended.on_end.is_some() || !pool.engine.hooks.outcome.is_empty();
+    let has_listener = ended.notice.is_some() || !pool.engine.hooks.outcome.is_empty();
     if has_listener || ended.outcome != Outcome::Completed {
         tell_listeners(pool, ended);
     }
@@ -45,8 +63,8 @@ pub(super) fn record(pool: &mut Locked<'_>, cell: Option<&AnyCell>, ended: Ended
 
 fn tell_listeners(pool: &mut Locked<'_>, mut ended: Ended) {
     use Outcome::{Discarded, Evicted, Expired, TimedOut};
-    let outcome = ended.outcome;
-    if let Some(on_end) = ended.on_end.take() {
+    let (outcome, mut notice) = (ended.outcome, ended.notice.take().unwrap_or_default());
+    if let Some(on_end) = notice.on_end.take() {
         ended.is_awaited = true;
         pool.after.call(move || on_end(outcome));
     }
@@ -55,7 +73,7 @@ fn tell_listeners(pool: &mut Locked<'_>, mut ended: Ended) {
         pool.after.call(move || {
             let end = TaskEnd {
                 outcome,
-                label: (ended.unlisted_label.as_deref()).or(engine.labels.text(ended.label)),
+                label: (notice.unlisted_label.as_deref()).or(engine.labels.text(ended.label)),
                 wait: Duration::from_nanos(ended.wait),
                 run: ended.run.map(Duration::from_nanos),
             };
@@ -65,6 +83,9 @@ fn tell_listeners(pool: &mut Locked<'_>, mut ended: Ended) {
         pool.unseen.not_yet_logged += 1;
         if pool.now >= pool.unseen.quiet_until {
             log_unseen(pool);
+        } else if pool.unseen.not_yet_logged == 1 {
+            let moment = pool.unseen.quiet_until;
+            timer::remind(pool, moment, Reminder::LogUnseen);
         }
     }
 }
@@ -77,8 +98,8 @@ pub(super) fn log_unseen(pool: &mut Locked<'_>) {
         let hooks = pool.engine.hooks.clone();
         pool.after.call(move || {
             hooks.log_error(format_args!(
-                "{count} more of the tasks that nobody joins expired, timed out, or were discarded \
-                 or evicted; `on_outcome` would hear of each"
+                "tasks that nobody joins expired, timed out, or were discarded or evicted: {count} since \
+                 the last such line. `on_outcome` would hear of each"
             ));
         });
     }

@@ -1,6 +1,6 @@
 //! One run of one task, with its context, hooks and worker state around it.
 
-use super::running::{Running, Slot};
+use super::running::Slot;
 use super::{Engine, Locked, join, local, tasks};
 use crate::error::TaskError;
 use crate::panic::{Panic, PanicSink, Payload};
@@ -11,13 +11,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 /// Runs a task that has been started, drops it, and says whether it panicked. It never unwinds.
 #[inline]
-pub(super) fn on_worker(engine: &Engine, mut task: QueuedTask) -> bool {
+pub(super) fn on_worker(engine: &Engine, to_run: &mut Option<QueuedTask>) -> bool {
+    let task = to_run.as_mut().expect("it has been started");
     #[cfg(feature = "tracing")]
     if let Some(extras) = &mut task.extras {
         extras.context.trace.recognise_global_subscriber();
     }
-    let panicked = run(engine, &mut task);
-    engine.hooks.drop_safely(task);
+    let panicked = run(engine, task);
+    engine.hooks.contain(|| *to_run = None);
     local::forget_current_task();
     panicked
 }
@@ -45,11 +46,11 @@ pub(super) fn inline(engine: &Engine, slot: Slot, task: QueuedTask) {
 /// has a slot, so that its deadline and a shutdown can stop it.
 pub(super) fn on_caller(mut pool: Locked<'_>, mut task: QueuedTask) {
     let engine = pool.engine;
-    let (id, slot) = (pool.open_inbox().assign_id(&task), pool.running.acquire());
+    let (id, slot) = (pool.inbox().assign_id(&task), pool.running.acquire());
     let started = pool.gate.started_on_caller(task.class);
-    let running = Running::new(id, &mut task, started, pool.now);
-    super::timer::wake_by(&mut pool, running.deadline);
-    pool.running.occupy(slot, running);
+    let now = pool.now;
+    super::timer::wake_by(&mut pool, task.deadline);
+    pool.running.occupy(slot, id, &mut task, started, now);
     pool.running.caller_runs += 1;
     pool.threads.add_caller();
     drop(pool);
@@ -57,12 +58,14 @@ pub(super) fn on_caller(mut pool: Locked<'_>, mut task: QueuedTask) {
     let panicked = run_in_slot(engine, slot, task);
 
     let mut pool = engine.lock();
+    let now = pool.now;
     let task = pool.running.vacate(slot);
-    if let Some(cell) = &task.cell {
-        pool.after.wake(cell.state.resolve(task.outcome(panicked)));
-    }
-    let run = pool.now.saturating_sub(task.started_at);
-    pool.gate.ended_on_caller(task.started, run);
+    let (outcome, run) = (task.outcome(panicked), now.saturating_sub(task.started_at));
+    let (cell, started) = (task.cell.take(), std::mem::take(&mut task.started));
+    task.notice = None;
+    pool.after
+        .wake(cell.and_then(|cell| cell.state.resolve(outcome)));
+    pool.gate.ended_on_caller(started, run);
     join::wake_joiners(&mut pool);
     pool.running.release(slot);
     pool.threads.remove_caller();

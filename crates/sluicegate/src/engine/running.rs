@@ -1,10 +1,11 @@
 //! The running tasks, kept where the timer, a shutdown and a snapshot can find them.
 
+use super::outcomes::Notice;
 use crate::admission::gate::Started;
 use crate::stats::Outcome;
 use crate::sync::thread::{self, Thread};
 use crate::task::cell::{self, AnyCell};
-use crate::task::{Class, Label, OnEnd, QueuedTask, TaskId};
+use crate::task::{Class, QueuedTask, TaskId};
 use crate::time::Nanos;
 use crossbeam_utils::CachePadded;
 
@@ -24,10 +25,12 @@ pub(super) struct Slots {
 #[derive(Default)]
 struct Entry {
     thread: Option<Thread>,
-    task: Option<Running>,
+    /// Its id is 0 while no task runs. It is filled in place, which is much quicker than to move it.
+    task: Running,
 }
 
 /// What the pool keeps of a running task. The closure and the context go with its thread.
+#[derive(Default)]
 pub(super) struct Running {
     pub(super) id: TaskId,
     pub(super) class: Class,
@@ -40,30 +43,10 @@ pub(super) struct Running {
     /// Whether a handle was there to learn that it timed out.
     pub(super) was_awaited: bool,
     pub(super) cell: Option<AnyCell>,
-    pub(super) unlisted_label: Option<Label>,
-    pub(super) on_end: Option<OnEnd>,
+    pub(super) notice: Option<Box<Notice>>,
 }
 
 impl Running {
-    #[inline]
-    pub(super) fn new(id: TaskId, task: &mut QueuedTask, started: Started, now: Nanos) -> Self {
-        let deadline = task.current_deadline();
-        let extras = task.extras.as_deref_mut();
-        Self {
-            id,
-            class: task.class,
-            started,
-            accepted_at: task.accepted_at,
-            started_at: now.max(task.accepted_at),
-            deadline,
-            alarm: deadline,
-            was_awaited: true,
-            cell: task.cell.take(),
-            unlisted_label: extras.as_ref().and_then(|it| it.unlisted_label.clone()),
-            on_end: extras.and_then(|extras| extras.on_end.take()),
-        }
-    }
-
     /// The task's cell, made now if it has no handle.
     pub(super) fn cell(&mut self) -> AnyCell {
         self.cell.get_or_insert_with(cell::detached).clone()
@@ -102,21 +85,39 @@ impl Slots {
     }
 
     #[inline]
-    pub(super) fn occupy(&mut self, slot: Slot, task: Running) {
-        self.slots[slot].task = Some(task);
+    pub(super) fn occupy(
+        &mut self,
+        slot: Slot,
+        id: TaskId,
+        task: &mut QueuedTask,
+        started: Started,
+        now: Nanos,
+    ) {
+        let it = &mut self.slots[slot].task;
+        (it.id, it.class, it.started) = (id, task.class, started);
+        (it.accepted_at, it.started_at) = (task.accepted_at, now.max(task.accepted_at));
+        it.deadline = task.current_deadline();
+        (it.alarm, it.was_awaited) = (it.deadline, true);
+        it.cell = task.cell.take();
+        it.notice = Notice::take(task.extras.as_deref_mut());
+    }
+
+    /// Marks the slot as vacant. The caller must take the cell and the notice out of what is left.
+    #[inline]
+    pub(super) fn vacate(&mut self, slot: Slot) -> &mut Running {
+        let task = &mut self.slots[slot].task;
+        task.id = 0;
+        task
     }
 
     #[inline]
-    pub(super) fn vacate(&mut self, slot: Slot) -> Running {
-        self.slots[slot].task.take().expect("a task has started")
-    }
-
     pub(super) fn get_mut(&mut self, slot: Slot) -> Option<&mut Running> {
-        self.slots[slot].task.as_mut()
+        Some(&mut self.slots[slot].task).filter(|task| task.id != 0)
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (Slot, &Thread, &Running)> {
         let entries = self.slots.iter().enumerate();
-        entries.filter_map(|(slot, it)| Some((slot, it.thread.as_ref()?, it.task.as_ref()?)))
+        let occupied = entries.filter(|(_, it)| it.task.id != 0);
+        occupied.filter_map(|(slot, it)| Some((slot, it.thread.as_ref()?, &it.task)))
     }
 }

@@ -57,7 +57,10 @@ pub(crate) fn close(engine: &Engine, has_time_limit: bool) {
             true => helpers::call_each(engine, cleanups.collect()),
             false => cleanups.for_each(|cleanup| cleanup()),
         }
-        engine.lock().threads.remove_caller();
+        let mut pool = engine.lock();
+        pool.may_block = !has_time_limit;
+        pool.threads.remove_caller();
+        drop(pool);
         #[cfg(feature = "tracing")]
         engine.monitor.wake();
     }
@@ -107,6 +110,11 @@ pub(super) fn wind_down(pool: &mut Locked<'_>) {
     timer::wake(pool);
     #[cfg(feature = "tracing")]
     pool.engine.monitor.wake();
+    // A thread that must not run the last hook leaves that to a helper, as the last thread to end.
+    let has_hook = !pool.engine.hooks.terminated.is_empty();
+    if pool.threads.alive() == 0 && has_hook && !pool.may_block {
+        _ = threads::start_other(pool, "helper", |_| ());
+    }
     if pool.threads.alive() == 0 {
         pool.shutdown.is_terminating = true;
         outcomes::log_unseen(pool);

@@ -125,7 +125,10 @@ pub(crate) fn stats(engine: &Engine) -> Stats {
 pub(crate) fn running(engine: &Engine) -> Vec<RunningTask> {
     let pool = engine.lock();
     let tasks = pool.running.iter().map(|(_, thread, task)| {
-        let label = task.unlisted_label.as_deref();
+        let label = task
+            .notice
+            .as_ref()
+            .and_then(|it| it.unlisted_label.as_deref());
         let age = time::between(task.started_at, pool.now);
         RunningTask {
             label: (label.or(engine.labels.text(task.class.label))).map(str::to_owned),

@@ -15,6 +15,8 @@ use crate::task::{Class, Extras, QueuedTask, TaskId};
 use crate::time::{self, NEVER, Nanos};
 use std::any::TypeId;
 
+type MakeJob<'a> = &'a mut dyn FnMut() -> (Job, Option<AnyCell>);
+
 /// Everything about a task but its closure.
 pub(crate) struct Submission {
     pub(crate) now: Nanos,
@@ -30,11 +32,11 @@ pub(crate) struct Submission {
     /// A place that was reserved for it.
     pub(crate) place: Option<Place>,
     /// Whether a closed pool resolves it as shut down, since its submitter cannot take a refusal.
-    pub(crate) is_promised: bool,
+    pub(crate) resolves_if_closed: bool,
     /// Whether its request is new to this pool. Then, if the task is accepted, the pool keeps a place
     /// for the request's later steps until [`Engine::request_ended`].
     pub(crate) opens_request: bool,
-    pub(crate) extras: Extras,
+    pub(crate) extras: Option<Box<Extras>>,
 }
 
 /// What the submitting thread may be made to do.
@@ -42,7 +44,7 @@ pub(crate) struct Submission {
 pub(crate) enum Submitter {
     /// Anything: wait for room, or run the task.
     Blocking,
-    /// Neither of those.
+    /// Neither of those, and no other task's hooks, waker or destructor (P7).
     Async,
     /// Not even call a hook or a waker.
     Timer,
@@ -70,9 +72,12 @@ impl Submission {
         self.class.flow = pool.flow(self.key.as_ref(), self.priority);
     }
 
-    #[inline]
+    pub(crate) fn extras(&mut self) -> &mut Extras {
+        self.extras.get_or_insert_default()
+    }
+
+    #[inline(always)]
     fn queued(&mut self, (job, cell): (Job, Option<AnyCell>)) -> QueuedTask {
-        let extras = (!self.extras.is_empty()).then(|| Box::new(std::mem::take(&mut self.extras)));
         QueuedTask {
             job,
             cell,
@@ -80,7 +85,7 @@ impl Submission {
             deadline: self.deadline,
             class: self.class,
             needs_state: self.state.is_some(),
-            extras,
+            extras: self.extras.take(),
         }
     }
 }
@@ -110,22 +115,21 @@ pub(crate) fn submit(
 }
 
 /// Has the gate decide, and applies the policy if there is no room.
-fn ask_the_gate(
-    engine: &Engine,
-    task: &mut Submission,
-    job: &mut dyn FnMut() -> (Job, Option<AnyCell>),
-) -> Result<(), Rejected> {
-    let mut pool = engine.lock();
-    pool.may_block = task.submitter != Submitter::Timer;
+fn ask_the_gate(engine: &Engine, task: &mut Submission, job: MakeJob<'_>) -> Result<(), Rejected> {
+    let mut pool = Locked::whole(engine, task.now);
+    pool.may_block = task.submitter == Submitter::Blocking;
     let has_place = task.place.take().map(|place| place.redeem(&mut pool));
     let Err(reason) = admit(&mut pool, task, has_place.is_some()) else {
         accept(&mut pool, task, job);
         return Ok(());
     };
-    let (policy, if_dropped) = match reason {
-        Reason::Closed if task.is_promised => (WhenFull::Discard, Outcome::ShutDown),
-        _ if reason.is_load() => (possible_policy(engine, task), Outcome::Discarded),
-        _ => (WhenFull::Refuse, Outcome::Discarded),
+    if reason == Reason::Closed && task.resolves_if_closed {
+        accept_and_drop(pool, task, job, Outcome::ShutDown);
+        return Ok(());
+    }
+    let policy = match reason.is_load() {
+        true => possible_policy(engine, task),
+        false => WhenFull::Refuse,
     };
     match policy {
         WhenFull::Refuse => {}
@@ -152,10 +156,7 @@ fn ask_the_gate(
             return Ok(());
         }
         WhenFull::Discard => {
-            let id = accept(&mut pool, task, job);
-            let discarded = tasks::remove(&mut pool, id, if_dropped);
-            drop(pool);
-            engine.hooks.drop_safely(discarded);
+            accept_and_drop(pool, task, job, Outcome::Discarded);
             return Ok(());
         }
         WhenFull::EvictOldest => {
@@ -208,13 +209,21 @@ pub(super) fn decide(pool: &mut Locked<'_>, task: &Submission) -> Verdict {
     pool.gate.decide(task.class, task.time_left(), waiters)
 }
 
-fn accept(
-    pool: &mut Locked<'_>,
-    task: &mut Submission,
-    job: &mut dyn FnMut() -> (Job, Option<AnyCell>),
-) -> TaskId {
+fn accept(pool: &mut Locked<'_>, task: &mut Submission, job: MakeJob<'_>) -> TaskId {
     pool.gate.claims.requests += usize::from(task.opens_request);
     tasks::enqueue(pool, task.queued(job()))
+}
+
+fn accept_and_drop(
+    mut pool: Locked<'_>,
+    task: &mut Submission,
+    job: MakeJob<'_>,
+    outcome: Outcome,
+) {
+    let (engine, id) = (pool.engine, accept(&mut pool, task, job));
+    let dropped = tasks::remove(&mut pool, id, outcome);
+    drop(pool);
+    engine.hooks.drop_safely(dropped);
 }
 
 /// The policy that the task asks for, or `Refuse` if this thread cannot follow it (P7, P10).
@@ -262,9 +271,12 @@ fn refuse_under(mut pool: Locked<'_>, task: &Submission, reason: Reason) -> Refu
         pool.gate.refused(class);
     }
     let refusal = pool.gate.refusal(reason);
-    let label = task.extras.unlisted_label.as_deref();
+    let label = task
+        .extras
+        .as_ref()
+        .and_then(|it| it.unlisted_label.as_deref());
     let label = label.or(engine.labels.text(class.label));
-    if pool.may_block {
+    if task.submitter != Submitter::Timer {
         drop(pool);
         report_refusal(engine, refusal, label);
     } else {

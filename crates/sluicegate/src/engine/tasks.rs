@@ -2,10 +2,10 @@
 //!
 //! Each move tells the gate, and each way out counts the task and resolves its handle (invariant 3).
 
-use super::outcomes::{self, Ended};
-use super::running::{Running, Slot};
+use super::outcomes::{self, Ended, Notice};
+use super::running::Slot;
 use super::{Locked, helpers, join, timer};
-use crate::admission::gate::Run;
+use crate::admission::gate::Finished;
 use crate::stats::Outcome;
 use crate::task::state::TaskState;
 use crate::task::{Class, QueuedTask, TaskId};
@@ -16,7 +16,7 @@ const LONG_TASK: Nanos = 50_000;
 
 /// Queues a task that the gate has admitted.
 pub(super) fn enqueue(pool: &mut Locked<'_>, task: QueuedTask) -> TaskId {
-    let id = pool.open_inbox().assign_id(&task);
+    let id = pool.inbox().assign_id(&task);
     let time_left = time::time_left(task.accepted_at, task.deadline);
     pool.gate.accepted(id, task.class, time_left);
     timer::watch_queued(pool, &task);
@@ -24,81 +24,91 @@ pub(super) fn enqueue(pool: &mut Locked<'_>, task: QueuedTask) -> TaskId {
     id
 }
 
-/// Starts the task whose turn it is, in `slot`. Tasks that have run out of time are dropped on the way.
+/// The task whose turn it is. Tasks that have run out of time are dropped on the way.
 #[inline]
-pub(super) fn start_next(pool: &mut Locked<'_>, slot: Slot) -> Option<QueuedTask> {
+pub(super) fn next(pool: &mut Locked<'_>) -> Option<TaskId> {
     loop {
         if pool.queue.is_empty() {
-            pool.open_inbox();
+            pool.drain_inbox();
         }
         let id = pool.gate.next(pool.queue.first()?.0)?;
         let task = pool.queue.get(id).expect("the gate knows the queue");
         let time_left = time::time_left(pool.now, task.current_deadline());
-        if !pool.gate.drops(task.class, time_left) {
-            return Some(start(pool, slot, id, false));
+        let waited = pool.now.saturating_sub(task.accepted_at);
+        if !pool.gate.drops(task.class, waited, time_left) {
+            return Some(id);
         }
         expire(pool, id);
     }
 }
 
-/// Moves a queued task to `slot`, and returns what its thread must run.
+/// Records a queued task as running in `slot`, and leaves what its thread must run in `to_run`.
 #[inline]
-pub(super) fn start(pool: &mut Locked<'_>, slot: Slot, id: TaskId, is_inline: bool) -> QueuedTask {
-    let mut task = pool.queue.remove(id).expect("it is queued");
+pub(super) fn start(
+    pool: &mut Locked<'_>,
+    slot: Slot,
+    id: TaskId,
+    is_inline: bool,
+    to_run: &mut Option<QueuedTask>,
+) {
+    *to_run = pool.queue.remove(id);
+    let (task, now) = (to_run.as_mut().expect("it is queued"), pool.now);
     let started = pool.gate.started(id, task.class, is_inline);
-    let running = Running::new(id, &mut task, started, pool.now);
-    pool.running.occupy(slot, running);
-    task
+    pool.running.occupy(slot, id, task, started, now);
 }
 
 /// Counts the task in `slot` as ended, which frees its place, and resolves its handle.
 #[inline]
 pub(super) fn finish(pool: &mut Locked<'_>, slot: Slot, panicked: bool) {
+    let now = pool.now;
     let task = pool.running.vacate(slot);
-    let run = pool.now.saturating_sub(task.started_at);
-    if run >= LONG_TASK {
-        pool.open_inbox();
-    }
-    let outcome = task.outcome(panicked);
-    let wait = task.started_at - task.accepted_at;
-    let was_stopped = (task.cell.as_ref()).is_some_and(|cell| cell.state.is_stopped());
-    let ran = Run {
-        outcome,
-        wait,
-        time: run,
-        was_stopped,
-    };
-    pool.gate.ended(task.class, task.started, ran);
-    join::wake_joiners(pool);
+    let (class, outcome) = (task.class, task.outcome(panicked));
+    let (wait, run) = (
+        task.started_at - task.accepted_at,
+        now.saturating_sub(task.started_at),
+    );
+    let (cell, started) = (task.cell.take(), std::mem::take(&mut task.started));
     let ended = Ended {
         outcome,
-        label: task.class.label,
+        label: class.label,
         wait,
         run: Some(run),
         is_awaited: task.was_awaited,
-        unlisted_label: task.unlisted_label,
-        on_end: task.on_end,
+        notice: task.notice.take(),
     };
-    outcomes::record(pool, task.cell.as_ref(), ended);
+    if run >= LONG_TASK {
+        pool.drain_inbox();
+    }
+    let was_stopped = cell.as_ref().is_some_and(|cell| cell.state.is_stopped());
+    (pool.gate).ended(
+        class,
+        started,
+        Finished {
+            outcome,
+            wait,
+            time: run,
+            was_stopped,
+        },
+    );
+    join::wake_joiners(pool);
+    outcomes::record(pool, cell.as_ref(), ended);
 }
 
 /// Takes a task out of the queue for good, which frees its place (P5). What is left of it must be
 /// dropped after unlocking, or by [`helpers::drop_task`].
 #[must_use]
 pub(super) fn remove(pool: &mut Locked<'_>, id: TaskId, outcome: Outcome) -> Option<QueuedTask> {
-    pool.open_inbox();
+    pool.drain_inbox();
     let mut task = pool.queue.remove(id)?;
     pool.gate.removed(id, task.class, outcome);
     join::wake_joiners(pool);
-    let extras = task.extras.as_deref_mut();
     let ended = Ended {
         outcome,
         label: task.class.label,
         wait: pool.now.saturating_sub(task.accepted_at),
         run: None,
         is_awaited: (task.cell.as_ref()).is_some_and(|cell| !cell.state.is_detached()),
-        unlisted_label: extras.as_ref().and_then(|it| it.unlisted_label.clone()),
-        on_end: extras.and_then(|extras| extras.on_end.take()),
+        notice: Notice::take(task.extras.as_deref_mut()),
     };
     outcomes::record(pool, task.cell.as_ref(), ended);
     Some(task)
@@ -129,7 +139,8 @@ pub(super) fn stop(pool: &mut Locked<'_>, task: &TaskState) -> bool {
     if let Some(hooks) = task.stop_hooks_if_any().filter(|_| is_stopped) {
         for position in hooks.fire() {
             let (hooks, pool_hooks) = (hooks.clone(), pool.engine.hooks.clone());
-            pool.helpers.call(move || hooks.run(&pool_hooks, position));
+            pool.helpers
+                .call(Box::new(move || hooks.run(&pool_hooks, position)));
         }
     }
     is_stopped

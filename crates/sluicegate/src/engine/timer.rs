@@ -5,7 +5,7 @@
 //! enters the timer's queue.
 
 use super::waiters::{self, WaiterId};
-use super::{Engine, Locked, State, shutdown, tasks, threads};
+use super::{Engine, Locked, State, outcomes, shutdown, tasks, threads};
 use crate::admission::gate::Phase;
 use crate::error::Reason;
 use crate::queue::timers::{TimerKey, TimerQueue};
@@ -40,8 +40,13 @@ enum Entry {
     /// The task has waited long enough to deserve a new thread.
     Late(TaskId),
     Waiter(WaiterId),
+    Reminder(Reminder),
+}
+
+pub(super) enum Reminder {
     /// A task has been waiting for a worker that was calling a waker.
-    Delivery,
+    SlowDelivery,
+    LogUnseen,
 }
 
 impl Default for Timer {
@@ -113,12 +118,20 @@ pub(super) fn watch_waiter(pool: &mut Locked<'_>, id: WaiterId, until: Nanos) ->
 /// A worker that is calling a waker is as a rule back at once, and counts as idle. This has the timer
 /// start another if it is not.
 pub(super) fn watch_delivery(pool: &mut Locked<'_>) {
-    if !pool.timer.watches_delivery && start(pool).is_ok() {
+    if !pool.timer.watches_delivery {
         let moment = pool.now.saturating_add(2 * MILLISECOND);
-        pool.timer.watches_delivery = true;
-        pool.timer.entries.insert(moment, Entry::Delivery);
+        pool.timer.watches_delivery = remind(pool, moment, Reminder::SlowDelivery);
+    }
+}
+
+/// Sets a reminder, and says whether there is a thread to keep it.
+pub(super) fn remind(pool: &mut Locked<'_>, moment: Nanos, reminder: Reminder) -> bool {
+    let is_started = start(pool).is_ok();
+    if is_started {
+        pool.timer.entries.insert(moment, Entry::Reminder(reminder));
         wake_by(pool, moment);
     }
+    is_started
 }
 
 /// In a pool that can grow, when a queued task has used up a quarter of its time.
@@ -183,7 +196,8 @@ fn expire_queued(pool: &mut Locked<'_>) -> Nanos {
             Entry::Waiter(id) => waiters::dismiss(pool, id),
             Entry::Late(id) if pool.queue.get(id).is_some() => pool.gate.fell_behind(),
             Entry::Late(_) => {}
-            Entry::Delivery => {
+            Entry::Reminder(Reminder::LogUnseen) => outcomes::log_unseen(pool),
+            Entry::Reminder(Reminder::SlowDelivery) => {
                 pool.timer.watches_delivery = false;
                 if pool.gate.slow_delivery_wants_thread() {
                     _ = threads::start_worker(pool);
@@ -203,7 +217,7 @@ fn expire_queued(pool: &mut Locked<'_>) -> Nanos {
     } = &mut **pool;
     let is_stale = |entry: &Entry| match *entry {
         Entry::Deadline(id) | Entry::Late(id) => queue.get(id).is_none(),
-        Entry::Waiter(_) | Entry::Delivery => false,
+        Entry::Waiter(_) | Entry::Reminder(_) => false,
     };
     if timer.entries.len() > 4 * (queue.len() + waiters.len()) {
         timer.entries.retain(|entry| !is_stale(entry));

@@ -20,7 +20,7 @@ use std::time::Duration;
 
 /// Waking a blocked submitter for every free place would cost more than a short task does. So while
 /// the workers have half a queue of short tasks before them, they let it sleep for up to this long.
-const PATIENCE: Duration = Duration::from_millis(1);
+const OVERSLEEP: Duration = Duration::from_millis(1);
 /// In a shorter queue, that would save little, and the queue might run dry.
 const LONG_QUEUE: usize = 16;
 
@@ -102,7 +102,7 @@ pub(super) fn serve(pool: &mut Locked<'_>) {
         && let Some(&id) = pool.waiters.heads.range(last + 1..).next()
     {
         last = id;
-        pool.open_inbox();
+        pool.drain_inbox();
         let waiter = &pool.waiters.all[&id];
         let (mut class, time_left) = (waiter.class, time::time_left(pool.now, waiter.deadline));
         let (key, priority) = waiter.line.clone();
@@ -168,12 +168,12 @@ pub(super) fn block<'a>(
     let (engine, parker) = (pool.engine, Parker::new());
     let limit = Countdown::new(time::between(pool.now, until));
     let id = join_line(&mut pool, task, Wakeup::Thread(Arc::clone(&parker)), NEVER);
-    let mut is_patient = pool.gate.queued() >= LONG_QUEUE;
+    let mut may_oversleep = pool.gate.queued() >= LONG_QUEUE;
     while let Some(left) = limit.left().filter(|_| pool.waiters.all.contains_key(&id)) {
-        pool.waiters.is_urgent |= !is_patient;
+        pool.waiters.is_urgent |= !may_oversleep;
         drop(pool);
-        match std::mem::take(&mut is_patient) {
-            true => parker.spin_then_park(left.min(PATIENCE)),
+        match std::mem::take(&mut may_oversleep) {
+            true => parker.spin_then_park(left.min(OVERSLEEP)),
             false => parker.spin_then_park(left),
         };
         pool = engine.lock();
@@ -255,6 +255,14 @@ impl Drop for Waiting {
     fn drop(&mut self) {
         if let Progress::InLine(id) = self.progress {
             let mut pool = self.engine.lock();
+            let waiter = pool.waiters.all.get(&id);
+            if let Some((mut class, (key, priority))) = waiter.map(|it| (it.class, it.line.clone()))
+                && class.may_be_abandoned
+            {
+                class.flow = pool.flow(key.as_ref(), priority);
+                pool.counts.abandoned(class.label);
+                pool.gate.abandoned(class);
+            }
             let waker = leave_line(&mut pool, id);
             if let Ok(place) = collect(&mut pool, id) {
                 pool.gate.release(place);

@@ -42,8 +42,10 @@ pub(super) fn work_between_hooks(engine: &Engine, slot: Slot) {
 }
 
 /// What a worker does next. It is decided under the lock, and done outside it.
+#[derive(Clone, Copy)]
 enum Step {
-    Run(QueuedTask),
+    /// The task that it has just started.
+    Run,
     /// Wake callers and call hooks.
     Deliver,
     Sleep {
@@ -53,47 +55,74 @@ enum Step {
     Retire,
 }
 
+/// What a worker has just done, and must report under the lock.
+#[derive(Clone, Copy)]
+enum Done {
+    Nothing,
+    Ran { panicked: bool },
+    Delivered,
+    Slept,
+}
+
+struct Worker {
+    slot: Slot,
+    parker: Arc<Parker>,
+    task: Option<QueuedTask>,
+    /// When it began to find nothing; `None` if it has run a task since.
+    idle_since: Option<Nanos>,
+}
+
 fn work(engine: &Engine, slot: Slot) {
-    let parker = engine.settings.clock.parker();
-    let mut idle_since = Some(NEVER);
-    let mut pool = engine.lock();
+    let mut worker = Worker {
+        slot,
+        parker: engine.settings.clock.parker(),
+        task: None,
+        // It has run no task, but nor has it looked for one.
+        idle_since: Some(NEVER),
+    };
+    let mut done = Done::Nothing;
     loop {
-        let step = next_step(&mut pool, slot, &parker, &mut idle_since);
-        // A waker or a hook may block, so a worker calls none while anything depends on it.
-        pool.may_block = matches!(step, Step::Deliver);
-        drop(pool);
-        match step {
-            Step::Run(task) => {
-                if idle_since.take().is_some() {
+        let step = {
+            let mut pool = Locked::for_worker(engine);
+            report(&mut pool, &worker, done);
+            let step = next_step(&mut pool, &mut worker);
+            // A waker or a hook may block, so a worker calls none while anything depends on it.
+            pool.may_block = matches!(step, Step::Deliver);
+            step
+        };
+        done = match step {
+            Step::Run => {
+                if worker.idle_since.take().is_some() {
                     #[cfg(feature = "tracing")]
                     super::monitor::note_activity(engine);
                 }
-                let panicked = run::on_worker(engine, task);
-                pool = Locked::new(engine);
-                tasks::finish(&mut pool, slot, panicked);
+                let panicked = run::on_worker(engine, &mut worker.task);
+                Done::Ran { panicked }
             }
-            Step::Deliver => {
-                pool = Locked::new(engine);
-                pool.gate.workers.delivering -= 1;
-            }
+            // Dropping the guard has done it.
+            Step::Deliver => Done::Delivered,
             Step::Sleep { until, may_spin } => {
-                engine.settings.clock.sleep_until(&parker, until, may_spin);
-                pool = engine.lock();
-                (pool.open_inbox().idle).leave(|sleeper| Arc::ptr_eq(sleeper, &parker));
+                (engine.settings.clock).sleep_until(&worker.parker, until, may_spin);
+                Done::Slept
             }
             Step::Retire => return,
-        }
+        };
     }
 }
 
 #[inline]
-fn next_step(
-    pool: &mut Locked<'_>,
-    slot: Slot,
-    parker: &Arc<Parker>,
-    idle_since: &mut Option<Nanos>,
-) -> Step {
-    if !pool.is_routine() {
+fn report(pool: &mut Locked<'_>, worker: &Worker, done: Done) {
+    match done {
+        Done::Nothing => {}
+        Done::Ran { panicked } => tasks::finish(pool, worker.slot, panicked),
+        Done::Delivered => pool.gate.workers.delivering -= 1,
+        Done::Slept => (pool.inbox().idle).leave(|it| Arc::ptr_eq(it, &worker.parker)),
+    }
+}
+
+#[inline]
+fn next_step(pool: &mut Locked<'_>, worker: &mut Worker) -> Step {
+    if pool.needs_reconciling() {
         waiters::serve(pool);
     }
     if pool.after.has_user_code() {
@@ -103,12 +132,15 @@ fn next_step(
     if pool.gate.has_excess_threads() {
         return retire(pool);
     }
-    if let Some(task) = tasks::start_next(pool, slot) {
-        return Step::Run(task);
+    if let Some(id) = tasks::next(pool) {
+        tasks::start(pool, worker.slot, id, false, &mut worker.task);
+        return Step::Run;
     }
 
-    let since = idle_since.map_or(pool.now, |since| since.min(pool.now));
-    *idle_since = Some(since);
+    let since = worker
+        .idle_since
+        .map_or(pool.now, |since| since.min(pool.now));
+    worker.idle_since = Some(since);
     let limits = pool.gate.limits();
     // The last worker stays for tasks that wait for their key, as another might fail to start.
     let until =
@@ -119,13 +151,13 @@ fn next_step(
     if until <= pool.now || pool.gate.is_drained() {
         return retire(pool);
     }
-    let may_spin = pool.open_inbox().idle.sleep(Arc::clone(parker));
+    let may_spin = pool.inbox().idle.sleep(Arc::clone(&worker.parker));
     Step::Sleep { until, may_spin }
 }
 
 fn retire(pool: &mut Locked<'_>) -> Step {
     // The inbox's allowance counts on this worker, and must be renewed without it.
-    pool.open_inbox();
+    pool.drain_inbox();
     pool.gate.workers.live -= 1;
     pool.gate.workers.exiting += 1;
     Step::Retire

@@ -79,8 +79,8 @@ impl Once<'_> {
     }
 
     fn spawn_work<W: Work>(self, work: W) -> Result<Task<W::Output>, Refused<W::Closure>> {
-        let (timers, mut context) = (&self.scheduler.timers, Context::default());
-        context.capture(&timers.engine.settings.propagators, &timers.engine.hooks);
+        let timers = &self.scheduler.timers;
+        let context = Context::capture(&timers.engine.settings.propagators, &timers.engine.hooks);
         let (due, needs) = (timers.after(self.delay), W::state_type());
         let mut state = match timers.admit(needs) {
             Ok(state) => state,
@@ -88,7 +88,7 @@ impl Once<'_> {
         };
         let cell = Cell::new();
         let (job, _) = job::new(work, Some(&cell));
-        let is_plain = self.options == Options::default() && needs.is_none() && context.is_empty();
+        let is_plain = self.options == Options::default() && needs.is_none() && context.is_none();
         let task = Delayed {
             job,
             cell: Arc::clone(&cell) as _,
@@ -107,7 +107,7 @@ pub(super) struct Delayed {
     job: Job,
     cell: AnyCell,
     /// Its options, the type of worker state that it needs, and its context. Most have none.
-    terms: Option<Box<(Options, Option<TypeId>, Context)>>,
+    terms: Option<Box<(Options, Option<TypeId>, Option<Context>)>>,
 }
 
 impl Delayed {
@@ -115,14 +115,16 @@ impl Delayed {
     pub(super) fn submit(mut self, timers: &Timers, state: &mut State) -> Option<Cleanup> {
         let (options, needs, context) = self.terms.take().map(|it| *it).unwrap_or_default();
         let mut draft = timers.draft(options, needs);
-        draft.submission.extras.context = context;
+        if let Some(context) = context {
+            draft.submission.extras().context = context;
+        }
         state.stats.pending -= 1;
         let sent = draft.send(&timers.engine, self, |task| (task.job, Some(task.cell)));
         let Err((Rejected::Refused(refusal), mut task)) = sent else {
             state.stats.submitted += 1;
             return None;
         };
-        let context = std::mem::take(&mut draft.submission.extras.context);
+        let context = draft.submission.extras.take().map(|extras| extras.context);
         task.terms = Some(Box::new((Options::default(), None, context)));
         if refusal.reason() != Reason::Closed {
             state.stats.refused += 1;

@@ -201,7 +201,7 @@ impl Periodic {
         let mut draft = timers.draft(settings.options.clone(), settings.state);
         // The job is armed again only once its place is free, or its last run might refuse its next.
         let job = self.clone();
-        draft.submission.extras.on_end = Some(Box::new(move |outcome| job.after_run(outcome)));
+        draft.submission.extras().on_end = Some(Box::new(move |outcome| job.after_run(outcome)));
         let cell = cell::detached();
         let make =
             |job| -> (Job, _) { (smallbox::smallbox!(OneRun(job)), Some(Arc::clone(&cell))) };

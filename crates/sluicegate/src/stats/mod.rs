@@ -90,7 +90,8 @@ pub struct Stats {
     pub shut_down: u64,
     /// Tasks whose caller left before the answer, by dropping a [`run`](crate::Handle::run) future
     /// or a handle that [cancels on drop](crate::Task::cancel_on_drop). This is no outcome of its
-    /// own: one that was queued is also `cancelled`, and one that was running ends as any other.
+    /// own: one that was queued is also `cancelled`, one that was running ends as any other, and one
+    /// that was waiting for room was never accepted.
     pub abandoned: u64,
     /// Tasks refused, for any reason. They are not part of `accepted`.
     pub refused: u64,

@@ -90,14 +90,22 @@ impl Drop for Values {
 }
 
 impl Context {
-    /// Takes in this thread's context. A panic in the user's `capture` goes to the submitter.
+    /// This thread's context, unless it has none. A panic in the user's `capture` goes to the submitter.
     #[inline]
-    pub(crate) fn capture(&mut self, propagators: &[Propagator], hooks: &Arc<Hooks>) {
+    pub(crate) fn capture(propagators: &[Propagator], hooks: &Arc<Hooks>) -> Option<Self> {
         #[cfg(feature = "tracing")]
-        self.trace.capture();
+        let mut context = super::trace::Trace::capture().map(|trace| Self {
+            trace,
+            values: None,
+        });
+        #[cfg(not(feature = "tracing"))]
+        let mut context = None::<Self>;
         if !propagators.is_empty() {
-            self.capture_values(propagators, hooks);
+            context
+                .get_or_insert_default()
+                .capture_values(propagators, hooks);
         }
+        context
     }
 
     fn capture_values(&mut self, propagators: &[Propagator], hooks: &Arc<Hooks>) {
@@ -109,15 +117,6 @@ impl Context {
         let mut captured = propagators.iter().map(|one| (one.capture)());
         values.first = captured.next();
         captured.for_each(|value| values.others.push_back(value));
-    }
-
-    #[inline]
-    pub(crate) fn is_empty(&self) -> bool {
-        #[cfg(feature = "tracing")]
-        if !self.trace.is_empty() {
-            return false;
-        }
-        self.values.is_none()
     }
 
     /// Calls `body` once, with as much installed as could be, and leaves this context empty.

@@ -55,16 +55,6 @@ pub(crate) struct Extras {
     pub(crate) extended_deadline: Option<Arc<AtomicU64>>,
 }
 
-impl Extras {
-    #[inline]
-    pub(crate) fn is_empty(&self) -> bool {
-        self.context.is_empty()
-            && self.unlisted_label.is_none()
-            && self.on_end.is_none()
-            && self.extended_deadline.is_none()
-    }
-}
-
 impl QueuedTask {
     /// The deadline as it stands now.
     #[inline]

@@ -3,6 +3,7 @@
 use super::hooks::Hooks;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use tracing::level_filters::LevelFilter;
+use tracing::subscriber::NoSubscriber;
 use tracing::{Dispatch, Span, dispatcher};
 
 /// The address of the subscriber that threads have unless they set one of their own. tracing keeps it
@@ -22,20 +23,19 @@ pub(crate) struct Trace {
 
 impl Trace {
     #[inline]
-    pub(super) fn capture(&mut self) {
+    pub(super) fn capture() -> Option<Self> {
         // One relaxed load tells that no subscriber listens.
-        if LevelFilter::current() != LevelFilter::OFF {
-            self.span = Some(Span::current()).filter(|span| !span.is_none());
-            self.subscriber = dispatcher::get_default(|current| {
-                let is_global = address(current) == GLOBAL_SUBSCRIBER.load(Ordering::Relaxed);
-                (!is_global).then(|| (current.clone(), address(current)))
-            });
-        }
+        (LevelFilter::current() != LevelFilter::OFF).then(Self::current)?
     }
 
-    #[inline]
-    pub(super) fn is_empty(&self) -> bool {
-        self.span.is_none() && self.subscriber.is_none()
+    fn current() -> Option<Self> {
+        let span = Some(Span::current()).filter(|span| !span.is_none());
+        let subscriber = dispatcher::get_default(|current| {
+            let is_global = address(current) == GLOBAL_SUBSCRIBER.load(Ordering::Relaxed);
+            (!is_global && !current.is::<NoSubscriber>())
+                .then(|| (current.clone(), address(current)))
+        });
+        (span.is_some() || subscriber.is_some()).then_some(Self { span, subscriber })
     }
 
     pub(crate) fn has_span(&self) -> bool {

@@ -282,3 +282,78 @@ fn a_client_that_disconnects_cancels_its_work_queued_or_running() {
     drop(running);
     assert_eq!(events.recv_timeout(PATIENCE), Ok("stopped"));
 }
+
+#[tokio::test]
+async fn once_a_step_has_started_no_response_says_that_nothing_ran() {
+    async fn pay_then_mail(State(pool): State<Handle>) -> Result<(), Error> {
+        pool.run(|| "paid").await?;
+        let mail = Pool::single("mail").build()?;
+        mail.close();
+        mail.run(|| ()).await
+    }
+    let pool = Pool::single("db").build().unwrap();
+    // The second makes its response on another task, outside the request's scope.
+    let elsewhere = async |pool| {
+        let result = pay_then_mail(pool).await;
+        tokio::spawn(async { result.into_response() })
+            .await
+            .unwrap()
+    };
+    let app = Router::new()
+        .route("/", get(pay_then_mail))
+        .route("/elsewhere", get(elsewhere))
+        .route_layer(ShedLayer::new(pool.handle()))
+        .with_state(pool.handle());
+    for path in ["/", "/elsewhere"] {
+        let response = call(&app, path).await;
+        assert_eq!(
+            (response.status().as_u16(), retry_after(&response)),
+            (500, None)
+        );
+        assert_eq!(problem(response).await["code"], "incomplete");
+    }
+}
+
+#[tokio::test]
+async fn the_layers_refusals_are_counted_under_the_label_of_each_routes_work() {
+    let pool = Pool::single("db").queue_capacity(0).build().unwrap();
+    let labelled = |label| {
+        get(async move |State(pool): State<Handle>| pool.task().label(label).run(|| ()).await)
+    };
+    let app = Router::new()
+        .route("/search", labelled("search"))
+        .route("/loan", labelled("loan"))
+        .route_layer(ShedLayer::new(pool.handle()))
+        .with_state(pool.handle());
+    for path in ["/search", "/loan"] {
+        assert_eq!(call(&app, path).await.status(), 200);
+    }
+    let _only_place = pool.reserve().await.unwrap();
+    for path in ["/search", "/search", "/loan"] {
+        assert_eq!(call(&app, path).await.status(), 503);
+    }
+    let refusals = pool
+        .stats()
+        .labels
+        .into_iter()
+        .map(|it| it.refusals.total());
+    assert_eq!(refusals.collect::<Vec<_>>(), [2, 1]);
+}
+
+#[tokio::test]
+async fn the_layer_gives_a_calls_key_and_priority_to_its_tasks() {
+    let pool = Pool::single("db").build().unwrap();
+    let layer = ShedLayer::new(pool.handle())
+        .key(|call: &Request<Body>| call.uri().path().to_owned())
+        .priority(|_: &Request<Body>| sluicegate::Priority::High);
+    let app = Router::new().route("/", get(hello)).route_layer(layer);
+    assert_eq!(
+        call(&app.with_state(pool.handle()), "/").await.status(),
+        200
+    );
+    let stats = pool.stats();
+    assert_eq!(
+        (stats.keys[0].key.to_string(), stats.priorities[0].started),
+        ("/".into(), 1)
+    );
+}

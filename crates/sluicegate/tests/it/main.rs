@@ -4,6 +4,7 @@
 mod admission;
 mod api;
 mod batch;
+mod blocking;
 mod bound;
 mod cancel;
 #[cfg(feature = "serde")]
@@ -14,6 +15,7 @@ mod errors;
 mod fork_join;
 #[cfg(feature = "axum")]
 mod http;
+mod impatience;
 mod keys;
 mod nesting;
 mod numbers;
@@ -21,6 +23,7 @@ mod observe;
 mod panics;
 mod policies;
 mod random;
+mod requests;
 mod resize;
 mod schedule;
 mod schedule_over_time;

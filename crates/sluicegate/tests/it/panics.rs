@@ -67,28 +67,62 @@ fn so_does_a_panic_on_the_caller() {
     );
 }
 
+/// Runs `code` in a process of its own, as the test `name`, and returns what it wrote to stderr.
+/// In that process it returns `None`.
+fn stderr_of(name: &str, code: impl FnOnce()) -> Option<String> {
+    if std::env::var_os("SLUICEGATE_CHILD").is_some() {
+        code();
+        return None;
+    }
+    let child = std::process::Command::new(std::env::current_exe().unwrap())
+        .args(["--exact", &format!("panics::{name}"), "--nocapture"])
+        .env("SLUICEGATE_CHILD", "1")
+        .output();
+    Some(String::from_utf8(child.unwrap().stderr).unwrap())
+}
+
 #[test]
 fn p9_without_a_hook_a_panic_is_logged() {
-    const NAME: &str = "panics::p9_without_a_hook_a_panic_is_logged";
-    if std::env::var_os("SLUICEGATE_CHILD").is_some() {
+    let stderr = stderr_of("p9_without_a_hook_a_panic_is_logged", || {
         let pool = Pool::single("mail").build().unwrap();
-        return pool
-            .task()
+        pool.task()
             .label("receipt")
             .execute(|| panic!("no ink"))
             .unwrap();
-    }
-    let child = std::process::Command::new(std::env::current_exe().unwrap())
-        .args(["--exact", NAME, "--nocapture"])
-        .env("SLUICEGATE_CHILD", "1")
-        .output();
-    let stderr = String::from_utf8(child.unwrap().stderr).unwrap();
+    });
+    let Some(stderr) = stderr else { return };
     let is_ours = |line: &str| {
         ["mail", "receipt", "no ink"]
             .iter()
             .all(|part| line.contains(part))
     };
     assert!(stderr.lines().any(is_ours), "{stderr}");
+}
+
+#[test]
+fn p9_without_a_hook_jobs_that_are_lost_are_logged_in_few_lines() {
+    let stderr = stderr_of(
+        "p9_without_a_hook_jobs_that_are_lost_are_logged_in_few_lines",
+        || {
+            let (clock, second) = (
+                sluicegate::ManualClock::new(),
+                std::time::Duration::from_secs(1),
+            );
+            let (pool, gate) = (
+                sized(1, 100).clock(&clock).build().unwrap(),
+                Gate::default(),
+            );
+            gate.occupy(&pool, 1);
+            (0..63).for_each(|_| pool.task().timeout(second).execute(forbidden).unwrap());
+            clock.advance(second);
+            eventually("they have expired", || pool.stats().expired == 63);
+        },
+    );
+    let Some(stderr) = stderr else { return };
+    let counts = stderr
+        .lines()
+        .filter_map(|line| line.split_once("evicted: ")?.1.split(' ').next());
+    assert_eq!(counts.collect::<Vec<_>>(), ["1", "62"], "{stderr}");
 }
 
 #[test]

@@ -180,3 +180,74 @@ const _: () = {
     can_be_shared::<(Pool, Handle, Resizer, Reservation, ShutdownReport, Error)>();
     can_be_shared::<(Task<std::cell::Cell<u8>>, sluicegate::Current)>();
 };
+
+#[test]
+fn every_hook_that_is_given_twice_runs_twice_in_order() {
+    let log = Log::new();
+    let add_hooks = |builder: sluicegate::Builder, number: u8| {
+        let note = |name: &'static str| {
+            let log = log.clone();
+            move || log.push((name, number))
+        };
+        let (before, after, outcome) = (note("before"), note("after"), note("outcome"));
+        let (panic, refusal) = (note("panic"), note("refusal"));
+        (builder.on_thread_start(note("start")))
+            .before_task(move |_| before())
+            .after_task(move |_| after())
+            .on_panic(move |_| panic())
+            .on_outcome(move |_| outcome())
+            .on_thread_stop(note("stop"))
+            .on_terminated(note("terminated"))
+            .on_refusal(move |_, _| refusal())
+    };
+    let pool = [1, 2]
+        .into_iter()
+        .fold(Pool::single("test"), add_hooks)
+        .build()
+        .unwrap();
+    pool.execute(forbidden).unwrap();
+    drain(&pool);
+    pool.execute(forbidden).unwrap_err();
+    let names = [
+        "start",
+        "before",
+        "after",
+        "panic",
+        "outcome",
+        "stop",
+        "terminated",
+        "refusal",
+    ];
+    assert_eq!(
+        log.take(),
+        names.map(|name| [(name, 1), (name, 2)]).concat()
+    );
+}
+
+#[test]
+fn a_prestarted_pool_has_its_state_or_says_why_not() {
+    let log = Log::new();
+    let built = log.clone();
+    let _pool = sized(3, 0)
+        .worker_state(move || built.push(()))
+        .prestart()
+        .build()
+        .unwrap();
+    assert_eq!(log.take().len(), 3);
+
+    let broken = sized(3, 0)
+        .worker_state(|| panic!("no database"))
+        .on_panic(|_| ());
+    let error = broken.prestart().build().unwrap_err();
+    assert!(error.to_string().contains("no database"), "{error}");
+}
+
+#[test]
+fn p6_a_clone_keeps_the_pool_open_until_it_too_is_dropped() {
+    let pool = Pool::single("test").build().unwrap();
+    let (clone, handle) = (pool.clone(), pool.handle());
+    drop(pool);
+    assert_eq!(outcome(clone.spawn(|| 7).unwrap()), Ok(7));
+    drop(clone);
+    assert!(handle.is_closed());
+}

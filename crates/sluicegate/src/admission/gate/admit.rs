@@ -51,7 +51,7 @@ impl Gate {
         let limit_with = |threads| self.queue_limit(class, run_time, time_left, threads);
         if self.wants_thread(1, || limit_with(self.workers.live)) {
             Verdict::Grow
-        } else if taken.checked_sub(self.thread_limit()) >= Some(limit_with(self.thread_limit())) {
+        } else if taken >= (self.thread_limit()).saturating_add(limit_with(self.thread_limit())) {
             Verdict::Refuse(Reason::Overloaded)
         } else {
             Verdict::Accept
@@ -77,7 +77,7 @@ impl Gate {
         if self.phase != Phase::Open || !self.is_plain() || !self.adaptive.is_at_rest() {
             return Allowance::default();
         }
-        let taken = self.taken() + waiters + self.claims.requests;
+        let taken = self.taken() + waiters + self.claims.requests + self.kept_for_requests();
         let (threads, queue) = match self.may_add_thread() {
             true => (self.workers.live - self.workers.delivering, 0),
             false => (self.thread_limit(), self.places()),
@@ -120,10 +120,15 @@ impl Gate {
     }
 
     /// A request that is between two steps keeps a place, or a full queue would refuse it midway.
-    /// It may have no further step, so such requests never keep more than half of the places.
+    /// Steps that run side by side need more. There may be no further step, so requests never keep more than half of the places.
     pub(super) fn kept_for_requests(&self) -> usize {
         let between_steps = self.claims.requests.saturating_sub(self.load.in_requests());
-        between_steps.min(self.limits.bound() / 2)
+        let extra = if self.claims.requests > 0 {
+            self.extra_for_requests
+        } else {
+            0
+        };
+        (between_steps + extra).min(self.limits.bound() / 2)
     }
 
     /// Whether the adaptive limit applies to a task.

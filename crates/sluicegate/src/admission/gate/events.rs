@@ -1,6 +1,6 @@
 //! What the gate is told, and what it learns from that.
 
-use super::{Gate, Reserved, Run, Started, longest_queue};
+use super::{Finished, Gate, Reserved, Started, longest_queue};
 use crate::admission::adaptive::AdaptiveLimit;
 use crate::admission::auto_threads::Usage;
 use crate::admission::estimate;
@@ -12,6 +12,9 @@ use crate::time::{Nanos, SECOND};
 
 /// How long a pool remembers overload once it is over.
 const MEMORY: Nanos = 2 * SECOND;
+
+/// So many callers who leave within one spell are more than a stray disconnect.
+const MANY_CALLERS: u32 = 4;
 
 impl Gate {
     /// Moves on to `now`. It must come before the other events of that moment.
@@ -67,6 +70,10 @@ impl Gate {
 
     /// A task has been refused for load.
     pub(crate) fn refused(&mut self, class: Class) {
+        if class.is_later_step {
+            self.extra_for_requests =
+                (2 * self.extra_for_requests + 1).min(self.limits.bound() / 2);
+        }
         let adapts = self.adapts_for(class);
         self.with_fair(|fair, view| fair.refused(view, class.flow, adapts));
         self.shed(class);
@@ -78,14 +85,20 @@ impl Gate {
             self.adaptive.shed();
             self.with_fair(|fair, _| fair.shed(class.flow));
         }
-        // A short queue stops callers from leaving, so the evidence lasts as long as the overload.
-        if self.are_callers_leaving() {
+        // A short queue stops callers from leaving, so strong evidence lasts as long as the overload.
+        if self.are_callers_leaving() && self.callers_left >= MANY_CALLERS {
             self.remember_callers_leave();
         }
     }
 
     /// The caller of a task that is still queued or running has left.
     pub(crate) fn abandoned(&mut self, class: Class) {
+        let earlier = if self.are_callers_leaving() {
+            self.callers_left
+        } else {
+            0
+        };
+        self.callers_left = earlier.saturating_add(1);
         self.remember_callers_leave();
         self.fell_behind();
         self.shed(Class {
@@ -154,8 +167,8 @@ impl Gate {
     }
 
     #[inline]
-    pub(crate) fn ended(&mut self, class: Class, started: Started, ran: Run) {
-        let Run {
+    pub(crate) fn ended(&mut self, class: Class, started: Started, ran: Finished) {
+        let Finished {
             outcome, time: run, ..
         } = ran;
         let is_inline = started.is_inline;
@@ -173,14 +186,17 @@ impl Gate {
         };
         self.load.end(self.now, class, evidence);
         self.last_progress = self.now;
-        if !self.adaptive.is_at_rest() && !self.is_impatient(class) {
+        if self.adaptive.is_at_rest() {
+            return;
+        }
+        if !self.is_impatient(class) {
             self.spare(run);
         }
         (self.adaptive).task_ended(self.backlog(), self.thread_limit(), self.places());
     }
 
     /// Tells the thread controller and the fair queue of a run.
-    fn charge(&mut self, class: Class, started: Started, run: Run) {
+    fn charge(&mut self, class: Class, started: Started, run: Finished) {
         if let Some(auto) = self.auto.as_mut().filter(|_| !started.is_inline) {
             // One that was late mostly from queueing is a success, or a cold pool would never grow.
             let is_too_slow = run.was_stopped && run.time > run.wait;
@@ -225,7 +241,7 @@ impl Gate {
                 self.adaptive = AdaptiveLimit::WHOLE;
             }
             if rest > MEMORY {
-                self.callers_leave_until = 0;
+                (self.callers_leave_until, self.extra_for_requests) = (0, 0);
             }
         }
     }

@@ -81,7 +81,7 @@ pub(crate) struct Started {
 }
 
 /// How a task's run went.
-pub(crate) struct Run {
+pub(crate) struct Finished {
     pub(crate) outcome: Outcome,
     pub(crate) wait: Nanos,
     pub(crate) time: Nanos,
@@ -118,6 +118,10 @@ pub(crate) struct Gate {
     adaptive: AdaptiveLimit,
     /// Until then, callers are taken to be leaving before their answers.
     callers_leave_until: Nanos,
+    /// How many have left since that began.
+    callers_left: u32,
+    /// Places kept for later steps, beyond one for each request. It grows when a step is refused.
+    extra_for_requests: usize,
     /// Queued tasks are running out of time, so threads come before the queue until it is empty.
     is_behind: bool,
     now: Nanos,
@@ -143,6 +147,8 @@ impl Gate {
             auto: None,
             adaptive: AdaptiveLimit::WHOLE,
             callers_leave_until: 0,
+            callers_left: 0,
+            extra_for_requests: 0,
             is_behind: false,
             now: 0,
             last_progress: 0,

@@ -69,11 +69,16 @@ impl Gate {
     /// Whether a task whose turn has come, and which has `time_left`, is dropped unstarted. One that
     /// may still make it is dropped only in favour of another that has no worker.
     #[inline]
-    pub(crate) fn drops(&self, class: Class, time_left: Nanos) -> bool {
+    pub(crate) fn drops(&self, class: Class, waited: Nanos, time_left: Nanos) -> bool {
         if time_left == NEVER || class.is_later_step {
             return time_left == 0;
         }
         let mut run_time = self.load.run_time(class.label);
+        if self.adapts_for(class) && !self.adaptive.is_at_rest() {
+            // Under overload, a worker's time is better spent on a task that can afford to be a long one.
+            let half = waited.midpoint(time_left);
+            run_time = run_time.max(self.load.long_run_time(class.label).min(half));
+        }
         if let Some(fair) = &self.fair {
             run_time = run_time.min(
                 fair.expected_run_time(&self.view(), class.flow)

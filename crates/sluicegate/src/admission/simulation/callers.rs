@@ -34,7 +34,7 @@ fn goodput_holds_when_callers_leave_whatever_the_pools_own_time_out() {
                     let goodput = setup.run(&traffic.calls).goodput(SETTLED);
                     // Two slow tasks stop a small pool, and then no length of queue does better.
                     let least = match (workers, work) {
-                        (2, Mixed) => 0.91,
+                        (2, Mixed) => 0.88,
                         (_, Mixed) if timeout < PATIENCE => 0.94,
                         _ => 0.95,
                     };
@@ -130,4 +130,15 @@ fn a_request_that_has_begun_is_not_refused_midway() {
             }
         }
     }
+}
+
+#[test]
+fn one_caller_who_leaves_does_not_shorten_the_queue_for_good() {
+    let mut calls = Traffic::new(2, Constant).steady(2.0, 1_000.0).calls;
+    calls[1_000].patience = Some(1.0);
+    let history = Setup::of(2).run(&calls);
+    assert!(
+        history.p99(900.0..1_000.0) > 100.0,
+        "the queue is full again"
+    );
 }

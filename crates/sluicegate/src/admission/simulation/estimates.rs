@@ -76,10 +76,14 @@ fn a_pool_that_has_rested_after_an_outage_serves_a_burst_whole() {
 
 #[test]
 fn rare_slow_tasks_get_their_answers_in_time_too() {
-    let calls = Traffic::new(8, Mixed).steady(2.0, 3_000.0).calls;
-    for pool in &pools(8, 40.0)[..2] {
-        let useful = pool.run(&calls).useful_time(1_200.0..3_000.0);
-        assert!(useful >= 0.95, "{pool:?}: {useful}");
+    for workers in [2, 8] {
+        let calls = Traffic::new(workers, Mixed).steady(2.0, 3_000.0).calls;
+        for pool in &pools(workers, 40.0)[..2] {
+            let history = pool.run(&calls);
+            let useful =
+                history.useful_time(1_200.0..3_000.0) / history.busy_time(1_200.0..3_000.0);
+            assert!(useful >= 0.95, "{pool:?}: {useful}");
+        }
     }
 }
 

@@ -56,6 +56,10 @@ impl History {
         overlap.sum::<f64>() / (self.workers as f64 * (window.end - window.start))
     }
 
+    pub(super) fn busy_time(&self, window: Range<f64>) -> f64 {
+        self.busy(&window, |_| true)
+    }
+
     /// The share of the workers' time in `window` that gave answers in time.
     pub(super) fn useful_time(&self, window: Range<f64>) -> f64 {
         self.busy(&window, |fate| matches!(fate, Fate::Answered(_)))

@@ -8,7 +8,7 @@ mod history;
 mod steady;
 mod traffic;
 
-use super::gate::{Gate, Run, Started, Verdict};
+use super::gate::{Finished, Gate, Started, Verdict};
 use super::limits::{Change, Limits};
 use crate::policy::{Admission, Growth};
 use crate::stats::Outcome;
@@ -133,8 +133,8 @@ fn batch_item() -> Class {
     }
 }
 
-fn ran(outcome: Outcome, time: f64) -> Run {
-    Run {
+fn ran(outcome: Outcome, time: f64) -> Finished {
+    Finished {
         outcome,
         wait: 0,
         time: nanos(time),
@@ -328,7 +328,8 @@ impl Model<'_> {
                 continue;
             };
             let class = self.progress[call].in_pool.unwrap();
-            if self.gate.drops(class, self.time_left(call)) {
+            let waited = nanos(self.now - self.calls[call].arrival);
+            if self.gate.drops(class, waited, self.time_left(call)) {
                 self.give_up(call, Outcome::Expired, Fate::Expired);
                 continue;
             }

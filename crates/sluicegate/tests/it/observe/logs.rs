@@ -243,3 +243,71 @@ fn p14_a_subscriber_that_parks_does_not_keep_the_pool_from_ending() {
     writing.open();
     assert!(pool.shutdown(PATIENCE, Duration::ZERO).is_clean());
 }
+
+#[test]
+fn p11_a_tasks_events_reach_its_submitters_scoped_subscriber() {
+    let (pool, log) = (Pool::single("db").build().unwrap(), Log::new());
+    let say = |text| {
+        pool.spawn(move || tracing::info!(text))
+            .unwrap()
+            .join()
+            .unwrap()
+    };
+    dispatcher::with_default(&log.subscriber, || say("heard"));
+    say("not heard");
+    assert!(matches!(&log.lines()[..], [line] if line.ends_with(r#"text="heard""#)));
+}
+
+#[test]
+fn failures_are_one_line_when_they_begin_and_one_when_they_end() {
+    let (log, clock) = (Log::new(), sluicegate::ManualClock::new());
+    let builder = Pool::single("db").stuck_after(Duration::from_millis(10));
+    let pool = log.pool(builder.clock(&clock));
+    let fail = || sluicegate::current().fail();
+    dispatcher::with_default(&log.subscriber, || {
+        pool.spawn(fail).unwrap().join().unwrap()
+    });
+    assert!(
+        log.await_line(0)
+            .contains(r#"tasks failing pool="db" failed=1"#)
+    );
+    clock.advance(Duration::from_secs(60));
+    assert!(log.await_line(1).contains("tasks no longer failing"));
+}
+
+#[test]
+fn callers_who_leave_a_busy_pool_are_overload() {
+    let (log, gate) = (Log::new(), Gate::default());
+    let builder = Pool::single("db").stuck_after(Duration::from_millis(10));
+    let (pool, gate) = (
+        log.pool(builder.clock(&sluicegate::ManualClock::new())),
+        gate,
+    );
+    gate.occupy(&pool, 1);
+    drop(crate::support::Polled::pending(pool.run(|| ())));
+    let line = log.await_line(0);
+    assert!(
+        line.contains("pool overloaded") && line.ends_with("abandoned=1"),
+        "{line}"
+    );
+    gate.open();
+}
+
+#[test]
+fn p6_a_dropped_pool_that_must_wait_long_names_its_tasks() {
+    let (pool, log, gate) = (
+        Pool::single("db").build().unwrap(),
+        Log::new(),
+        Gate::default(),
+    );
+    pool.task().label("endless").execute(gate.hold()).unwrap();
+    std::thread::scope(|scope| {
+        scope.spawn(|| dispatcher::with_default(&log.subscriber, || drop(pool)));
+        let line = log.await_line(0);
+        gate.open();
+        assert!(
+            line.contains("still waiting") && line.contains(r#""endless" on db-1"#),
+            "{line}"
+        );
+    });
+}

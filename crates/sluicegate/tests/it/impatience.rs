@@ -1,0 +1,148 @@
+//! Callers who leave, tasks that fail, and deadlines in an elastic pool or a batch, on real pools.
+//! `admission::simulation` tests how the same rules behave over time.
+
+use crate::support::*;
+use sluicegate::{Admission, ManualClock, Outcome, Pool, current};
+use std::collections::VecDeque;
+use std::time::Duration;
+
+const SECOND: Duration = Duration::from_secs(1);
+
+#[test]
+fn a_caller_who_leaves_is_shed_in_every_mode_but_a_choice_to_cancel_is_not() {
+    for mode in [Admission::Auto, Admission::Fixed, Admission::Adaptive] {
+        let pool = sized(1, 4).admission(mode).build().unwrap();
+        let gate = Gate::default();
+        let running = Polled::pending(pool.task().label("job").run(gate.hold()));
+        gate.await_arrivals(1);
+
+        pool.spawn(forbidden).unwrap().cancel();
+        let mut batch = pool.batch().map(0..3, |_| forbidden()).into_stream();
+        drop(Polled::pending(batch.next()));
+        drop(batch);
+        assert_eq!((pool.stats().abandoned, pool.stats().shed()), (0, 0));
+
+        drop(Polled::pending(pool.run(forbidden)));
+        drop(running);
+        let stats = checked_stats(&pool);
+        assert_eq!(
+            (stats.abandoned, stats.shed(), stats.labels[0].abandoned),
+            (2, 2, 1)
+        );
+    }
+}
+
+#[test]
+fn a_caller_who_leaves_while_waiting_for_room_is_shed_too() {
+    let pool = sized(1, 0).when_full(sluicegate::WhenFull::Wait(PATIENCE));
+    let (pool, gate) = (pool.build().unwrap(), Gate::default());
+    gate.occupy(&pool, 1);
+    drop(Polled::pending(pool.run(forbidden)));
+    drop(Polled::pending(pool.reserve()));
+    assert_eq!((pool.stats().abandoned, pool.stats().waiting), (1, 0));
+}
+
+#[test]
+fn the_default_pool_shortens_its_queue_only_for_callers_who_leave_and_only_for_a_while() {
+    let clock = ManualClock::new();
+    let pool = sized(1, 100).clock(&clock).build().unwrap();
+    let mut callers = VecDeque::new();
+    let refill = |callers: &mut VecDeque<_>| loop {
+        let gate = Gate::default();
+        let mut caller = Polled::new(pool.run(gate.hold()));
+        let accepted = pool.stats().accepted;
+        if caller.poll().is_ready() || pool.stats().accepted == accepted {
+            break;
+        }
+        callers.push_back((gate, caller));
+    };
+    let mut overload = |callers_leave: bool| {
+        for _ in 0..200 {
+            refill(&mut callers);
+            if callers_leave {
+                callers.pop_back();
+            }
+            let (gate, caller) = callers.pop_front().unwrap();
+            gate.open();
+            caller.finish().unwrap();
+        }
+        let limit = pool.stats().limit;
+        callers
+            .drain(..)
+            .for_each(|(gate, caller)| (gate.open(), caller.finish().unwrap()).0);
+        limit
+    };
+    assert_eq!(overload(false), 100);
+    assert!(overload(true) < 20);
+
+    let gate = Gate::default();
+    let accepted = std::iter::from_fn(|| pool.execute(gate.hold()).ok()).count();
+    assert_eq!(accepted, 101);
+    drop(gate);
+    assert!(pool.await_idle(PATIENCE));
+    clock.advance(3 * SECOND);
+    assert_eq!(overload(false), 100);
+}
+
+#[test]
+fn a_quick_failure_is_counted_and_does_not_make_the_work_look_quick() {
+    let clock = ManualClock::new();
+    let pool = sized(1, 4).clock(&clock).build().unwrap();
+    teach(&pool, &clock, 9, SECOND);
+    for _ in 0..100 {
+        let task = pool.spawn(|| (current().fail(), "its own error").1);
+        assert_eq!(outcome(task.unwrap()), Ok("its own error"));
+    }
+    let stats = checked_stats(&pool);
+    assert_eq!((stats.completed, stats.failed), (9, 100));
+    assert_eq!(stats.typical_run_time, Some(SECOND));
+}
+
+#[test]
+fn an_elastic_pool_adds_a_thread_for_a_task_that_is_running_out_of_time() {
+    let clock = ManualClock::new();
+    let pool = sized(1, 100).max_threads(2).clock(&clock).build().unwrap();
+    let gate = Gate::default();
+    gate.occupy(&pool, 1);
+    let task = pool.task().timeout(8 * SECOND).spawn(|| 7).unwrap();
+    assert_eq!(shape(&pool), (1, 1, 1));
+    clock.advance(2 * SECOND);
+    assert_eq!(outcome(task), Ok(7));
+}
+
+#[test]
+fn a_batch_does_not_expire_its_own_items() {
+    let clock = ManualClock::new();
+    let pool = sized(1, 200).timeout(SECOND).clock(&clock).build().unwrap();
+    let work = move |n| clock.advance(if n < 200 { Duration::ZERO } else { SECOND / 3 });
+    assert_eq!(
+        pool.batch().map(0..300, work).filter(Result::is_ok).count(),
+        300
+    );
+}
+
+#[test]
+fn p9_the_outcome_hook_hears_of_every_task_with_its_label_and_times() {
+    let (clock, log) = (ManualClock::new(), Log::new());
+    let ends = log.clone();
+    let builder = Pool::single("test").clock(&clock).on_outcome(move |end| {
+        ends.push((end.outcome, end.label.map(String::from), end.wait, end.run));
+    });
+    let (pool, gate) = (builder.build().unwrap(), Gate::default());
+    gate.occupy(&pool, 1);
+    pool.task()
+        .label("late")
+        .timeout(SECOND)
+        .execute(forbidden)
+        .unwrap();
+    clock.advance(SECOND);
+    assert_eq!(
+        log.await_events(1),
+        [(Outcome::Expired, Some("late".into()), SECOND, None)]
+    );
+    gate.open();
+    assert_eq!(
+        log.await_events(1),
+        [(Outcome::Completed, None, Duration::ZERO, Some(SECOND))]
+    );
+}
