@@ -110,7 +110,9 @@ fn too_few_threads(recent: &Recent, trouble: &Trouble) -> Option<String> {
     // Little's law.
     let needed = recent.rate(offered) * run.as_secs_f64();
     let is_behind = trouble.losses.total() > 0 || now.queued > recent.before.queued;
-    (is_behind && needed > now.thread_limit as f64 && !recent.had_spare_threads()).then(|| {
+    // Without a recent success, the run time may be left over from an outage.
+    let is_serving = recent.count(|stats| stats.completed) > 0;
+    (is_behind && is_serving && needed > now.thread_limit as f64 && !recent.had_spare_threads()).then(|| {
         let arrivals = counted(number(recent.rate(offered)), "task");
         let verdict = if now.thread_limit < now.max_threads && now.thread_limit_reason.is_some() {
             format!(
@@ -188,11 +190,14 @@ fn unused_threads(recent: &Recent) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+    use super::super::recent::failed;
     use super::*;
 
     /// 4 threads and 200 places that ran 100 tasks of `millis` each in 5 seconds.
     fn pool(millis: u64, change: impl FnOnce(&mut Stats)) -> Recent {
-        Recent::example(change).ran(100, 0, millis)
+        let mut recent = Recent::example(change).ran(100, 0, millis);
+        recent.now.completed = 100 - failed(&recent.now);
+        recent
     }
 
     fn advice(recent: &Recent) -> String {

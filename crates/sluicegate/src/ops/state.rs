@@ -74,9 +74,9 @@ fn load(now: &Stats) -> String {
 
 fn failures(recent: &Recent, trouble: &Trouble) -> String {
     let cause = cause(&trouble.failures, |failure| match failure {
-        Failure::Error => "they reported an error",
-        Failure::Panic => "they panicked",
-        Failure::TooSlow => "they ran past their deadline",
+        Failure::Error => "reported an error",
+        Failure::Panic => "panicked",
+        Failure::TooSlow => "timed out",
     });
     let (failed, ran) = (trouble.failures.total(), counted(trouble.ran, "task"));
     let more = match trouble.losses.total() {
@@ -91,16 +91,16 @@ fn failures(recent: &Recent, trouble: &Trouble) -> String {
 
 fn losses(recent: &Recent, trouble: &Trouble) -> String {
     let cause = cause(&trouble.losses, |loss| match loss {
-        Loss::Refused(Reason::Full) => "they were refused for lack of room",
+        Loss::Refused(Reason::Full) => "refused for lack of room",
         Loss::Refused(Reason::Overloaded) if !recent.had_spare_threads() => {
-            "they were refused to keep waits short"
+            "refused to keep waits short"
         }
-        Loss::Refused(Reason::NoThread) => "the operating system would not start a thread",
-        Loss::Refused(Reason::NoState) => "the pool had no worker state for them",
-        Loss::Refused(_) => "they were refused",
-        Loss::NoRoom => "they were dropped for lack of room",
-        Loss::WaitedTooLong => "they waited too long in the queue",
-        Loss::Abandoned => "their callers left before the answer",
+        Loss::Refused(Reason::NoThread) => "refused, as the system would not start a thread",
+        Loss::Refused(Reason::NoState) => "refused for lack of worker state",
+        Loss::Refused(_) => "refused",
+        Loss::NoRoom => "dropped for lack of room",
+        Loss::WaitedTooLong => "waited too long in the queue",
+        Loss::Abandoned => "abandoned by the caller",
     });
     let lost = trouble.losses.total();
     // A task that is lost now may have been offered earlier.
@@ -126,13 +126,9 @@ fn most_refused_key(recent: &Recent) -> Option<String> {
 
 /// The end of a sentence, which gives the commonest cause.
 fn cause<T: Copy>(causes: &Causes<T>, words: impl Fn(T) -> &'static str) -> String {
-    let joint = if causes.is_single() {
-        ":"
-    } else {
-        ", mostly as"
-    };
+    let mostly = if causes.is_single() { "" } else { "mostly " };
     let commonest = causes.commonest().map(words);
-    commonest.map_or(String::new(), |words| format!("{joint} {words}"))
+    commonest.map_or(String::new(), |words| format!(" ({mostly}{words})"))
 }
 
 fn strain(recent: &Recent, trouble: &Trouble) -> Option<String> {
@@ -230,14 +226,14 @@ mod tests {
 
     #[test]
     fn a_time_out_is_blamed_on_the_wait_or_the_run() {
-        assert_eq!(
-            state(pool(|now| now.timed_out = 9).ran(10, 990, 20)),
-            Overloaded
-        );
-        assert_eq!(
-            state(pool(|now| now.timed_out = 9).ran(10, 20, 990)),
-            Failing
-        );
+        let with = |completed, wait, run| {
+            let ended =
+                |now: &mut Stats| (now.completed, now.timed_out) = (completed, 10 - completed);
+            state(pool(ended).ran(10, wait, run))
+        };
+        assert_eq!(with(1, 990, 20), Overloaded);
+        assert_eq!(with(1, 20, 990), Failing);
+        assert_eq!(with(0, 990, 20), Failing);
     }
 
     #[test]
@@ -257,8 +253,8 @@ mod tests {
         let full = |now: &mut Stats| (now.expired, now.active, now.queued) = (1, 4, 200);
         assert_eq!(
             summary(pool(full).ran(7, 0, 1).refused(3, Reason::Full)),
-            "4 of 10 tasks in the last few seconds went unserved, mostly as they were refused for \
-             lack of room. 4 of 4 threads busy, 200 queued."
+            "4 of 10 tasks in the last few seconds went unserved (mostly refused for \
+             lack of room). 4 of 4 threads busy, 200 queued."
         );
         assert_eq!(
             summary(
@@ -266,7 +262,7 @@ mod tests {
                     .ran(7, 0, 1)
                     .refused(3, Reason::Full)
             ),
-            "6 of 7 tasks that ran in the last few seconds failed: they reported an error. \
+            "6 of 7 tasks that ran in the last few seconds failed (reported an error). \
              3 went unserved. 0 of 4 threads busy, 0 queued."
         );
     }

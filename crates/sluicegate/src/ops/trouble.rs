@@ -61,8 +61,11 @@ impl Trouble {
     pub(super) fn of(recent: &Recent) -> Self {
         let overdue = recent.running.iter().filter(|task| task.overdue).count() as u64;
         let late = recent.count(|stats| stats.timed_out) + overdue;
-        // A time-out is blamed on whichever took more of the time.
-        let (late_from_waiting, late_from_running) = if recent.waits().sum() > recent.runs().sum() {
+        // A time-out is blamed on whichever took more of the time. But if no task succeeds, the
+        // wait is only the effect of being behind tasks that hang.
+        let is_serving = recent.count(|stats| stats.completed) > 0;
+        let is_wait_to_blame = is_serving && recent.waits().sum() > recent.runs().sum();
+        let (late_from_waiting, late_from_running) = if is_wait_to_blame {
             (late, 0)
         } else {
             (0, late)

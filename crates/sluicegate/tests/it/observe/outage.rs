@@ -45,7 +45,7 @@ fn queries_that_fail_at_once_show_as_failing_until_the_database_is_back() {
 
     clients.queries_now(|| sluicegate::current().fail());
     browser.await_text(".state", "Failing");
-    browser.await_text(".summary", "they reported an error");
+    browser.await_text(".summary", "reported an error");
     browser.await_text(".advice", "such as a database");
     browser.await_that("document.title.startsWith('Failing: db')");
     browser.await_that("document.querySelector('[data-key=failed]').getBBox().height > 30");
