@@ -11,7 +11,7 @@ use crate::stats::labels::LabelId;
 use crate::task::cell::{AnyCell, Cell};
 use crate::task::context::Context;
 use crate::task::job::{self, Job, Work};
-use crate::task::{Class, Task};
+use crate::task::{Class, Extras, Task};
 use crate::time::{self, NEVER, Nanos};
 use std::any::TypeId;
 use std::sync::Arc;
@@ -40,22 +40,28 @@ impl Draft {
         let now = engine.settings.clock.now();
         let label = engine.labels.id(options.label.as_deref());
         let when_full = options.when_full.unwrap_or(engine.settings.when_full);
+        let step = request::with_current(|request| request.next_step(engine)).unwrap_or_default();
         let deadline = match via {
             Via::Reserve => NEVER,
-            _ => deadline(engine, &options, now),
+            Via::Spawn => deadline(engine, &options, now),
+            Via::Run => deadline(engine, &options, now).min(step.deadline.unwrap_or(NEVER)),
         };
+        let class = Class {
+            label,
+            has_deadline: deadline != NEVER,
+            may_be_abandoned: via == Via::Run,
+            waits_for_room: via == Via::Reserve || matches!(when_full, WhenFull::Wait(_)),
+            in_request: step.of.is_some(),
+            is_later_step: step.is_later,
+            ..Class::default()
+        };
+        let unlisted_label = options.label.filter(|_| label == LabelId::OTHER);
         let submission = Submission {
             now,
             deadline,
-            key: options.key,
-            priority: options.priority.unwrap_or_default(),
-            class: Class {
-                label,
-                has_deadline: deadline != NEVER,
-                may_be_abandoned: via == Via::Run,
-                waits_for_room: via == Via::Reserve || matches!(when_full, WhenFull::Wait(_)),
-                ..Class::default()
-            },
+            key: options.key.or(step.key),
+            priority: options.priority.unwrap_or(step.priority),
+            class,
             state,
             when_full,
             submitter: if via == Via::Spawn {
@@ -65,36 +71,18 @@ impl Draft {
             },
             place: None,
             resolves_if_closed: false,
-            opens_request: false,
-            extras: None,
+            opens_request: step.is_first_in_pool,
+            extras: (unlisted_label.is_some()).then(|| {
+                Box::new(Extras {
+                    unlisted_label,
+                    ..Extras::default()
+                })
+            }),
         };
-        let mut draft = Self {
+        Self {
             submission,
-            steps: None,
-        };
-        if label == LabelId::OTHER {
-            draft.submission.extras().unlisted_label = options.label;
+            steps: step.of,
         }
-        request::with_current(|request| {
-            draft.join(engine, request, via, options.priority.is_some())
-        });
-        draft
-    }
-
-    /// Makes the task a step of `request`.
-    fn join(&mut self, engine: &Engine, request: &request::Request, via: Via, has_priority: bool) {
-        let (task, steps) = (&mut self.submission, request.steps());
-        if let Some(deadline) = request.deadline.filter(|_| via == Via::Run) {
-            task.deadline = task.deadline.min(engine.settings.clock.moment(deadline));
-            task.class.has_deadline = true;
-        }
-        task.key = task.key.take().or_else(|| request.key.clone());
-        if !has_priority {
-            task.priority = request.priority;
-        }
-        task.class.in_request = true;
-        (task.class.is_later_step, task.opens_request) = steps.standing_with(engine);
-        self.steps = Some(Arc::clone(steps));
     }
 
     #[inline]

@@ -8,6 +8,7 @@ use crate::key::{Key, Priority};
 use crate::stats::Outcome;
 use crate::stats::labels::LabelId;
 use crate::task::cell::AnyCell;
+use crate::time::Nanos;
 use std::cell::RefCell;
 use std::fmt;
 use std::pin::Pin;
@@ -46,8 +47,8 @@ thread_local!(static CURRENT: RefCell<Option<Request>> = const { RefCell::new(No
 #[must_use = "it applies only to what runs in its `scope` or `enter`"]
 pub struct Request {
     pub(crate) deadline: Option<Instant>,
-    pub(super) key: Option<Key>,
-    pub(super) priority: Priority,
+    key: Option<Key>,
+    priority: Priority,
     steps: Arc<Steps>,
 }
 
@@ -105,6 +106,21 @@ impl Request {
         self.steps.lock().has_started()
     }
 
+    pub(super) fn next_step(&self, engine: &Engine) -> NextStep {
+        let mut record = self.steps.lock();
+        let is_admitted = record.visits(engine).next().is_some();
+        let is_first_in_pool = record.visits(engine).all(|it| it.first_step.is_none());
+        NextStep {
+            of: Some(Arc::clone(&self.steps)),
+            deadline: self.deadline.map(|at| engine.settings.clock.moment(at)),
+            key: self.key.clone(),
+            priority: self.priority,
+            is_later: is_admitted && record.has_started(),
+            is_first_in_pool,
+        }
+    }
+
+    #[cfg(feature = "tower")]
     pub(crate) fn steps(&self) -> &Arc<Steps> {
         &self.steps
     }
@@ -173,6 +189,18 @@ pub(crate) fn with_current<T>(look: impl FnOnce(&Request) -> T) -> Option<T> {
     (CURRENT.try_with(|current| current.borrow().as_ref().map(look))).ok()?
 }
 
+/// What a task takes from its request. The default is for a task outside any.
+#[derive(Default)]
+pub(super) struct NextStep {
+    pub(super) of: Option<Arc<Steps>>,
+    pub(super) deadline: Option<Nanos>,
+    pub(super) key: Option<Key>,
+    pub(super) priority: Priority,
+    /// The pool has admitted the request, and its work has begun.
+    pub(super) is_later: bool,
+    pub(super) is_first_in_pool: bool,
+}
+
 /// What a request has submitted so far.
 #[derive(Default)]
 pub(crate) struct Steps(Mutex<Record>);
@@ -212,14 +240,6 @@ impl Record {
 impl Steps {
     fn lock(&self) -> MutexGuard<'_, Record> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Whether a task for this pool is a later step, and whether it would be the first there.
-    pub(super) fn standing_with(&self, engine: &Engine) -> (bool, bool) {
-        let mut record = self.lock();
-        let is_admitted = record.visits(engine).next().is_some();
-        let is_first = record.visits(engine).all(|it| it.first_step.is_none());
-        (is_admitted && record.has_started(), is_first)
     }
 
     pub(super) fn checked_by(&self, engine: &Arc<Engine>) {
