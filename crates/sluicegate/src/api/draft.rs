@@ -85,7 +85,7 @@ impl Draft {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn capture_context(&mut self, engine: &Engine) {
         let (task, propagators) = (&mut self.submission, &engine.settings.propagators);
         if let Some(context) = Context::capture(propagators, &engine.hooks) {

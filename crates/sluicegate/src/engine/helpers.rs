@@ -4,7 +4,6 @@
 //! Any of these may block, so none waits behind another: a helper that takes one wakes or starts the
 //! next helper if more is left. Helpers start on first need, and end when they have been idle a while.
 
-use super::locked::Call;
 use super::{Engine, Locked, threads};
 use crate::panic::ignore_panic;
 use crate::queue::idle::Idle;
@@ -18,6 +17,9 @@ use std::time::Duration;
 /// Beyond this many helpers, only a waker gets a new one.
 const MOST: usize = 256;
 const KEEP_ALIVE: Duration = Duration::from_secs(1);
+
+/// User code other than a task. It must contain its own panics.
+pub(crate) type Call = Box<dyn FnOnce() + Send>;
 
 #[derive(Default)]
 pub(super) struct Helpers {
@@ -85,7 +87,7 @@ pub(super) fn wake_or_start_one(pool: &mut Locked<'_>) {
     } else if pool.helpers.threads == 0 {
         // To hold this thread up is better than a caller who is never woken.
         while let Some(code) = pool.helpers.pop() {
-            pool.after.calls.push(code);
+            pool.after.call(code);
         }
     }
 }

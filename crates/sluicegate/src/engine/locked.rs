@@ -1,15 +1,12 @@
 //! The guard on the pool's state. Dropping it does whatever the changes made under it call for.
 
+use super::after_unlock::AfterUnlock;
 use super::inbox::Inbox;
 use super::{Engine, State, helpers, shutdown, threads, timer, waiters};
 use crate::admission::gate::Phase;
-use crate::panic::ignore_panic;
-use crate::sync::parker::{Parker, Wakeup};
 use crate::sync::{self, MutexGuard, lock};
 use crate::time::{self, Nanos};
 use std::ops::{Deref, DerefMut};
-use std::sync::Arc;
-use std::task::Waker;
 
 /// The pool, standing still. By convention a guard is called `pool`.
 pub(super) struct Locked<'a> {
@@ -133,13 +130,8 @@ impl Drop for Locked<'_> {
         if self.needs_reconciling() {
             self.reconcile();
         }
-        let (helpers, after) = (&mut self.state.helpers, &mut self.after);
-        if !self.may_block {
-            after.wakers.drain(|waker| helpers.wake(waker));
-            after.calls.drain(|call| helpers.call(call));
-        } else if let Some(later) = after.wakers.rest.take() {
-            // The first waker may block, and must not keep other callers waiting.
-            later.into_iter().for_each(|waker| helpers.wake(waker));
+        if let Some(after) = &mut self.after.0 {
+            after.offload(&mut self.state.helpers, self.may_block);
         }
         if self.helpers.has_work() {
             helpers::wake_or_start_one(self);
@@ -163,90 +155,5 @@ impl DerefMut for Locked<'_> {
     #[inline]
     fn deref_mut(&mut self) -> &mut State {
         &mut self.state
-    }
-}
-
-/// User code other than a task or a waker. It must contain its own panics.
-pub(crate) type Call = Box<dyn FnOnce() + Send>;
-
-/// What must wait until the locks are free. Dropping it does it, in the order of its fields.
-#[derive(Default)]
-pub(super) struct AfterUnlock {
-    parkers: SmallList<Arc<Parker>>,
-    pub(super) wakers: SmallList<Waker>,
-    pub(super) calls: SmallList<Call>,
-}
-
-impl AfterUnlock {
-    #[inline]
-    pub(super) fn unpark(&mut self, parker: Arc<Parker>) {
-        self.parkers.push(parker);
-    }
-
-    #[inline]
-    pub(super) fn wake(&mut self, wakeup: Option<Wakeup>) {
-        match wakeup {
-            None => {}
-            Some(Wakeup::Thread(parker)) => self.unpark(parker),
-            Some(Wakeup::Future(waker)) => self.wakers.push(waker),
-        }
-    }
-
-    pub(super) fn call(&mut self, call: impl FnOnce() + Send + 'static) {
-        self.calls.push(Box::new(call));
-    }
-
-    #[inline]
-    pub(super) fn has_user_code(&self) -> bool {
-        self.wakers.first.is_some() || self.calls.first.is_some()
-    }
-}
-
-impl Drop for AfterUnlock {
-    #[inline]
-    fn drop(&mut self) {
-        self.parkers.drain(|parker| parker.unpark());
-        self.wakers.drain(|waker| _ = ignore_panic(|| waker.wake()));
-        self.calls.drain(|call| call());
-    }
-}
-
-/// A list that allocates only from its second item.
-pub(super) struct SmallList<T> {
-    first: Option<T>,
-    #[expect(
-        clippy::box_collection,
-        reason = "one word to set up and to check for each task"
-    )]
-    rest: Option<Box<Vec<T>>>,
-}
-
-impl<T> Default for SmallList<T> {
-    #[inline]
-    fn default() -> Self {
-        Self {
-            first: None,
-            rest: None,
-        }
-    }
-}
-
-impl<T> SmallList<T> {
-    #[inline]
-    pub(super) fn push(&mut self, item: T) {
-        match self.first {
-            None => self.first = Some(item),
-            Some(_) => self.rest.get_or_insert_default().push(item),
-        }
-    }
-
-    #[inline]
-    fn drain(&mut self, mut each: impl FnMut(T)) {
-        if let Some(first) = self.first.take() {
-            each(first);
-            if let Some(rest) = self.rest.take() {
-                rest.into_iter().for_each(each);
-            }
-        }
     }
 }

@@ -12,6 +12,7 @@
 //! 4. A change may call for a waiter to be served, or a thread to be started or woken. Dropping the
 //!    [`Locked`] guard sees to all of that, so no caller has to.
 
+mod after_unlock;
 mod cancel;
 #[cfg(feature = "rayon")]
 pub(crate) mod fork_join;

@@ -111,7 +111,7 @@ fn run(engine: &Engine, task: &mut QueuedTask) -> bool {
     true
 }
 
-#[inline]
+#[inline(always)]
 fn between_hooks(
     hooks: &Hooks,
     job: &mut Job,

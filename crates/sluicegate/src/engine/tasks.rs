@@ -31,8 +31,11 @@ pub(super) fn next(pool: &mut Locked<'_>) -> Option<TaskId> {
         if pool.queue.is_empty() {
             pool.drain_inbox();
         }
-        let id = pool.gate.next(pool.queue.first()?.0)?;
-        let task = pool.queue.get(id).expect("the gate knows the queue");
+        let (oldest, mut task) = pool.queue.first()?;
+        let id = pool.gate.next(oldest)?;
+        if id != oldest {
+            task = pool.queue.get(id).expect("the gate knows the queue");
+        }
         let time_left = time::time_left(pool.now, task.current_deadline());
         let waited = pool.now.saturating_sub(task.accepted_at);
         if !pool.gate.drops(task.class, waited, time_left) {

@@ -69,15 +69,14 @@ impl<T> Fifo<T> {
 
     #[inline]
     pub(crate) fn remove(&mut self, id: TaskId) -> Option<T> {
-        let item = match self.position(id)? {
-            0 => self.entries.pop_front()?.1?,
-            position => self.entries[position]
-                .1
-                .take()
-                .inspect(|_| self.holes += 1)?,
+        let item = if self.entries.front()?.0 == id {
+            self.entries.pop_front()?.1
+        } else {
+            let position = self.position(id)?;
+            self.entries[position].1.take().inspect(|_| self.holes += 1)
         };
         self.tidy();
-        Some(item)
+        item
     }
 
     /// The entries with an id above `id`, oldest first.
