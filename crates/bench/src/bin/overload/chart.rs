@@ -42,7 +42,7 @@ pub(crate) fn draw(results: &Results) -> Chart {
         title: "Goodput and p99 latency against offered load".into(),
         caption: format!(
             "{} workers, exponential run times of {} ms, callers who give up after {patience} ms. \
-             In brackets: how many of a burst of {BURST} are served.",
+             In brackets: served of a burst of {BURST}.",
             WORKERS[1],
             results.millis(1.0)
         ),
