@@ -18,8 +18,8 @@ fn main() -> Result<(), Error> {
 }
 
 fn growth() -> Result<(), Error> {
-    println!("R1. 2 threads, 4 at most, queue 3: threads, then the queue, then more threads");
-    let pool = Pool::fixed("r1", 2)
+    println!("1. 2 threads, 4 at most, queue 3: threads, then the queue, then more threads");
+    let pool = Pool::fixed("demo", 2)
         .max_threads(4)
         .queue_capacity(3)
         .build()?;
@@ -34,8 +34,8 @@ fn growth() -> Result<(), Error> {
 }
 
 fn bound() -> Result<(), Error> {
-    println!("R2. 2 threads, queue 3, 10 tasks: the pool takes threads + capacity");
-    let pool = Pool::fixed("r2", 2).queue_capacity(3).build()?;
+    println!("2. 2 threads, queue 3, 10 tasks: the pool takes threads + capacity");
+    let pool = Pool::fixed("demo", 2).queue_capacity(3).build()?;
     let gate = Gate::default();
     let tasks: Vec<_> = (0..10)
         .filter_map(|_| pool.spawn(gate.hold()).ok())
@@ -51,8 +51,8 @@ fn bound() -> Result<(), Error> {
 }
 
 fn unbounded() -> Result<(), Error> {
-    println!("R3. 2 threads, no bound, 1000 tasks: overload piles up unseen");
-    let pool = Pool::fixed("r3", 2).unbounded_queue().build()?;
+    println!("3. 2 threads, no bound, 1000 tasks: overload piles up unseen");
+    let pool = Pool::fixed("demo", 2).unbounded_queue().build()?;
     let gate = Gate::default();
     (0..1000).try_for_each(|_| pool.execute(gate.hold()))?;
     println!("  {}", describe(&pool));
@@ -60,8 +60,8 @@ fn unbounded() -> Result<(), Error> {
 }
 
 fn caller_runs() -> Result<(), Error> {
-    println!("R4. 1 thread, queue 1, caller-runs: what does not fit slows its submitter");
-    let pool = Pool::single("r4")
+    println!("4. 1 thread, queue 1, caller-runs: what does not fit slows its submitter");
+    let pool = Pool::single("demo")
         .queue_capacity(1)
         .when_full(WhenFull::CallerRuns)
         .build()?;
@@ -80,10 +80,10 @@ fn caller_runs() -> Result<(), Error> {
 
 fn growth_order() -> Result<(), Error> {
     println!(
-        "R5. 0 threads, 4 at most, no bound, 20 tasks: a queue that never fills adds no thread"
+        "5. 0 threads, 4 at most, no bound, 20 tasks: a queue that never fills adds no thread"
     );
     for growth in [Growth::QueueFirst, Growth::ThreadsFirst] {
-        let pool = Pool::fixed("r5", 0)
+        let pool = Pool::fixed("demo", 0)
             .max_threads(4)
             .unbounded_queue()
             .growth(growth)
@@ -97,9 +97,9 @@ fn growth_order() -> Result<(), Error> {
 
 fn pressure() -> Result<(), Error> {
     println!(
-        "R6. 4 threads, queue 10, a task of 120 ms every 20 ms: the queue warns before it refuses"
+        "6. 4 threads, queue 10, a task of 120 ms every 20 ms: the queue warns before it refuses"
     );
-    let pool = Pool::fixed("r6", 4).queue_capacity(10).build()?;
+    let pool = Pool::fixed("demo", 4).queue_capacity(10).build()?;
     for n in 1..=60 {
         // A refusal is counted in the stats.
         _ = pool.execute(|| thread::sleep(Duration::from_millis(120)));

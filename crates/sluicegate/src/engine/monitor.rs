@@ -176,7 +176,7 @@ fn log_overload(engine: &Engine, stats: &Stats, is_over: bool) {
 fn log_failures(engine: &Engine, stats: &Stats, episodes: &mut Episodes) {
     let sample = Sample {
         now: engine.settings.clock.now(),
-        lost: stats.failed,
+        lost: stats.failed + stats.timed_out + stats.panicked,
         is_full: false,
     };
     if let Some(Report {

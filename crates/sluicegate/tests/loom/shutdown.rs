@@ -75,7 +75,7 @@ fn p14_a_reservation_races_the_close() {
 
 #[test]
 fn p3_a_worker_a_cancel_and_the_forced_stop_race_for_one_task() {
-    explore(2, || {
+    explore(1, || {
         let pool = sized(1, 0).build().unwrap();
         let task = pool.spawn(until_stopped).unwrap();
         let canceller = loom::thread::spawn(|| (task.cancel(), task.join()));

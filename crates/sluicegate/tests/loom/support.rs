@@ -16,6 +16,18 @@ pub(crate) fn explore(preemptions: usize, model: impl Fn() + Send + Sync + 'stat
     builder.check(model);
 }
 
+/// As [`explore`], for a model that is not about the end of its pool. It returns the pool, which is
+/// then dropped in one order only.
+pub(crate) fn explore_while_open(
+    preemptions: usize,
+    model: impl Fn() -> Pool + Send + Sync + 'static,
+) {
+    explore(preemptions, move || {
+        let _pool = model();
+        loom::stop_exploring();
+    });
+}
+
 pub(crate) fn sized(threads: usize, capacity: usize) -> Builder {
     Pool::fixed("model", threads)
         .queue_capacity(capacity)

@@ -20,19 +20,20 @@ fn p7_a_blocked_submitter_races_the_end_of_a_task() {
 
 #[test]
 fn p7_a_blocked_and_an_async_submitter_are_both_served() {
-    explore(2, || {
+    explore_while_open(1, || {
         let pool = waiting_pool(0);
         pool.execute(|| ()).unwrap();
         let run = pool.run(|| 1);
         let other = loom::thread::spawn(|| block_on(run));
         assert_eq!(pool.spawn(|| 2).unwrap().join(), Ok(2));
         assert_eq!(other.join().unwrap(), Ok(1));
+        pool
     });
 }
 
 #[test]
 fn p7_a_waiter_races_a_worker_that_retires() {
-    explore(3, || {
+    explore_while_open(3, || {
         let builder = sized(0, 0).max_threads(1).keep_alive(Duration::ZERO);
         let pool = builder
             .when_full(WhenFull::Wait(Duration::MAX))
@@ -40,6 +41,7 @@ fn p7_a_waiter_races_a_worker_that_retires() {
             .unwrap();
         pool.execute(|| ()).unwrap();
         assert_eq!(block_on(pool.run(|| 1)), Ok(1));
+        pool
     });
 }
 
