@@ -20,7 +20,7 @@
 //!
 #![doc = include_str!("promises.md")]
 #![cfg_attr(docsrs, feature(doc_cfg))]
-#![warn(missing_debug_implementations)]
+#![warn(missing_debug_implementations, clippy::missing_errors_doc)]
 
 mod admission;
 mod api;
@@ -52,7 +52,7 @@ pub use api::{
     Resize, Resizer, ShutdownReport, TaskBuilder, Unstarted, current,
 };
 pub use batch::{Batch, BatchBuilder, BatchStream, NoSuccess};
-pub use error::{ConfigError, Error, Reason, Refusal, Refused, TaskError};
+pub use error::{ConfigError, Error, Reason, Refusal, Refused, StateError, TaskError};
 pub use key::{Key, Priority};
 pub use panic::Panic;
 pub use policy::{Admission, Growth, WhenFull};

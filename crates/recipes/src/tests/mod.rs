@@ -3,6 +3,7 @@ mod anyhow;
 mod grpc;
 mod metrics;
 mod opentelemetry;
+mod runtime;
 mod settings;
 
 use sluicegate::{Builder, Handle, ManualClock, Pool, Stats, Task};

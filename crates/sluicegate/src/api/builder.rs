@@ -8,9 +8,12 @@ use crate::task::context::Propagator;
 use crate::task::hooks::{Hooks, StateFactory};
 use crate::time::Clock;
 use crate::{
-    Admission, ConfigError, Growth, ManualClock, Panic, Pool, Refusal, TaskEnd, TaskInfo, WhenFull,
+    Admission, ConfigError, Growth, ManualClock, Panic, Pool, Refusal, StateError, TaskEnd,
+    TaskInfo, WhenFull,
 };
 use std::any::TypeId;
+use std::convert::Infallible;
+use std::error::Error;
 use std::fmt;
 use std::time::Duration;
 
@@ -222,6 +225,24 @@ impl Builder {
         self
     }
 
+    /// For tests under tokio's paused time: keeps that clock from advancing by itself while a task
+    /// is queued or running, as `spawn_blocking` does. Otherwise any time-out around a task fires at
+    /// once. Each task parks one of tokio's blocking threads. Needs the `tokio` feature.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// # tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap().block_on(async {
+    /// let pool = sluicegate::Pool::builder("db").hold_paused_time().build()?;
+    /// let task = pool.run(|| std::thread::sleep(Duration::from_millis(1)));
+    /// assert!(tokio::time::timeout(Duration::from_secs(30), task).await.is_ok());
+    /// # Ok::<(), sluicegate::Error>(()) }).unwrap();
+    /// ```
+    #[cfg(feature = "tokio")]
+    pub fn hold_paused_time(mut self) -> Self {
+        self.hooks.holds_paused_time = true;
+        self
+    }
+
     /// Gives each worker a value of its own, such as a connection, to lend to tasks submitted with
     /// [`spawn_with`](crate::TaskBuilder::spawn_with) and its siblings.
     ///
@@ -235,13 +256,36 @@ impl Builder {
     /// assert_eq!(count.join()?, 1);
     /// # Ok::<(), sluicegate::Error>(())
     /// ```
-    pub fn worker_state<S: 'static>(
+    pub fn worker_state<S: 'static>(self, build: impl Fn() -> S + Send + Sync + 'static) -> Self {
+        self.try_worker_state(move || Ok::<_, Infallible>(build()))
+    }
+
+    /// As [`worker_state`](Self::worker_state), for a value that can fail to build.
+    ///
+    /// A worker that has no state tries again for each task that needs it. If that fails, the task
+    /// does not start: it resolves as [`StateFailed`](crate::TaskError::StateFailed), or is logged if it
+    /// has no handle, and counts as [failed](crate::Stats::failed). With [`prestart`](Self::prestart),
+    /// the first failure fails [`build`](Self::build).
+    ///
+    /// ```
+    /// use sluicegate::{Pool, TaskError};
+    /// use std::fs::File;
+    ///
+    /// let pool = Pool::single("read").try_worker_state(|| File::open("/no/such/file")).build()?;
+    /// let error = pool.task().spawn_with(|file: &mut File| file.metadata())?.join().unwrap_err();
+    /// assert!(matches!(error, TaskError::StateFailed(_)) && !error.started());
+    /// # Ok::<(), sluicegate::Error>(())
+    /// ```
+    pub fn try_worker_state<S: 'static, E: Into<Box<dyn Error + Send + Sync>>>(
         mut self,
-        build: impl Fn() -> S + Send + Sync + 'static,
+        build: impl Fn() -> Result<S, E> + Send + Sync + 'static,
     ) -> Self {
         self.hooks.state = Some(StateFactory {
             type_id: TypeId::of::<S>(),
-            build: Box::new(move || Box::new(build())),
+            build: Box::new(move || match build() {
+                Ok(state) => Ok(Box::new(state)),
+                Err(cause) => Err(StateError::new(cause.into())),
+            }),
         });
         self
     }

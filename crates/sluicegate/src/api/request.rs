@@ -5,7 +5,6 @@
 
 use crate::engine::Engine;
 use crate::key::{Key, Priority};
-use crate::stats::Outcome;
 use crate::stats::labels::LabelId;
 use crate::task::cell::AnyCell;
 use crate::time::Nanos;
@@ -222,12 +221,11 @@ struct Visit {
 
 impl Record {
     fn has_started(&mut self) -> bool {
-        use Outcome::{Completed, Failed, Panicked, TimedOut};
         self.unresolved.retain(|cell| {
-            let outcome = cell.state.outcome();
-            self.is_known_started |=
-                matches!(outcome, Some(Completed | Failed | Panicked | TimedOut));
-            outcome.is_none()
+            // Read first, so that a task which resolves just now is not forgotten unseen.
+            let is_resolved = cell.state.is_resolved();
+            self.is_known_started |= cell.state.is_known_started();
+            !is_resolved
         });
         self.is_known_started || !self.unresolved.is_empty()
     }

@@ -47,6 +47,10 @@ impl TaskBuilder<'_> {
     }
 
     /// See [`Handle::spawn`].
+    ///
+    /// # Errors
+    ///
+    /// If the pool refuses the task.
     #[inline]
     pub fn spawn<F, T>(self, task: F) -> Result<Task<T>, Refused<F>>
     where
@@ -57,6 +61,10 @@ impl TaskBuilder<'_> {
     }
 
     /// See [`Handle::execute`].
+    ///
+    /// # Errors
+    ///
+    /// If the pool refuses the task.
     #[inline]
     pub fn execute<F>(self, task: F) -> Result<(), Refused<F>>
     where
@@ -79,6 +87,10 @@ impl TaskBuilder<'_> {
     }
 
     /// As [`spawn`](Self::spawn), lending the task its [worker's state](crate::Builder::worker_state).
+    ///
+    /// # Errors
+    ///
+    /// If the pool refuses the task, as it does if it has no state of that type.
     pub fn spawn_with<F, S, T>(self, task: F) -> Result<Task<T>, Refused<F>>
     where
         F: FnOnce(&mut S) -> T + Send + 'static,
@@ -89,6 +101,10 @@ impl TaskBuilder<'_> {
     }
 
     /// As [`execute`](Self::execute), lending the task its worker's state.
+    ///
+    /// # Errors
+    ///
+    /// If the pool refuses the task, as it does if it has no state of that type.
     pub fn execute_with<F, S>(self, task: F) -> Result<(), Refused<F>>
     where
         F: FnOnce(&mut S) + Send + 'static,
@@ -125,6 +141,10 @@ impl TaskBuilder<'_> {
     /// Asks whether [`run`](Self::run) would accept such a task just now, so that a request can be
     /// turned away before any effort is spent on it. A "no" counts as a refusal; a "yes" reserves
     /// nothing. Under a policy that waits, discards or evicts, only a closed pool says no.
+    ///
+    /// # Errors
+    ///
+    /// The refusal that such a task would get.
     pub fn check(self) -> Result<(), Refusal> {
         Draft::new(&self.pool.engine, self.options, None, Via::Run).check(&self.pool.engine)
     }

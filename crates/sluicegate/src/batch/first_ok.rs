@@ -29,6 +29,10 @@ impl<I: Iterator, T, E> Batch<I, Result<T, E>> {
     /// assert_eq!(number, Ok(42));
     /// # Ok::<(), sluicegate::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// If there were no items, or no task returned `Ok`.
     pub fn first_ok(mut self) -> Result<T, NoSuccess<E>> {
         self.tasks.forget_order();
         let mut failure = NoSuccess::Empty;
@@ -78,6 +82,10 @@ impl<I: Iterator, T, E> BatchStream<I, Result<T, E>> {
     /// assert_eq!(numbers.first_ok().await, Ok(42));
     /// # Ok::<(), sluicegate::Error>(()) }).unwrap();
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`Batch::first_ok`].
     pub async fn first_ok(mut self) -> Result<T, NoSuccess<E>> {
         self.batch.tasks.forget_order();
         let mut failure = NoSuccess::Empty;

@@ -85,9 +85,9 @@ fn start(engine: &Arc<Engine>, slot: Slot, member: ThreadBuilder) -> Option<Join
         hooks.call_each(&hooks.thread_stop, |hook| hook());
     });
     let complain = |error| {
-        let message =
-            format_args!("thread {name:?} did not start, so its tasks run slower: {error}");
-        engine.hooks.log_error(message);
+        engine.hooks.log_error(format_args!(
+            "thread {name:?} did not start, so its tasks run slower: {error}"
+        ));
     };
     started.map_err(complain).ok()
 }

@@ -2,7 +2,7 @@
 
 use super::running::Slot;
 use super::{Engine, Locked, join, local, tasks};
-use crate::error::TaskError;
+use crate::error::{StateError, TaskError};
 use crate::panic::{Panic, PanicSink, Payload};
 use crate::task::hooks::{Hooks, TaskHooks};
 use crate::task::job::{Job, WorkerState};
@@ -75,8 +75,10 @@ pub(super) fn on_caller(mut pool: Locked<'_>, mut task: QueuedTask) {
 pub(crate) fn outside_the_pool(engine: &Engine, mut task: QueuedTask, mut state: WorkerState<'_>) {
     let (hooks, mut result) = (&*engine.hooks, Ok(()));
     let mut context = task.extras.take().unwrap_or_default().context;
-    context.around(&engine.settings.propagators, hooks, &mut |installed| {
-        result = installed.and_then(|()| call(&mut task.job, state.take(), hooks));
+    task.runtime.around(hooks, || {
+        context.around(&engine.settings.propagators, hooks, &mut |installed| {
+            result = installed.and_then(|()| call(&mut task.job, state.take(), hooks));
+        });
     });
     drop(task);
     result.unwrap_or_else(|payload| resume_unwind(payload));
@@ -95,7 +97,8 @@ fn run(engine: &Engine, task: &mut QueuedTask) -> bool {
     let (hooks, mut panic) = (&*engine.hooks, None);
     let (job, needs_state) = (&mut task.job, task.needs_state);
     let listed = engine.labels.text(task.class.label);
-    match task.extras.as_deref_mut() {
+    let (runtime, extras) = (&task.runtime, task.extras.as_deref_mut());
+    runtime.around(hooks, || match extras {
         None => panic = between_hooks(hooks, job, needs_state, listed, Ok(())),
         Some(extras) => {
             let label = extras.unlisted_label.as_deref().or(listed);
@@ -103,7 +106,7 @@ fn run(engine: &Engine, task: &mut QueuedTask) -> bool {
                 panic = between_hooks(hooks, job, needs_state, label, installed);
             });
         }
-    }
+    });
     let Some(panic) = panic else { return false };
     // If no handle takes it, dropping it tells the panic hook (P9).
     let panic = panic.report_if_undelivered(engine.hooks.clone());
@@ -145,7 +148,10 @@ fn call_with_state(job: &mut Job, hooks: &Hooks) -> Result<(), Payload> {
     let mut state = local::lend_state();
     let caught = catch_unwind(AssertUnwindSafe(|| {
         if state.is_none() {
-            state = hooks.state.as_ref().map(|state| (state.build)());
+            match hooks.build_state() {
+                Ok(built) => state = built,
+                Err(error) => return fail_unstarted(job, error, hooks),
+            }
         }
         job.call(state.as_deref_mut(), hooks);
     }));
@@ -157,14 +163,28 @@ fn call_with_state(job: &mut Job, hooks: &Hooks) -> Result<(), Payload> {
     caught
 }
 
+/// Ends the current task without calling its closure.
+#[cold]
+fn fail_unstarted(job: &mut Job, error: StateError, hooks: &Hooks) {
+    if let Some(task) = local::current_task() {
+        task.cell.state.fail_unstarted();
+    }
+    if let Some(unheard) = job.store_error(TaskError::StateFailed(error)) {
+        let cause = unheard.to_string();
+        hooks.log_error(format_args!(
+            "a task that nobody joins did not start: {cause:?}"
+        ));
+    }
+}
+
 /// Builds this worker's state, if the pool has any, or says why that failed.
 pub(super) fn build_state(hooks: &Hooks) -> Result<(), String> {
-    let build = || hooks.state.as_ref().map(|state| (state.build)());
+    let build = || (hooks.build_state()).map_err(|error| error.get_ref().to_string());
     let state = catch_unwind(AssertUnwindSafe(build)).map_err(|payload| {
         let panic = Panic::new(payload, None);
         hooks.report(&panic);
         panic.message().to_owned()
-    })?;
+    })??;
     local::return_state(state);
     Ok(())
 }

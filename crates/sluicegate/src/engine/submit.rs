@@ -11,6 +11,7 @@ use crate::stats::Outcome;
 use crate::sync::lock;
 use crate::task::cell::AnyCell;
 use crate::task::job::Job;
+use crate::task::runtime::Runtime;
 use crate::task::{Class, Extras, QueuedTask, TaskId};
 use crate::time::{self, NEVER, Nanos};
 use std::any::TypeId;
@@ -85,6 +86,7 @@ impl Submission {
             deadline: self.deadline,
             class: self.class,
             needs_state: self.state.is_some(),
+            runtime: Runtime::current(),
             extras: self.extras.take(),
         }
     }
@@ -98,6 +100,11 @@ pub(crate) fn submit(
     task: &mut Submission,
     job: impl FnOnce() -> (Job, Option<AnyCell>),
 ) -> Result<(), Rejected> {
+    #[cfg(feature = "tokio")]
+    if engine.hooks.holds_paused_time && task.extras().on_end.is_none() {
+        // It is let go only after the caller is woken, or the clock could jump in between.
+        task.extras().on_end = Runtime::current().hold_paused_time();
+    }
     let mut inbox = lock(&engine.inbox);
     if inbox.allows(task) && engine.hooks.can_lend(task.state) {
         let sleeper = inbox.push(task.queued(job()));

@@ -1,8 +1,10 @@
 //! Everything that can go wrong: a setting, a submission or a task.
 
 mod convert;
+mod state;
 
 pub(crate) use convert::Cause;
+pub use state::StateError;
 
 use crate::panic::Panic;
 use std::fmt;
@@ -226,6 +228,8 @@ pub enum TaskError {
     Refused(Refusal),
     /// A task that holds its worker's state joined it, and it needs that state too.
     WouldDeadlock,
+    /// It needs the worker's state, which [could not be built](crate::Builder::try_worker_state).
+    StateFailed(StateError),
 }
 
 impl TaskError {
@@ -240,6 +244,7 @@ impl fmt::Display for TaskError {
         f.write_str(match self {
             Self::Panicked(panic) => return write!(f, "task panicked: {}", panic.message()),
             Self::Refused(refusal) => return refusal.fmt(f),
+            Self::StateFailed(error) => return error.fmt(f),
             Self::TimedOut => "task was still running at its deadline",
             Self::Cancelled => "task was cancelled before it started",
             Self::Discarded => "task was discarded because the pool is full",
@@ -257,6 +262,7 @@ impl std::error::Error for TaskError {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         match self {
             Self::Refused(refusal) => Some(refusal),
+            Self::StateFailed(error) => error.source(),
             _ => None,
         }
     }
@@ -343,7 +349,14 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match self {
+            Self::Task(error) => error.source(),
+            Self::Refused(_) | Self::Config(_) => None,
+        }
+    }
+}
 
 impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {

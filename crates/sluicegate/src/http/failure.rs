@@ -45,7 +45,8 @@ pub enum FailureKind {
     /// Status 503: the task was refused or dropped for load, or its time ran out in the queue. It did
     /// not run.
     Overloaded,
-    /// Status 503: the pool is shutting down or has no thread, or the task was cancelled. It did not run.
+    /// Status 503: the pool is shutting down, has no thread or cannot build its worker state, or the
+    /// task was cancelled. It did not run.
     Unavailable,
     /// Status 504: the task was running at its deadline, and may have had an effect.
     TimedOut,
@@ -78,7 +79,9 @@ impl FailureKind {
             Cause::Task(TaskError::Expired | TaskError::Discarded | TaskError::Evicted) => {
                 Self::Overloaded
             }
-            Cause::Task(TaskError::ShutDown | TaskError::Cancelled) => Self::Unavailable,
+            Cause::Task(TaskError::ShutDown | TaskError::Cancelled | TaskError::StateFailed(_)) => {
+                Self::Unavailable
+            }
             Cause::Task(TaskError::TimedOut) => Self::TimedOut,
             Cause::Task(_) | Cause::Config => Self::Internal,
         }

@@ -5,6 +5,7 @@ use super::cadence::{Cadence, Mode};
 use super::periodic::{Periodic, Routine, Settings};
 use crate::api::options::{Options, task_options};
 use crate::task::job;
+use crate::task::runtime::Runtime;
 use crate::{ConfigError, Error, time};
 use std::any::TypeId;
 use std::sync::Arc;
@@ -89,7 +90,11 @@ impl<'a> Every<'a> {
         /// The [time-out](crate::TaskBuilder::timeout) of each run, from when it is due.
     }
 
-    /// Starts the job. It fails if the period is zero, the scheduler is full or the pool is closed.
+    /// Starts the job.
+    ///
+    /// # Errors
+    ///
+    /// If the period is zero, the scheduler is full or the pool is closed.
     pub fn start<F>(self, mut job: F) -> Result<Periodic, Error>
     where
         F: FnMut() + Send + 'static,
@@ -113,6 +118,10 @@ impl<'a> Every<'a> {
     /// assert!(reports.iter().take(3).eq([1, 2, 3]));
     /// # Ok::<(), sluicegate::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for `start`, or if the pool has no state of that type.
     pub fn start_with<F, S>(self, mut job: F) -> Result<Periodic, Error>
     where
         F: FnMut(&mut S) + Send + 'static,
@@ -131,6 +140,7 @@ impl<'a> Every<'a> {
         let settings = Settings {
             options: self.options,
             state,
+            runtime: Runtime::current(),
             stop_on_panic: self.stop_on_panic,
         };
         let cadence = Cadence::new(self.mode, time::nanos(self.period), first);

@@ -97,11 +97,14 @@ impl Scheduler {
         }
     }
 
-    /// Submits `task` to the pool once `delay` has passed. It fails, handing the closure back, if
-    /// the scheduler is full or the pool is closed.
+    /// Submits `task` to the pool once `delay` has passed.
     ///
     /// If the pool has no room when the task is due, the handle resolves as
     /// [`Refused`](crate::TaskError::Refused). Cancelling before then drops the closure at once.
+    ///
+    /// # Errors
+    ///
+    /// If the scheduler is full or the pool is closed. The error hands the closure back.
     #[inline]
     pub fn after<F, T>(&self, delay: Duration, task: F) -> Result<Task<T>, Refused<F>>
     where

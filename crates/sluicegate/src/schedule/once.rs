@@ -14,6 +14,7 @@ use crate::task::cell::{AnyCell, Cell};
 use crate::task::context::Context;
 use crate::task::hooks::Hooks;
 use crate::task::job::{self, Job, Plain, Stateful, Work};
+use crate::task::runtime::Runtime;
 use crate::task::state::TaskState;
 use crate::task::{Cause, Owner};
 use crate::{Cancel, Reason, Refused, Task, TaskError};
@@ -48,6 +49,10 @@ impl Once<'_> {
     }
 
     /// See [`Scheduler::after`].
+    ///
+    /// # Errors
+    ///
+    /// If the scheduler is full or the pool is closed.
     #[inline]
     pub fn spawn<F, T>(self, task: F) -> Result<Task<T>, Refused<F>>
     where
@@ -69,6 +74,10 @@ impl Once<'_> {
     /// assert_eq!(rows.join()?, 2);
     /// # Ok::<(), sluicegate::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for `spawn`, or if the pool has no state of that type.
     pub fn spawn_with<F, S, T>(self, task: F) -> Result<Task<T>, Refused<F>>
     where
         F: FnOnce(&mut S) -> T + Send + 'static,
@@ -92,6 +101,7 @@ impl Once<'_> {
         let task = Delayed {
             job,
             cell: Arc::clone(&cell) as _,
+            runtime: Runtime::current(),
             terms: (!is_plain).then(|| Box::new((self.options, needs, context))),
         };
         let key = timers.arm(&mut state, due, Timer::Once(task));
@@ -106,9 +116,13 @@ impl Once<'_> {
 pub(super) struct Delayed {
     job: Job,
     cell: AnyCell,
-    /// Its options, the type of worker state that it needs, and its context. Most have none.
-    terms: Option<Box<(Options, Option<TypeId>, Option<Context>)>>,
+    runtime: Runtime,
+    /// Most tasks have none.
+    terms: Option<Box<Terms>>,
 }
+
+/// A task's options, the type of worker state that it needs, and its context.
+type Terms = (Options, Option<TypeId>, Option<Context>);
 
 impl Delayed {
     /// Offers the task to the pool. If it is refused, the caller must clean up after unlocking.
@@ -119,7 +133,9 @@ impl Delayed {
             draft.submission.extras().context = context;
         }
         state.stats.pending -= 1;
-        let sent = draft.send(&timers.engine, self, |task| (task.job, Some(task.cell)));
+        let sent = self.runtime.clone().around(&timers.engine.hooks, || {
+            draft.send(&timers.engine, self, |task| (task.job, Some(task.cell)))
+        });
         let Err((Rejected::Refused(refusal), mut task)) = sent else {
             state.stats.submitted += 1;
             return None;

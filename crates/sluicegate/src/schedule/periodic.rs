@@ -9,6 +9,7 @@ use crate::sync::{self, Condvar, Mutex, local, lock};
 use crate::task::cell::{self, AnyCell};
 use crate::task::hooks::Hooks;
 use crate::task::job::{Job, Run, WorkerState};
+use crate::task::runtime::Runtime;
 use crate::task::{Cause, Owner};
 use crate::time::Nanos;
 use crate::{Outcome, Reason, TaskError};
@@ -59,6 +60,7 @@ pub(super) type Routine = Box<dyn FnMut(WorkerState<'_>) + Send>;
 pub(super) struct Settings {
     pub(super) options: Options,
     pub(super) state: Option<TypeId>,
+    pub(super) runtime: Runtime,
     pub(super) stop_on_panic: bool,
 }
 
@@ -195,7 +197,8 @@ impl Periodic {
         self.arm(state, next.due);
     }
 
-    /// Offers the pool a run. A job outlives whatever started it, so it carries no context from there.
+    /// Offers the pool a run. A job outlives whatever started it, so it carries no context from
+    /// there, only the runtime.
     pub(super) fn submit(self, state: &mut State) -> Option<Cleanup> {
         let (timers, settings) = (Arc::clone(&self.0.timers), &self.0.settings);
         let mut draft = timers.draft(settings.options.clone(), settings.state);
@@ -205,7 +208,8 @@ impl Periodic {
         let cell = cell::detached();
         let make =
             |job| -> (Job, _) { (smallbox::smallbox!(OneRun(job)), Some(Arc::clone(&cell))) };
-        match draft.send(&timers.engine, self.clone(), make) {
+        let send = || draft.send(&timers.engine, self.clone(), make);
+        match settings.runtime.around(&timers.engine.hooks, send) {
             Err((Rejected::Refused(refusal), _)) if refusal.reason() == Reason::Closed => {
                 return Some(timers.end(state, Timer::Periodic(self), Ended::ShutDown));
             }
@@ -276,12 +280,14 @@ impl Run for OneRun {
         (lock(&self.0.0.routine).as_mut()).expect("a job that has ended is not run")(state);
     }
 
-    /// Only a panic comes here. Handing it back has it reported.
+    /// Handing the error back has it reported.
     fn store_error(&mut self, error: TaskError) -> Option<TaskError> {
-        let mut progress = lock(&self.0.0.progress);
-        progress.stats.panicked += 1;
-        if self.0.0.settings.stop_on_panic {
-            progress.must_end = Some(Ended::Panicked);
+        if matches!(error, TaskError::Panicked(_)) {
+            let mut progress = lock(&self.0.0.progress);
+            progress.stats.panicked += 1;
+            if self.0.0.settings.stop_on_panic {
+                progress.must_end = Some(Ended::Panicked);
+            }
         }
         Some(error)
     }

@@ -1,6 +1,6 @@
 //! The user's code that a pool runs besides tasks, and the one way to run it safely (P9).
 
-use crate::error::Refusal;
+use crate::error::{Refusal, StateError};
 use crate::panic::{Panic, PanicSink, ignore_panic};
 use crate::stats::Outcome;
 use std::any::{Any, TypeId};
@@ -12,6 +12,7 @@ use std::time::Duration;
 type List<F> = Vec<Box<F>>;
 pub(crate) type TaskHooks = List<dyn Fn(&TaskInfo<'_>) + Send + Sync>;
 type OutcomeHook = dyn Fn(&TaskEnd<'_>) + Send + Sync;
+type BuildState = dyn Fn() -> Result<Box<dyn Any>, StateError> + Send + Sync;
 type PanicHook = dyn Fn(&Panic) + Send + Sync;
 type RefusalHook = dyn Fn(Refusal, Option<&str>) + Send + Sync;
 
@@ -28,12 +29,14 @@ pub(crate) struct Hooks {
     pub(crate) refusal: List<RefusalHook>,
     pub(crate) terminated: List<dyn Fn() + Send + Sync>,
     pub(crate) state: Option<StateFactory>,
+    #[cfg(feature = "tokio")]
+    pub(crate) holds_paused_time: bool,
 }
 
 /// How to build a worker's state.
 pub(crate) struct StateFactory {
     pub(crate) type_id: TypeId,
-    pub(crate) build: Box<dyn Fn() -> Box<dyn Any> + Send + Sync>,
+    pub(crate) build: Box<BuildState>,
 }
 
 /// What the hooks before and after a task are told about it.
@@ -65,6 +68,11 @@ impl Hooks {
     #[inline]
     pub(crate) fn can_lend(&self, needed: Option<TypeId>) -> bool {
         needed.is_none() || needed == self.state.as_ref().map(|state| state.type_id)
+    }
+
+    /// A new state for this worker, if the pool has any. It unwinds if the user's closure does.
+    pub(crate) fn build_state(&self) -> Result<Option<Box<dyn Any>>, StateError> {
+        self.state.as_ref().map(|state| (state.build)()).transpose()
     }
 
     /// Runs user code. A panic in it is reported and goes no further.

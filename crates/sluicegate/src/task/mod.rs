@@ -7,6 +7,7 @@ mod handle;
 pub(crate) mod hooks;
 pub(crate) mod job;
 mod queued;
+pub(crate) mod runtime;
 pub(crate) mod state;
 pub(crate) mod stop_hooks;
 #[cfg(feature = "tracing")]

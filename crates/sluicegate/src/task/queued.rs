@@ -3,6 +3,7 @@
 use super::cell::AnyCell;
 use super::context::Context;
 use super::job::Job;
+use super::runtime::Runtime;
 use crate::key::Flow;
 use crate::stats::Outcome;
 use crate::stats::labels::LabelId;
@@ -25,6 +26,7 @@ pub(crate) struct QueuedTask {
     pub(crate) deadline: Nanos,
     pub(crate) class: Class,
     pub(crate) needs_state: bool,
+    pub(crate) runtime: Runtime,
     pub(crate) extras: Option<Box<Extras>>,
 }
 

@@ -7,6 +7,7 @@
 //! | [`stop`](TaskState::stop) | a cancel, the deadline, a forced shutdown | `COMMITTED` | `STOPPED` | `current()` tells the closure to stop |
 //! | [`commit`](TaskState::commit) | the closure | `STOPPED` | `COMMITTED` | nothing stops it or times it out (P8) |
 //! | [`fail`](TaskState::fail) | the closure | | `FAILED` | it is counted as failed |
+//! | [`fail_unstarted`](TaskState::fail_unstarted) | a worker that cannot build its state | | `FAILED`, `UNSTARTED` | its request may still be retried |
 //! | [`resolve`](TaskState::resolve) | the pool, under its lock | `RESOLVED` | `RESOLVED` and the outcome | the handle has exactly one answer (P3) |
 //! | [`watch`](TaskState::watch) | the handle, before it waits | | `WATCHED` | `resolve` knows to wake it |
 //! | [`detach`](TaskState::detach) | the handle, as it is dropped | | `DETACHED` | the worker drops the result |
@@ -30,6 +31,7 @@ const FAILED: u32 = 1 << 2;
 const RESOLVED: u32 = 1 << 3;
 const WATCHED: u32 = 1 << 4;
 const DETACHED: u32 = 1 << 5;
+const UNSTARTED: u32 = 1 << 6;
 /// The outcome's place in [`Outcome::ALL`] lies above the flags.
 const OUTCOME_SHIFT: u32 = 8;
 
@@ -93,6 +95,19 @@ impl TaskState {
 
     pub(crate) fn fail(&self) {
         self.set_unless(FAILED, 0);
+    }
+
+    pub(crate) fn fail_unstarted(&self) {
+        self.set_unless(FAILED | UNSTARTED, 0);
+    }
+
+    /// Whether the task is resolved, and its closure was called.
+    pub(crate) fn is_known_started(&self) -> bool {
+        use Outcome::{Completed, Failed, Panicked, TimedOut};
+        matches!(
+            self.outcome(),
+            Some(Completed | Failed | Panicked | TimedOut)
+        ) && !self.has(UNSTARTED)
     }
 
     /// Gives the task its outcome, unless it has one. The caller must wake whoever is returned.

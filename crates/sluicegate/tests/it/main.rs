@@ -25,9 +25,13 @@ mod policies;
 mod random;
 mod requests;
 mod resize;
+#[cfg(feature = "tokio")]
+mod runtime;
 mod schedule;
 mod schedule_over_time;
 mod settings;
 mod shutdown;
 mod support;
 mod waiting;
+mod watching;
+mod worker_state;
