@@ -6,105 +6,93 @@ use super::local::{self, Role};
 use super::running::Slot;
 use super::{Engine, Locked, run, tasks};
 use crate::error::TaskError;
-use crate::key::Flow;
 use crate::stats::Outcome;
 use crate::sync::parker::Parker;
-use crate::sync::thread;
+use crate::sync::thread::{self, ThreadId};
 use crate::task::TaskId;
 use crate::task::state::TaskState;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// The threads that wait in a join for a key that `max_per_key` limits.
+/// The threads that wait in a join from inside a task. Only a pool with `max_per_key` lists them.
 #[derive(Default)]
-pub(super) struct Joiners(Vec<Joiner>);
+pub(super) struct Joiners {
+    /// Those whose task must wait for its key. Each looks again whenever that may have changed.
+    for_keys: Vec<(Joiner, Arc<Parker>)>,
+    /// Those whose task has a thread, or needs nothing else.
+    for_results: Vec<Joiner>,
+}
 
+#[derive(Clone, Copy, PartialEq)]
 struct Joiner {
-    /// The flows of the tasks on its stack.
-    holds: Vec<Flow>,
-    wants: Flow,
-    parker: Arc<Parker>,
+    /// The tasks on this thread's stack keep their keys while it waits.
+    thread: ThreadId,
+    joins: TaskId,
 }
 
-impl Joiners {
-    /// Whether a thread that `holds` some keys would wait for ever for the key that it `wants`, of
-    /// which `limit` tasks may run at once.
-    fn would_deadlock(&self, holds: &[Flow], wants: Flow, limit: usize) -> bool {
-        let mut stuck: Vec<_> = self.0.iter().collect();
-        let is_all_held = |key: Flow, stuck: &[&Joiner]| {
-            let held = stuck.iter().flat_map(|joiner| &joiner.holds).chain(holds);
-            held.filter(|flow| flow.shares_key_with(key)).count() >= limit
-        };
-        // A joiner whose key will come free goes on, and in the end frees those that it holds.
-        while let Some(free) = stuck.iter().position(|it| !is_all_held(it.wants, &stuck)) {
-            stuck.swap_remove(free);
-        }
-        is_all_held(wants, &stuck)
-    }
-}
-
-/// Has each joiner look again, as a task has left the pool.
+/// Has each joiner that waits for a key look again.
 #[inline]
 pub(super) fn wake_joiners(pool: &mut Locked<'_>) {
-    while let Some(joiner) = pool.joiners.0.pop() {
-        pool.after.unpark(joiner.parker);
+    while let Some((_, parker)) = pool.joiners.for_keys.pop() {
+        pool.after.unpark(parker);
     }
 }
 
 /// Sees that `task` has left the queue, if this thread is one that the pool might need for it.
 #[inline]
 pub(super) fn run_inline(engine: &Engine, task: &TaskState) {
-    let (is_worker, slot) = (
-        local::role_in(engine) == Some(Role::Worker),
-        local::slot_in(engine),
-    );
+    let is_worker = local::role_in(engine) == Some(Role::Worker);
+    let slot = local::slot_in(engine);
     if is_worker || slot.is_some() {
-        while !advance(engine.lock(), task.id(), is_worker, slot) {}
+        while !task.is_resolved() && advance(engine.lock(), task, is_worker, slot).is_continue() {}
     }
 }
 
-/// Takes one step towards starting the task `id`, and says whether there is nothing more to do.
-fn advance(mut pool: Locked<'_>, id: TaskId, is_worker: bool, slot: Option<Slot>) -> bool {
-    let engine = pool.engine;
+/// Takes one step towards starting `task`.
+fn advance(
+    mut pool: Locked<'_>,
+    task: &TaskState,
+    is_worker: bool,
+    slot: Option<Slot>,
+) -> ControlFlow<()> {
+    let id = task.id();
     let Some(flow) = pool.queue.get(id).map(|task| task.class.flow) else {
-        return true;
+        await_result(pool, task, slot);
+        return ControlFlow::Break(());
     };
-    let may_start = |id| pool.gate.may_start_now(flow, Some(id));
     // An older task of its key may have to go first.
-    let older = pool
-        .gate
-        .oldest_of_key(flow)
-        .filter(|&older| may_start(older));
-    let next = if may_start(id) { Some(id) } else { older };
-    let holds = if next == Some(id) {
-        Vec::new()
-    } else {
-        flows_on_stack(&pool, slot)
-    };
-    let limit = pool.gate.max_per_key();
-    if next != Some(id) && pool.joiners.would_deadlock(&holds, flow, limit) {
-        return fail(pool, id, Outcome::Cancelled);
-    }
-    let Some(next) = next.filter(|_| is_worker) else {
-        if next == Some(id) {
-            return true;
+    let mut candidates = [Some(id), pool.gate.oldest_of_key(flow)]
+        .into_iter()
+        .flatten();
+    match candidates.find(|&it| pool.gate.may_start_now(flow, Some(it))) {
+        Some(next) if is_worker => run_here(pool, next, id),
+        Some(next) if next == id => {
+            await_result(pool, task, slot);
+            return ControlFlow::Break(());
         }
-        let parker = Parker::new();
-        let joiner = Joiner {
-            holds,
-            wants: flow,
-            parker: Arc::clone(&parker),
-        };
-        pool.joiners.0.push(joiner);
-        drop(pool);
-        parker.park(Duration::MAX);
-        return false;
-    };
-    let task = pool.queue.get(next).expect("it is queued");
+        _ => {
+            let joiner = Joiner::new(&pool, id, slot);
+            if would_deadlock(&pool, joiner) {
+                fail_as_deadlocked(pool, id);
+            } else {
+                let parker = Parker::new();
+                pool.joiners.for_keys.push((joiner, Arc::clone(&parker)));
+                drop(pool);
+                parker.park(Duration::MAX);
+            }
+        }
+    }
+    ControlFlow::Continue(())
+}
+
+/// Runs the queued task `next` on this worker, which joins the task `joined`.
+fn run_here(mut pool: Locked<'_>, next: TaskId, joined: TaskId) {
+    let (engine, task) = (pool.engine, pool.queue.get(next).expect("it is queued"));
     if task.current_deadline() <= pool.now {
-        fail(pool, next, Outcome::Expired);
+        remove(pool, next, Outcome::Expired);
     } else if task.needs_state && local::state_is_lent() {
-        return fail(pool, id, Outcome::Cancelled);
+        fail_as_deadlocked(pool, joined);
     } else {
         let slot = pool.running.acquire();
         let mut task = None;
@@ -113,34 +101,71 @@ fn advance(mut pool: Locked<'_>, id: TaskId, is_worker: bool, slot: Option<Slot>
         drop(pool);
         run::inline(engine, slot, task.expect("it has been started"));
     }
-    next == id
 }
 
-/// Removes a task that has expired, or else would deadlock.
-fn fail(mut pool: Locked<'_>, id: TaskId, outcome: Outcome) -> bool {
-    let engine = pool.engine;
-    if let Some(task) = pool
-        .queue
-        .get_mut(id)
-        .filter(|_| outcome != Outcome::Expired)
-    {
-        task.job.store_error(TaskError::WouldDeadlock);
+/// Under `max_per_key`, waits for `task` in view of the other joiners: it may in turn join a task
+/// that needs a key which this thread holds.
+fn await_result(mut pool: Locked<'_>, task: &TaskState, slot: Option<Slot>) {
+    if pool.gate.max_per_key().is_some() {
+        let (engine, joiner) = (pool.engine, Joiner::new(&pool, task.id(), slot));
+        pool.joiners.for_results.push(joiner);
+        wake_joiners(&mut pool);
+        drop(pool);
+        task.wait(Duration::MAX);
+        engine.lock().joiners.for_results.retain(|it| *it != joiner);
     }
-    let removed = tasks::remove(&mut pool, id, outcome);
+}
+
+impl Joiner {
+    /// A fork/join helper waits on behalf of the worker whose `slot` it has.
+    fn new(pool: &Locked<'_>, joins: TaskId, slot: Option<Slot>) -> Self {
+        let owner = pool.running.iter().find(|it| Some(it.0) == slot);
+        let thread = owner.map_or_else(|| thread::current().id(), |it| it.1.id());
+        Self { thread, joins }
+    }
+
+    /// Whether its task cannot end, or cannot have its key, before one of the `stuck` goes on.
+    fn waits_for(self, stuck: &[Joiner], pool: &Locked<'_>) -> bool {
+        let running = pool.running.iter();
+        let on_stuck_threads = running.filter(|it| stuck.iter().any(|by| by.thread == it.1.id()));
+        let mut tasks = on_stuck_threads.map(|(.., task)| task);
+        match pool.queue.get(self.joins) {
+            None => tasks.any(|task| task.id == self.joins && !task.has_timed_out()),
+            Some(queued) => {
+                let of_its_key =
+                    tasks.filter(|it| it.class.flow.shares_key_with(queued.class.flow));
+                pool.gate.max_per_key() == Some(of_its_key.count())
+            }
+        }
+    }
+}
+
+/// Whether `joiner` would wait for ever. It starts from all joiners, and strikes out each that waits
+/// for none of the rest.
+fn would_deadlock(pool: &Locked<'_>, joiner: Joiner) -> bool {
+    let Joiners {
+        for_keys,
+        for_results,
+    } = &pool.joiners;
+    let mut stuck: Vec<_> = for_keys.iter().map(|it| it.0).chain([joiner]).collect();
+    stuck.extend(for_results);
+    while let Some(free) = stuck.iter().position(|it| !it.waits_for(&stuck, pool)) {
+        stuck.swap_remove(free);
+    }
+    stuck.contains(&joiner)
+}
+
+/// The stats count such a task as cancelled.
+fn fail_as_deadlocked(mut pool: Locked<'_>, id: TaskId) {
+    let task = pool.queue.get_mut(id).expect("it is queued");
+    task.job.store_error(TaskError::WouldDeadlock);
+    remove(pool, id, Outcome::Cancelled);
+}
+
+fn remove(mut pool: Locked<'_>, id: TaskId, outcome: Outcome) {
+    let (engine, removed) = (pool.engine, tasks::remove(&mut pool, id, outcome));
     drop(pool);
     engine.hooks.drop_safely(removed);
-    true
-}
-
-/// The flows of the task in `slot`, and of those that it runs inside.
-fn flows_on_stack(pool: &Locked<'_>, slot: Option<Slot>) -> Vec<Flow> {
-    let owner = pool.running.iter().find(|it| Some(it.0) == slot);
-    let threads = [Some(thread::current().id()), owner.map(|it| it.1.id())];
-    let on_stack = pool
-        .running
-        .iter()
-        .filter(|it| threads.contains(&Some(it.1.id())));
-    on_stack.map(|(.., task)| task.class.flow).collect()
 }
 
 impl Engine {

@@ -33,8 +33,8 @@ type Line = (Option<Key>, Priority);
 pub(super) struct Waiters {
     all: BTreeMap<WaiterId, Waiter>,
     lines: HashMap<Line, BTreeSet<WaiterId>>,
-    /// The first of each line.
-    heads: BTreeSet<WaiterId>,
+    /// For each priority, the first of each line.
+    heads: [BTreeSet<WaiterId>; Priority::ALL.len()],
     /// Those for whom a place is reserved, and who have not yet come for it.
     granted: BTreeMap<WaiterId, Reserved>,
     /// A blocked waiter among those. The next is served only after it, to keep their tasks in order.
@@ -75,7 +75,7 @@ impl Waiters {
     fn insert(&mut self, id: WaiterId, waiter: Waiter) {
         let line = self.lines.entry(waiter.line.clone()).or_default();
         line.insert(id);
-        self.heads.extend(line.first());
+        self.heads[waiter.line.1 as usize].extend(line.first());
         self.all.insert(id, waiter);
     }
 
@@ -83,8 +83,9 @@ impl Waiters {
         let waiter = self.all.remove(&id)?;
         let line = self.lines.get_mut(&waiter.line).expect("it is in line");
         line.remove(&id);
-        self.heads.remove(&id);
-        self.heads.extend(line.first());
+        let heads = &mut self.heads[waiter.line.1 as usize];
+        heads.remove(&id);
+        heads.extend(line.first());
         if line.is_empty() {
             self.lines.remove(&waiter.line);
         }
@@ -96,20 +97,30 @@ impl Waiters {
 /// Gives free places to those who have waited longest, or turns all away if the pool has closed.
 #[inline]
 pub(super) fn serve(pool: &mut Locked<'_>) {
+    if !pool.waiters.all.is_empty() {
+        Priority::ALL
+            .into_iter()
+            .for_each(|priority| serve_at(pool, priority));
+    }
+}
+
+fn serve_at(pool: &mut Locked<'_>, priority: Priority) {
     let mut last = 0;
-    while !pool.waiters.all.is_empty()
-        && pool.waiters.waking.is_none()
-        && let Some(&id) = pool.waiters.heads.range(last + 1..).next()
+    while pool.waiters.waking.is_none()
+        && let Some(&id) = pool.waiters.heads[priority as usize]
+            .range(last + 1..)
+            .next()
     {
         last = id;
         pool.drain_inbox();
         let waiter = &pool.waiters.all[&id];
         let (mut class, time_left) = (waiter.class, time::time_left(pool.now, waiter.deadline));
-        let (key, priority) = waiter.line.clone();
+        let key = waiter.line.0.clone();
         class.flow = pool.flow(key.as_ref(), priority);
         match pool.gate.decide(class, time_left, 0) {
-            Verdict::Refuse(Reason::Full) => return,
-            Verdict::Refuse(Reason::Overloaded) => {}
+            // It may just have had its share. But if a key with no task gets no place, none does.
+            Verdict::Refuse(Reason::Overloaded) if pool.gate.has_tasks(class.flow) => {}
+            Verdict::Refuse(Reason::Overloaded | Reason::Full) => return,
             Verdict::Refuse(_) => dismiss(pool, id),
             Verdict::Accept | Verdict::Grow => {
                 let (wakeup, place) = (leave_line(pool, id), pool.gate.reserve(class));

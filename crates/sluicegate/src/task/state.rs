@@ -139,7 +139,7 @@ impl TaskState {
 
     /// Blocks until the task is resolved or `limit` has passed, and says which.
     #[inline]
-    pub(super) fn wait(&self, limit: Duration) -> bool {
+    pub(crate) fn wait(&self, limit: Duration) -> bool {
         let sleep = || {
             let parker = Parker::new();
             if !self.watch(Wakeup::Thread(Arc::clone(&parker))) {

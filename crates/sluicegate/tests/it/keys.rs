@@ -248,6 +248,20 @@ fn a_waiter_is_not_kept_behind_a_flooder_s_waiters() {
 }
 
 #[test]
+fn waiters_of_many_keys_are_served_in_order() {
+    let (pool, log) = (
+        untimed(sized(1, 32).when_full(WhenFull::Wait(Duration::MAX))),
+        Log::new(),
+    );
+    let gate = occupy_with(&pool, "gate");
+    let wait = |key| Polled::pending(pool.task().key(key).run(log.note(key)));
+    let waiting: Vec<_> = (0..3000).map(wait).collect();
+    gate.open();
+    waiting.into_iter().for_each(|run| run.finish().unwrap());
+    assert_eq!(log.take(), Vec::from_iter(0..3000));
+}
+
+#[test]
 fn one_key_cannot_reserve_every_place() {
     let pool = untimed(sized(1, 32));
     let mut waiters: Vec<_> = (0..50)
@@ -577,6 +591,29 @@ fn a_joiner_waits_for_its_own_key_while_another_of_its_tasks_can_end() {
     assert_eq!(parent.join_timeout(20 * MILLI), None);
     gate.open();
     assert_eq!(outcome(parent), Ok(Ok(1)));
+}
+
+#[test]
+fn joining_one_s_own_key_through_a_running_task_would_deadlock() {
+    for parent_waits_first in [false, true] {
+        let (pool, first, second) = (ordered(2, 10), Gate::default(), Gate::default());
+        let (handle, hold_parent, hold_child) = (pool.handle(), first.hold(), second.hold());
+        let parent = pool.task().key("k").spawn(move || {
+            let child = handle.clone().spawn(move || {
+                hold_child();
+                handle.task().key("k").spawn(forbidden).unwrap().join()
+            });
+            hold_parent();
+            child.unwrap().join()
+        });
+        let (mut parent, mut gates) = (parent.unwrap(), [second, first]);
+        gates.iter().for_each(|gate| gate.await_arrivals(1));
+        gates.rotate_left(usize::from(parent_waits_first));
+        gates[0].open();
+        assert_eq!(parent.join_timeout(10 * MILLI), None);
+        gates[1].open();
+        assert_eq!(outcome(parent), Ok(Ok(Err(TaskError::WouldDeadlock))));
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 use loom::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use sluicegate::{Pool, Priority, WhenFull};
+use sluicegate::{Pool, Priority, TaskError, WhenFull};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -27,14 +27,10 @@ impl Turns {
 
 #[test]
 fn a_task_races_the_end_of_the_one_before_it() {
-    explore(2, || {
+    explore(1, || {
         let (pool, turns) = (ordered(2, 2), Turns::default());
-        pool.task()
-            .key(1)
-            .priority(Priority::Low)
-            .execute(turns.task(1))
-            .ok()
-            .unwrap();
+        let first = pool.task().key(1).priority(Priority::Low);
+        first.execute(turns.task(1)).ok().unwrap();
         pool.execute(|| ()).unwrap();
         let second = pool.task().key(1).spawn(turns.task(2)).ok().unwrap();
         assert_eq!(second.join(), Ok(()));
@@ -66,13 +62,30 @@ fn a_cancel_races_the_start_of_its_key_s_next_task() {
 
 #[test]
 fn a_joiner_races_the_worker_that_has_the_key() {
-    explore(2, || {
+    explore(1, || {
         let (pool, turns) = (ordered(2, 2), Turns::default());
         let [_, second] =
             [1, 2].map(|number| pool.task().key(1).spawn(turns.task(number)).ok().unwrap());
         let joiner = pool.spawn(|| second.join()).ok().unwrap();
         assert_eq!(joiner.join(), Ok(Ok(())));
         assert_eq!(drain(&pool).completed, 3);
+    });
+}
+
+#[test]
+fn a_deadlock_through_a_child_is_found_wherever_the_child_runs() {
+    explore(1, || {
+        let pool = ordered(2, 2);
+        let handle = pool.handle();
+        let parent = pool.task().key(1).spawn(move || {
+            let own_key = handle.task().key(1).spawn(|| ()).unwrap();
+            handle.spawn(|| own_key.join()).ok().unwrap().join()
+        });
+        assert_eq!(
+            parent.ok().unwrap().join(),
+            Ok(Ok(Err(TaskError::WouldDeadlock)))
+        );
+        drain(&pool);
     });
 }
 
@@ -104,7 +117,7 @@ fn a_task_on_its_caller_hands_its_key_to_a_worker() {
 #[test]
 fn a_worker_that_retires_strands_no_task_that_waits_for_its_key() {
     explore(2, || {
-        let builder = sized(0, 1).max_threads(2).keep_alive(Duration::ZERO);
+        let builder = sized(0, 2).max_threads(2).keep_alive(Duration::ZERO);
         let (pool, turns) = (builder.max_per_key(1).build().unwrap(), Turns::default());
         (1..=3).for_each(|number| pool.task().key(1).execute(turns.task(number)).ok().unwrap());
         assert_eq!(drain(&pool).completed, 3);

@@ -143,6 +143,14 @@ impl Fair {
         let class = &level.heavy;
         let own = state.places().saturating_sub(self.about_to_start(pool));
         let flows = class.flows + usize::from(!state.heavy || state.ids.len() == 0);
+        // The last of the heavy flows' places are for a priority that has less than a third of them.
+        let of_all_priorities: usize = self.levels.iter().map(|level| level.heavy.queued).sum();
+        if of_all_priorities > class.queued
+            && class.queued > places / 3
+            && of_all_priorities > places - places / 8
+        {
+            return false;
+        }
         let workers = self.workers_for(pool, flows);
         let places = if self.is_crowded {
             places.div_ceil(4)

@@ -160,6 +160,19 @@ fn the_last_places_are_for_higher_priorities() {
 }
 
 #[test]
+fn a_flooding_priority_leaves_places_for_another() {
+    let mut rig = Rig::new(1, 1000, None);
+    let mut submit = |priority, count| {
+        (0..count)
+            .filter_map(|_| rig.ask(None, priority, PATIENT))
+            .count()
+    };
+    assert_eq!(submit(High, 100), 100);
+    submit(Low, 1000);
+    assert!(submit(High, 1000) > 50);
+}
+
+#[test]
 fn a_flooder_that_rests_is_forgiven() {
     let mut rig = Rig::new(2, 200, None);
     rig.submit(1, 1000);

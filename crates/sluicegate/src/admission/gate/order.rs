@@ -32,7 +32,7 @@ impl Gate {
     /// The task that a free worker should start, given the `oldest` that is queued.
     #[inline]
     pub(crate) fn next(&self, oldest: TaskId) -> Option<TaskId> {
-        if self.auto.is_some() && self.on_workers >= self.thread_limit() {
+        if self.is_at_automatic_limit() {
             return None;
         }
         match &self.fair {
@@ -53,7 +53,13 @@ impl Gate {
     /// Whether an idle worker would find a task.
     #[inline]
     pub(crate) fn has_work(&self) -> bool {
-        self.next(0).is_some() && self.queued() > 0
+        self.runnable() > 0 && !self.is_at_automatic_limit()
+    }
+
+    /// An automatic limit can be lower than the number of threads.
+    #[inline]
+    fn is_at_automatic_limit(&self) -> bool {
+        self.auto.is_some() && self.on_workers >= self.thread_limit()
     }
 
     /// Queued tasks that no idle or starting worker is on its way to.
@@ -104,13 +110,12 @@ impl Gate {
     }
 
     /// Whether `flow` has a task or a reservation. Always false in a plain pool.
-    #[expect(dead_code)]
     pub(crate) fn has_tasks(&self, flow: Flow) -> bool {
         self.fair.as_ref().is_some_and(|fair| fair.is_active(flow))
     }
 
-    pub(crate) fn max_per_key(&self) -> usize {
-        self.max_per_key.unwrap_or(usize::MAX)
+    pub(crate) fn max_per_key(&self) -> Option<usize> {
+        self.max_per_key
     }
 
     pub(crate) fn oldest_of_key(&self, flow: Flow) -> Option<TaskId> {

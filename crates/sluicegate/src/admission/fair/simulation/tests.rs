@@ -274,17 +274,24 @@ fn a_high_flood_leaves_the_others_their_share() {
 
 #[test]
 fn priorities_share_time_by_their_weights() {
-    for setup in setups(8, 8.0) {
-        let outcomes = simulate(
-            setup,
-            &Priority::ALL.map(|priority| Group::new(1, 1.5, 10.0).at(priority)),
-        );
-        for (outcome, weight) in outcomes.iter().zip([16.0, 4.0, 1.0]) {
-            let ratio = outcome.time / (weight / 21.0);
-            assert!(
-                (0.9..1.1).contains(&ratio),
-                "{ratio} of a weight of {weight}"
+    for callers in [Callers::SetDeadlines, Callers::Leave, Callers::SeemPatient] {
+        for loads in [[1.5, 1.5, 1.5], [1.5, 0.5, 0.2], [1.0, 3.0, 6.0]] {
+            let groups =
+                [0, 1, 2].map(|rank| Group::new(1, loads[rank], 10.0).at(Priority::ALL[rank]));
+            let outcomes = simulate(
+                Setup {
+                    callers,
+                    ..setups(8, 6.0)[0]
+                },
+                &groups,
             );
+            for (outcome, weight) in outcomes.iter().zip([16.0, 4.0, 1.0]) {
+                let ratio = outcome.time / (weight / 21.0);
+                assert!(
+                    (0.9..1.1).contains(&ratio),
+                    "{ratio} for {weight}, {callers:?}, {loads:?}"
+                );
+            }
         }
     }
 }
