@@ -10,7 +10,7 @@
 
 use axum::extract::{Path, State};
 use axum::{Router, routing::get};
-use sluicegate::{Admission, Error, Handle, Pool, ShutdownReport, http::ShedLayer};
+use sluicegate::{Error, Handle, Pool, ShutdownReport, http::ShedLayer};
 use std::time::Duration;
 use tokio::net::TcpListener;
 
@@ -29,8 +29,7 @@ async fn report(State(pool): State<Handle>, Path(pages): Path<u64>) -> Result<St
 type Exit<T = ShutdownReport> = Result<T, Box<dyn std::error::Error>>;
 
 async fn serve(listener: TcpListener, stop: impl Future<Output = ()> + Send + 'static) -> Exit {
-    let pool = Pool::fixed("reports", 4).queue_capacity(8);
-    let pool = pool.admission(Admission::Adaptive).build()?;
+    let pool = Pool::fixed("reports", 4).queue_capacity(8).build()?;
     let limit = Duration::from_secs(2);
     let app = Router::new()
         .route("/reports/{pages}", get(report))

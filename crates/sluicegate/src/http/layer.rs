@@ -10,8 +10,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 /// Answers 503 at once, without calling the inner service, when the pool would refuse the
-/// request's task. Each other call is a [`Request`], whose later steps are not refused for load
-/// short of the pool's hard bound. The [module](super) has an example.
+/// request's task. Each other call is a [`Request`](crate::Request), whose later steps are not
+/// refused for load short of the pool's hard bound. The [module](super) has an example.
 ///
 /// Each such answer counts as one refusal in the pool's stats. A pool whose
 /// [policy](crate::WhenFull) is to wait, discard or evict gets every request while it is open.

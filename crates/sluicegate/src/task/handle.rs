@@ -38,7 +38,7 @@ pub enum Cancel {
     Removed,
     /// The task is running and has been asked to stop. Joining gives its real result.
     Signalled,
-    /// The task has an outcome already, or has [committed](Current::commit).
+    /// The task has an outcome already, or has [committed](crate::Current::commit).
     TooLate,
 }
 
