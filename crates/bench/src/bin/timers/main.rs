@@ -10,13 +10,13 @@ use anyhow::{Context, Result, ensure};
 use sluicegate_bench::{Table, figure, hardware, interleave, median, percentile};
 
 use contestants::{Ours, Peer, Timers};
-use workloads::{Victim, churn, idle_wake_ups, lateness, lifetime_cpu, memory};
+use workloads::{churn, idle_wake_ups, lateness, lifetime_cpu, memory};
 
 const USAGE: &str = "\
 Usage: timers [OPTIONS]
 
   --only PART      One of: churn, cpu, lateness, idle, memory
-  --pending N      This many timers pending, instead of 1,000 and 1,000,000
+  --pending N      This many timers pending, instead of 1,000 and 100,000
   --rounds 5       Samples for each cell";
 
 const PARTS: [&str; 5] = ["churn", "cpu", "lateness", "idle", "memory"];
@@ -29,7 +29,7 @@ fn main() -> Result<()> {
     let memory_of: Option<String> = args.opt_value_from_str("--memory-of")?;
     let is_known = only.as_deref().is_none_or(|part| PARTS.contains(&part));
     ensure!(args.finish().is_empty() && is_known, USAGE);
-    let sizes = pending.map_or(vec![1_000, 1_000_000], |pending| vec![pending.get()]);
+    let sizes = pending.map_or(vec![1_000, 100_000], |pending| vec![pending.get()]);
 
     if let Some(name) = memory_of {
         let measure = if name == Ours::NAME {
@@ -79,20 +79,10 @@ fn measure(part: &str, pending: usize, rounds: usize) -> Result<Vec<(&'static st
         [0, 1].map(|who| median(&mut samples[who]))
     };
     Ok(match part {
-        "churn" => [
-            ("schedule + cancel it, ns", Victim::Newest),
-            ("schedule + cancel the oldest, ns", Victim::Oldest),
-            ("schedule + cancel any, ns", Victim::Any),
-        ]
-        .map(|(name, victim)| {
-            (
-                name,
-                medians(&|| churn::<Ours>(pending, victim), &|| {
-                    churn::<Peer>(pending, victim)
-                }),
-            )
-        })
-        .into(),
+        "churn" => vec![(
+            "schedule + cancel any, ns",
+            medians(&|| churn::<Ours>(pending), &|| churn::<Peer>(pending)),
+        )],
         "cpu" => vec![(
             "schedule + cancel it, CPU ns of all threads",
             medians(&|| lifetime_cpu::<Ours>(pending), &|| {
@@ -128,11 +118,7 @@ fn measure(part: &str, pending: usize, rounds: usize) -> Result<Vec<(&'static st
                 memory_apart(Ours::NAME, pending)?,
                 memory_apart(Peer::NAME, pending)?,
             );
-            let names = [
-                "resident MB, pending",
-                "resident MB, cancelled",
-                "resident MB, after 5 such waves",
-            ];
+            let names = ["resident MB, pending", "resident MB, after 5 such waves"];
             names
                 .into_iter()
                 .zip(ours.into_iter().zip(peer).map(Into::into))

@@ -13,18 +13,7 @@ use crate::contestants::Timers;
 
 /// No timer this far away falls due during a run.
 const FAR: Duration = Duration::from_secs(600);
-const PAIRS: usize = 500_000;
-
-/// Which timer is cancelled when a new one is set.
-#[derive(Clone, Copy)]
-pub(crate) enum Victim {
-    /// The new one; delays vary.
-    Newest,
-    /// All delays are equal, as with the time-outs of requests.
-    Oldest,
-    /// Delays vary.
-    Any,
-}
+const PAIRS: usize = 200_000;
 
 /// Sets a timer whose task captures one word, as nearly all do at least.
 fn set<T: Timers>(timers: &T, delay: Duration) -> T::Handle {
@@ -48,30 +37,22 @@ fn await_stillness() {
 }
 
 /// A scheduler that holds `pending` timers, and their handles.
-fn loaded<T: Timers>(pending: usize, mut delay: impl FnMut() -> Duration) -> (T, Vec<T::Handle>) {
+fn loaded<T: Timers>(pending: usize, rng: &mut Rng) -> (T, Vec<T::Handle>) {
     await_stillness();
     let timers = T::start();
-    let handles = (0..pending).map(|_| set(&timers, delay())).collect();
+    let handles = (0..pending).map(|_| set(&timers, far(rng))).collect();
     rest();
     (timers, handles)
 }
 
-/// The caller's nanoseconds to set one timer and cancel one.
-pub(crate) fn churn<T: Timers>(pending: usize, victim: Victim) -> f64 {
-    let (mut delays, mut victims) = (Rng::with_seed(1), Rng::with_seed(2));
-    let mut delay = || match victim {
-        Victim::Oldest => FAR,
-        _ => far(&mut delays),
-    };
-    let (timers, mut handles) = loaded::<T>(pending, &mut delay);
+/// The caller's nanoseconds to set one timer and cancel another, at random.
+pub(crate) fn churn<T: Timers>(pending: usize) -> f64 {
+    let mut rng = Rng::with_seed(1);
+    let (timers, mut handles) = loaded::<T>(pending, &mut rng);
     let began = Instant::now();
-    for oldest in (0..pending).cycle().take(PAIRS) {
-        let new = set(&timers, delay());
-        T::cancel(match victim {
-            Victim::Newest => new,
-            Victim::Oldest => std::mem::replace(&mut handles[oldest], new),
-            Victim::Any => std::mem::replace(&mut handles[victims.usize(..pending)], new),
-        });
+    for _ in 0..PAIRS {
+        let new = set(&timers, far(&mut rng));
+        T::cancel(std::mem::replace(&mut handles[rng.usize(..pending)], new));
     }
     began.elapsed().as_nanos() as f64 / PAIRS as f64
 }
@@ -81,7 +62,7 @@ pub(crate) fn churn<T: Timers>(pending: usize, victim: Victim) -> f64 {
 pub(crate) fn lifetime_cpu<T: Timers>(pending: usize) -> f64 {
     const DELAY: Duration = Duration::from_millis(100);
     let mut rng = Rng::with_seed(1);
-    let (timers, _handles) = loaded::<T>(pending, || far(&mut rng));
+    let (timers, _handles) = loaded::<T>(pending, &mut rng);
     let before = process_cpu();
     for _ in 0..PAIRS {
         T::cancel(set(&timers, DELAY));
@@ -98,7 +79,7 @@ pub(crate) fn lateness<T: Timers>(pending: usize) -> Vec<f64> {
     const SPAN: Duration = Duration::from_millis(300);
     const LEAD: Duration = Duration::from_millis(30);
     let mut rng = Rng::with_seed(1);
-    let (timers, _handles) = loaded::<T>(pending, || far(&mut rng));
+    let (timers, _handles) = loaded::<T>(pending, &mut rng);
     let (report, reports) = mpsc::sync_channel(PROBES);
     for _ in 0..PROBES {
         let (delay, report) = (LEAD + SPAN.mul_f64(rng.f64()), report.clone());
@@ -120,7 +101,7 @@ pub(crate) fn lateness<T: Timers>(pending: usize) -> Vec<f64> {
 /// How often the scheduler's threads wake in half a second in which nothing is due.
 pub(crate) fn idle_wake_ups<T: Timers>(pending: usize) -> f64 {
     let mut rng = Rng::with_seed(1);
-    let _loaded = loaded::<T>(pending, || far(&mut rng));
+    let _loaded = loaded::<T>(pending, &mut rng);
     let before = others_sleeps();
     sleep(Duration::from_millis(500));
     others_sleeps() - before
@@ -142,9 +123,9 @@ fn others_sleeps() -> f64 {
     })
 }
 
-/// The resident megabytes gained with `pending` timers, then with them cancelled, and then after four
-/// more such waves. It needs a process to itself.
-pub(crate) fn memory<T: Timers>(pending: usize) -> [f64; 3] {
+/// The resident megabytes gained with `pending` timers, and after five such waves have been set and
+/// cancelled. It needs a process to itself.
+pub(crate) fn memory<T: Timers>(pending: usize) -> [f64; 2] {
     let resident = || memory_stats::memory_stats().map_or(f64::NAN, |now| now.physical_mem as f64);
     let (timers, mut rng, before) = (T::start(), Rng::with_seed(1), resident());
     let mut wave = || {
@@ -153,6 +134,6 @@ pub(crate) fn memory<T: Timers>(pending: usize) -> [f64; 3] {
         handles.into_iter().for_each(T::cancel);
         [peak, resident()]
     };
-    let [[peak, cancelled], .., [_, at_last]] = [(); 5].map(|()| wave());
-    [peak, cancelled, at_last].map(|bytes| (bytes - before) / 1e6)
+    let [[peak, _], .., [_, at_last]] = [(); 5].map(|()| wave());
+    [peak, at_last].map(|bytes| (bytes - before) / 1e6)
 }
