@@ -14,12 +14,12 @@ use sluicegate_bench::{Filter, count, counts, hardware, most};
 use trial::{Match, Settings};
 
 const USAGE: &str = "\
-Floods a pool beside quiet callers, and prints a Markdown table. It takes under three minutes.
+Floods a pool beside quiet callers, and prints a Markdown table. It takes under two minutes.
 
 Usage: fairness [OPTIONS] [PARTS OF SCENES' NAMES]
 
   --workers 8,2    The sizes of pool
-  --seconds 40     The length of each trial; the first 40% is not measured
+  --seconds 30     The length of each trial; the first 40% is not measured
   --rate 100000    Trials run together up to this many requests a second; lower it if they are sent late
   --seed 1         Chooses the arrivals and run times
   --svg FILE       Also draw the quiet callers' success and p99 against the flooder's load
@@ -34,7 +34,7 @@ fn main() -> Result<()> {
     let sizes = counts(&mut arguments, "--workers", &[8, 2])?;
     let most_per_milli = count(&mut arguments, "--rate", 100_000)? as f64 / 1e3;
     let settings = Settings {
-        length: count(&mut arguments, "--seconds", 40)? as f64 * 1e3,
+        length: count(&mut arguments, "--seconds", 30)? as f64 * 1e3,
         seed: count(&mut arguments, "--seed", 1)? as u64,
     };
     let svg: Option<PathBuf> = arguments.opt_value_from_str("--svg")?;

@@ -30,7 +30,8 @@ impl Workload for Depth {
     }
 
     fn sample<P: Contestant>(self, size: Size, window: Duration) -> f64 {
-        let capacity = size.capacity + 2 * self.0;
+        // Ample, because one key's part of the queue must never run out while the workers are held.
+        let capacity = size.capacity + 16 * self.0;
         let size = Size { capacity, ..size };
         let pool = P::new(size).started(size);
         warmed(window, |window| self.measure(&pool, size, window))
