@@ -3,6 +3,7 @@
 
 mod admission;
 mod api;
+mod auto_threads;
 mod batch;
 mod blocking;
 mod bound;

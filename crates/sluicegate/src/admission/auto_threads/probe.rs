@@ -1,7 +1,7 @@
 //! Follows the knee closely, by trying a low and a high limit in turn.
 
 use super::Next;
-use super::history::{History, STRETCHED};
+use super::history::History;
 use super::limit::Limit;
 use super::sample::Sample;
 use super::search::Search;
@@ -22,8 +22,9 @@ const SETTLING: f64 = 0.2;
 /// At the maximum, a low window is pure loss, so only one in this many is low.
 const RARELY: f64 = 16.0;
 
-/// The [scaling](Trend::scaling) for which more threads are worth having.
-const WORTHWHILE: f64 = 0.17;
+/// The [scaling](Trend::scaling) for which more threads are worth having, while tasks cost no
+/// more than at best. It is low, since a thread too few loses more than a thread too many.
+const WORTHWHILE: f64 = 0.08;
 
 /// Alternates windows at the level and above it, and moves the level after each.
 ///
@@ -174,7 +175,7 @@ impl Probe {
         let congestion = history.congestion(&history.usual);
         let can_double = !self.is_at_max(limit) && !congestion.exceeds(1.2, 2.0);
         // Where throughput is flat, small steps take long to come down. Where it falls, they do not.
-        let is_flat = scaling > -0.25 && scaling + 2.5 * error < WORTHWHILE;
+        let is_flat = scaling > -0.25 && scaling + 2.5 * error < 0.17;
         if self.trend.pairs < 3 {
             None
         } else if step > 0.0 && can_double && scaling - 1.5 * error > 0.6 {
@@ -235,12 +236,8 @@ impl Probe {
 /// little of their share, and the pool would otherwise crowd them out.
 fn required_scaling(history: &History) -> f64 {
     let congestion = history.congestion(&history.usual).at_least(1.0);
-    let required = WORTHWHILE * (congestion / STRETCHED).max(1.0).powi(2);
-    let least = if history.cpu.is_saturated() {
-        2.0 * WORTHWHILE
-    } else {
-        0.0
-    };
+    let required = WORTHWHILE * congestion.max(1.0).powi(3);
+    let least = if history.cpu.is_saturated() { 0.3 } else { 0.0 };
     required.clamp(least, 0.8)
 }
 

@@ -224,7 +224,8 @@ fn judge_doubling(sample: &Sample, knee: f64, limit: &mut Limit, history: &mut H
     // A downstream that sheds load answers the extra threads quickly, with errors.
     let fails_more = sample.attempts_over(&history.best).exceeds(1.0, 3.0);
     if is_stretched || fails_more {
-        limit.move_to(knee, LimitReason::NoGain);
+        // The estimate is exact for a sharp knee, and low for a soft one.
+        limit.move_to((1.15 * knee).min(limit.level), LimitReason::NoGain);
         history.usual = history.best;
         return Next::Probe;
     }
