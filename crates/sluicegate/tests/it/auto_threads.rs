@@ -107,7 +107,7 @@ impl Rig {
         self.overload(|| self.pool.execute(self.sleep()).is_ok(), run_time)
     }
 
-    fn limit(&self) -> usize {
+    fn thread_limit(&self) -> usize {
         self.pool.stats().thread_limit
     }
 }
@@ -256,7 +256,7 @@ fn tasks_that_wait_for_their_key_draw_no_threads() {
         assert_eq!(rig.fill(1), 1);
         rig.wake_after(RUN);
     }
-    assert_eq!(rig.limit(), first_limit());
+    assert_eq!(rig.thread_limit(), first_limit());
 }
 
 #[test]
@@ -270,7 +270,7 @@ fn a_batch_keeps_up_with_the_limit() {
     let mut running = 0;
     while running < MAX {
         eventually("the batch filled the slots", || {
-            rig.fill(usize::MAX) >= rig.limit()
+            rig.fill(usize::MAX) >= rig.thread_limit()
         });
         running = rig.round(|_| RUN);
     }
@@ -313,7 +313,7 @@ fn resize_moves_the_maximum() {
     rig.overload_with_sleep(|_| RUN);
     for max in [5, MAX + 8] {
         rig.pool.resize().max_threads(max).apply().unwrap();
-        assert!(rig.limit() <= max);
+        assert!(rig.thread_limit() <= max);
         assert_eq!(rig.overload_with_sleep(|_| RUN).iter().max(), Some(&max));
         assert_eq!(
             rig.pool.stats().thread_limit_reason,

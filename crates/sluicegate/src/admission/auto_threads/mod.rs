@@ -32,7 +32,7 @@ use crate::time::{NEVER, Nanos};
 use history::History;
 use limit::Limit;
 use meter::{Meter, seconds};
-use probe::Probe;
+use probe::{NARROW, Probe, WIDE};
 use sample::Sample;
 use search::Search;
 use stall::Stall;
@@ -72,7 +72,10 @@ enum Mode {
 enum Next {
     Stay,
     Search(Search),
+    /// Probes from a level that a search has estimated.
     Probe,
+    /// Probes again after a false alarm.
+    Resume,
 }
 
 impl AutoThreads {
@@ -187,7 +190,8 @@ impl AutoThreads {
         match next {
             Next::Stay => {}
             Next::Search(search) => self.mode = Mode::Search(search),
-            Next::Probe => self.mode = Mode::Probe(Probe::new(wall, limit, history)),
+            Next::Probe => self.mode = Mode::Probe(Probe::new(wall, WIDE, limit, history)),
+            Next::Resume => self.mode = Mode::Probe(Probe::new(wall, NARROW, limit, history)),
         }
         self.meter.expect(history.response_time(&history.usual));
     }

@@ -9,8 +9,8 @@ use crate::LimitReason;
 
 /// The high limit over the low one. A wide swing is easier to measure, and a narrow one loses
 /// less throughput at a sharp peak.
-const WIDE: f64 = 1.4;
-const NARROW: f64 = 1.15;
+pub(super) const WIDE: f64 = 1.4;
+pub(super) const NARROW: f64 = 1.12;
 
 /// The least length of a window, in response times and in seconds.
 const WINDOW_RESPONSES: f64 = 8.0;
@@ -72,10 +72,10 @@ impl Trend {
 }
 
 impl Probe {
-    pub(super) fn new(wall: f64, limit: &mut Limit, history: &History) -> Self {
+    pub(super) fn new(wall: f64, swing: f64, limit: &mut Limit, history: &History) -> Self {
         let mut probe = Self {
             period: period(&history.usual, history),
-            swing: WIDE,
+            swing,
             window: Window::default(),
             previous: None,
             trend: Trend::default(),
@@ -91,13 +91,15 @@ impl Probe {
         limit: &mut Limit,
         history: &mut History,
     ) -> Next {
+        // A high window may meet a steep collapse. The step that follows deals with that.
+        let leeway = self.swing.powi(if self.is_at_max(limit) { 1 } else { 3 });
         let window = &mut self.window;
         let is_settled = wall - round.elapsed / 2.0 >= window.settled_at;
         if is_settled {
             window.sample.add(round);
         }
         let expected = if window.is_high || !is_settled {
-            self.swing
+            leeway
         } else {
             1.0
         };

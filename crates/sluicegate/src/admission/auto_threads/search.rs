@@ -172,16 +172,11 @@ impl Search {
             Step::Confirm {
                 suspect,
                 was_probing,
-            } => judge_slowdown(&sample, suspect, limit, history).map_or_else(
-                || {
-                    if was_probing {
-                        Next::Probe
-                    } else {
-                        Next::Search(Self::start())
-                    }
-                },
-                Next::Search,
-            ),
+            } => match judge_slowdown(&sample, suspect, limit, history) {
+                Some(search) => Next::Search(search),
+                None if was_probing => Next::Resume,
+                None => Next::Search(Self::start()),
+            },
             Step::Cut(cut) => judge_cut(&sample, &cut, limit, history),
         }
     }
