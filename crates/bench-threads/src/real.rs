@@ -46,9 +46,12 @@ impl Database {
             "CREATE TABLE accounts AS SELECT id, id % 100 AS balance FROM generate_series(0, 199999) id;
              CREATE TABLE branches AS SELECT id, 0::bigint AS total FROM generate_series(0, 9) id;
              ALTER TABLE accounts ADD PRIMARY KEY (id);
-             ALTER TABLE branches ADD PRIMARY KEY (id);
-             ANALYZE",
+             ALTER TABLE branches ADD PRIMARY KEY (id)",
         )?;
+        // Now, or the server would do them during the first trial.
+        for chore in ["VACUUM ANALYZE", "CHECKPOINT"] {
+            database.connect()?.batch_execute(chore)?;
+        }
         Ok(database)
     }
 

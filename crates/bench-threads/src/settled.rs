@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use fastrand::Rng;
-use sluicegate_bench::{Filter, Table, cores, least};
+use sluicegate_bench::{Filter, Table, cores, interleave, least};
 
 use crate::contestant::{Contestant, MAX};
 use crate::trial::{Played, Trial, play};
@@ -14,16 +14,20 @@ const PER_CPU: [usize; 4] = [2, 4, 6, 12];
 
 /// How long a trial lasts: in run times if it waits, and in seconds if it computes.
 const RUN_TIMES: f64 = 360.0;
-const SECONDS: f64 = 3.0;
+const SECONDS: f64 = 1.1;
+
+const ROUNDS: usize = 3;
 
 /// The part of a trial that is not measured.
 const WARM_UP: f64 = 0.4;
 
+/// A contestant, and whether its tasks have deadlines.
+type Entry = (Contestant, bool);
+
 /// What one trial gave.
 #[derive(Clone, Copy)]
 struct Score {
-    contestant: Contestant,
-    has_deadline: bool,
+    entry: Entry,
     throughput: f64,
     threads: f64,
 }
@@ -55,8 +59,7 @@ pub(crate) fn report(filter: &Filter, seed: u64) -> Result<()> {
         let (best, knee) = best_and_knee(&scores);
         for (has_deadline, table, rows) in &mut tables {
             let row = columns.map(|contestant| {
-                let is_it =
-                    |it: &&Score| (it.contestant, it.has_deadline) == (contestant, *has_deadline);
+                let is_it = |it: &&Score| it.entry == (contestant, *has_deadline);
                 let score = scores.iter().find(is_it).expect("each column was measured");
                 (100.0 * score.throughput / best, score.threads)
             });
@@ -90,7 +93,7 @@ fn best_and_knee(scores: &[Score]) -> (f64, f64) {
     let fixed = || {
         scores
             .iter()
-            .filter(|it| matches!(it.contestant, Contestant::Fixed(_)))
+            .filter(|it| matches!(it.entry.0, Contestant::Fixed(_)))
     };
     let best = fixed().map(|it| it.throughput).fold(0.0, f64::max);
     let near_best = fixed().filter(|it| it.throughput >= 0.97 * best);
@@ -100,46 +103,63 @@ fn best_and_knee(scores: &[Score]) -> (f64, f64) {
 /// Runs the columns with and without deadlines. The rest of the sweep runs without, since a
 /// deadline can only lower the reference.
 fn measure(workload: &Workload, columns: &[Contestant], seed: u64) -> Result<Vec<Score>> {
-    let (sweep, end) = match workload.computes {
-        true => (
-            PER_CPU.map(|each| each * cores()).to_vec(),
-            SECONDS / workload.unit.as_secs_f64(),
-        ),
-        false => (COUNTS.to_vec(), RUN_TIMES),
+    let sweep = match workload.computes {
+        true => PER_CPU.map(|each| each * cores()).to_vec(),
+        false => COUNTS.to_vec(),
     };
     let columns = columns.iter().flat_map(|&it| [(it, false), (it, true)]);
-    let entries = columns.chain(
-        sweep
-            .into_iter()
-            .map(|count| (Contestant::Fixed(count), false)),
-    );
-    let arrivals = workload.traffic.during(0.0..end, &mut Rng::with_seed(seed));
-    let mut trials = entries.map(|(contestant, has_deadline)| {
-        // Trials that take turns take long, and a few fixed threads settle at once.
-        let is_short = workload.computes && matches!(contestant, Contestant::Fixed(..MAX));
-        let end = if is_short { end / 2.0 } else { end };
-        let arrivals = arrivals.iter().copied().take_while(|it| it.due < end);
-        Trial {
-            contestant,
-            has_deadline,
-            replicas: workload.replicas,
-            ..Trial::auto(arrivals.collect(), (workload.job)(), end)
-        }
-    });
-
-    let score = |(trial, played): (&Trial, Played)| Score {
-        contestant: trial.contestant,
-        has_deadline: trial.has_deadline,
-        throughput: played.throughput(WARM_UP * trial.end..trial.end),
-        threads: played.threads(WARM_UP * trial.end..trial.end),
-    };
-    let at_once = if workload.computes { 1 } else { usize::MAX };
-    let mut scores = Vec::new();
-    loop {
-        let batch: Vec<_> = trials.by_ref().take(at_once).collect();
-        if batch.is_empty() {
-            return Ok(scores);
-        }
-        scores.extend(batch.iter().zip(play(&batch, workload.unit)?).map(score));
+    let sweep = sweep
+        .into_iter()
+        .map(|count| (Contestant::Fixed(count), false));
+    let entries: Vec<_> = columns.chain(sweep).collect();
+    match workload.computes {
+        true => in_turns(workload, &entries, seed),
+        false => together(workload, &entries, RUN_TIMES, seed),
     }
+}
+
+/// The machine's speed drifts, so each entry runs several times, and its median counts.
+fn in_turns(workload: &Workload, entries: &[Entry], seed: u64) -> Result<Vec<Score>> {
+    let run = |&entry: &Entry, seconds: f64| {
+        let end = seconds / workload.unit.as_secs_f64();
+        anyhow::Ok(together(workload, &[entry], end, seed)?[0])
+    };
+    let (crowded, others): (Vec<_>, Vec<_>) = entries
+        .iter()
+        .partition(|it| it.0 == Contestant::Fixed(MAX));
+    let rounds = interleave(ROUNDS, &others, |entry| match entry.0 {
+        // A fixed count has nothing to learn.
+        Contestant::Fixed(_) => run(entry, SECONDS / 2.0),
+        _ => run(entry, SECONDS),
+    });
+    let medians = rounds.into_iter().map(|scores| {
+        let mut scores = scores.into_iter().collect::<Result<Vec<_>>>()?;
+        scores.sort_by(|a, b| a.throughput.total_cmp(&b.throughput));
+        Ok(scores[ROUNDS / 2])
+    });
+    // With so many threads one task takes a second, so these get a single long trial.
+    let crowded = crowded
+        .iter()
+        .map(|entry| run(entry, SECONDS * ROUNDS as f64));
+    medians.chain(crowded).collect()
+}
+
+fn together(workload: &Workload, entries: &[Entry], end: f64, seed: u64) -> Result<Vec<Score>> {
+    let arrivals = workload.traffic.during(0.0..end, &mut Rng::with_seed(seed));
+    let trial = |&(contestant, has_deadline): &Entry| Trial {
+        contestant,
+        has_deadline,
+        replicas: workload.replicas,
+        ..Trial::auto(arrivals.clone(), (workload.job)(), end)
+    };
+    let played = play(
+        &entries.iter().map(trial).collect::<Vec<_>>(),
+        workload.unit,
+    )?;
+    let score = |(&entry, played): (&Entry, Played)| Score {
+        entry,
+        throughput: played.throughput(WARM_UP * end..end),
+        threads: played.threads(WARM_UP * end..end),
+    };
+    Ok(entries.iter().zip(played).map(score).collect())
 }
