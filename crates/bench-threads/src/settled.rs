@@ -124,7 +124,7 @@ fn in_turns(workload: &Workload, entries: &[Entry], seed: u64) -> Result<Vec<Sco
         let end = seconds / workload.unit.as_secs_f64();
         anyhow::Ok(together(workload, &[entry], end, seed)?[0])
     };
-    let (crowded, others): (Vec<_>, Vec<_>) = entries
+    let (crowded, others): (Vec<Entry>, Vec<Entry>) = entries
         .iter()
         .partition(|it| it.0 == Contestant::Fixed(MAX));
     let rounds = interleave(ROUNDS, &others, |entry| match entry.0 {

@@ -10,7 +10,7 @@ pub(super) const STRETCHED: f64 = 1.4;
 const KEEP: f64 = 0.8;
 
 /// A record low counts only if its variance is below this. Otherwise it may be luck.
-const TRUSTED: f64 = 1.0 / 40.0;
+const TRUSTED: f64 = 1.0 / 64.0;
 
 #[derive(Debug)]
 pub(super) struct History {
@@ -62,8 +62,12 @@ impl History {
         sample.variance(self.spread.at_least(sample))
     }
 
-    pub(super) fn response_time(&self, sample: &Sample) -> Option<f64> {
-        (sample.ended() > 0.0).then(|| sample.response_time(self.spread))
+    /// The seconds that the pool takes to show the effect of a new limit, if that is known.
+    pub(super) fn response_time(&self) -> Option<f64> {
+        let known = [&self.usual, &self.best]
+            .into_iter()
+            .find(|sample| sample.ended() > 0.0);
+        known.map(|sample| sample.response_time(self.spread))
     }
 
     /// Adds a sample that was taken at the level.

@@ -193,6 +193,6 @@ impl AutoThreads {
             Next::Probe => self.mode = Mode::Probe(Probe::new(wall, WIDE, limit, history)),
             Next::Resume => self.mode = Mode::Probe(Probe::new(wall, NARROW, limit, history)),
         }
-        self.meter.expect(history.response_time(&history.usual));
+        self.meter.expect(history.response_time());
     }
 }

@@ -74,7 +74,7 @@ impl Trend {
 impl Probe {
     pub(super) fn new(wall: f64, swing: f64, limit: &mut Limit, history: &History) -> Self {
         let mut probe = Self {
-            period: period(&history.usual, history),
+            period: period(history),
             swing,
             window: Window::default(),
             previous: None,
@@ -117,7 +117,7 @@ impl Probe {
             return Next::Search(search);
         }
         if self.window.is_high || !self.window.sample.is_busy() {
-            self.period = period(&history.usual, history).min(2.0 * self.period);
+            self.period = period(history).min(2.0 * self.period);
         }
         self.open_window(wall, limit);
         Next::Stay
@@ -205,8 +205,10 @@ impl Probe {
         }
         let more_throughput = more_threads - stretch.log;
         let required = required_scaling(history);
-        // One half when each window is worth 128 tasks of exponential run time.
-        let trust = 1.0 / (1.0 + 64.0 * stretch.variance);
+        // The first pairs count for more, as a search leaves only a rough level. In the end, trust
+        // is one half when each window is worth 128 tasks of exponential run time.
+        let caution = (16.0 + 8.0 * f64::from(self.trend.pairs)).min(64.0);
+        let trust = 1.0 / (1.0 + caution * stretch.variance);
         let step = (0.7 * trust * (more_throughput - required * more_threads)).clamp(-0.25, 0.25);
         let reason = if step > 0.0 {
             LimitReason::Gain
@@ -243,7 +245,7 @@ fn required_scaling(history: &History) -> f64 {
     required.clamp(least, 0.8)
 }
 
-fn period(usual: &Sample, history: &History) -> f64 {
-    let seconds = WINDOW_RESPONSES * history.response_time(usual).unwrap_or(0.0);
+fn period(history: &History) -> f64 {
+    let seconds = WINDOW_RESPONSES * history.response_time().unwrap_or(0.0);
     seconds.max(WINDOW_SECONDS).log2().ceil().exp2()
 }

@@ -184,7 +184,7 @@ impl Search {
     fn has_enough(&self, limit: &Limit, history: &History) -> bool {
         // As a number of tasks of exponential run time. Few threads take long to gather evidence,
         // and a wrong step among few does little harm.
-        let enough = (2.0 * limit.current as f64).clamp(8.0, 48.0);
+        let enough = (3.0 * limit.current as f64).clamp(8.0, 48.0);
         let sample = &self.sample;
         let is_precise = history.variance(sample) <= 1.0 / enough;
         let all_fail = !sample.any_succeeded() && sample.ended() >= enough;
@@ -221,7 +221,8 @@ fn judge_doubling(sample: &Sample, knee: f64, limit: &mut Limit, history: &mut H
     if is_stretched || fails_more {
         // The estimate is exact for a sharp knee, and low for a soft one.
         limit.move_to((1.15 * knee).min(limit.level), LimitReason::NoGain);
-        history.usual = history.best;
+        // Nothing is known of the new level, and the tasks still to end would pass for a slowdown.
+        history.usual = Sample::default();
         return Next::Probe;
     }
     if !stretch.exceeds(1.0, 1.5) {
