@@ -33,12 +33,7 @@ pub(crate) fn report(seed: u64, chart: Option<&Path>) -> Result<()> {
         let mut delays: Vec<_> = played.iter().map(delay).collect();
         let band = format!("{:.0} to {:.0}", threads.start, threads.end);
         let (middle, slowest) = (median(&mut delays), most(delays.iter().copied()));
-        table.row([
-            name.into(),
-            band,
-            format!("{middle:.0}"),
-            format!("{slowest:.0}"),
-        ]);
+        table.row([name.into(), band, run_times(middle), run_times(slowest)]);
     };
 
     let cold = repeat(rng, Traffic::poisson(300.0, Constant), 70.0, sleep);
@@ -81,6 +76,13 @@ pub(crate) fn report(seed: u64, chart: Option<&Path>) -> Result<()> {
         fs::write(path, draw(&shifting[0]).to_string())?;
     }
     Ok(())
+}
+
+fn run_times(delay: f64) -> String {
+    match delay.is_finite() {
+        true => format!("{delay:.0}"),
+        false => "never".into(),
+    }
 }
 
 fn servers_at(time: f64) -> usize {

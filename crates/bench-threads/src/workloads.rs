@@ -1,4 +1,4 @@
-//! The steady workloads. Each offers more than can be served.
+//! The steady workloads. All but the first offer more than can be served.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -61,7 +61,7 @@ pub(crate) const ALL: &[(&str, Make)] = &[
         }))
     }),
     ("PostgreSQL", postgresql),
-    // These two were not run until the controller's constants were fixed.
+    // The controller was not tuned on these two.
     ("Held out: two services, clumps", || {
         let mut workload = waiting(
             44.0,
