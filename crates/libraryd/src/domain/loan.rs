@@ -59,6 +59,7 @@ pub(crate) struct AuditEntry {
     pub(crate) at: Timestamp,
     pub(crate) action: Action,
     pub(crate) loan_id: i64,
+    pub(crate) member_id: i64,
     /// The request that did it. No request makes a loan overdue.
     pub(crate) request_id: Option<String>,
 }

@@ -83,7 +83,10 @@ impl Header {
         for line in 1..=MAX_HEADER_LINE {
             for separator in SEPARATORS {
                 let header = Self::read(text, line, start, separator, mappings);
-                if header.merit() > best.as_ref().map_or((false, 0), Self::merit) {
+                if best
+                    .as_ref()
+                    .map_or(header.merit().1 > 0, |best| header.beats(best))
+                {
                     if let Some(first) = best.filter(|best| best.has_rows_before(start, text)) {
                         return Err(Error::TwoHeaders(first.line, line));
                     }
@@ -198,6 +201,13 @@ impl Header {
         let is_text = |byte: &u8| !byte.is_ascii_whitespace() && !SEPARATORS.contains(byte);
         let between = text.get(self.end..start).unwrap_or_default();
         matches!(self.merit(), (true, 2..)) && between.iter().any(is_text)
+    }
+
+    /// Of two readings of one line, the one with more cells wins a tie. As a single cell,
+    /// `Title (main),Shelf` would pass for a title with a remark.
+    fn beats(&self, other: &Self) -> bool {
+        let is_finer = self.line == other.line && self.shape.columns > other.shape.columns;
+        self.merit() > other.merit() || self.merit() == other.merit() && is_finer
     }
 
     /// Whether it has a title, and how many columns it names. A line without a title is of use only

@@ -84,6 +84,13 @@ fn layout_does_not_change_the_result() {
     ] {
         assert_eq!(read(file), [DUNE], "{file}");
     }
+    for file in [
+        "Title (main),Shelf\nKim,4",
+        "Title;\nKim;",
+        "Book,Title\n7,Kim",
+    ] {
+        assert_eq!(read(file), ["Kim||||1"], "{file}");
+    }
     assert_eq!(read("Title\nI, Robot\n"), ["I, Robot||||1"]);
     assert_eq!(
         read("title,name,year,date\n,Ann,,2020\nKim,Ann,,2020"),

@@ -10,7 +10,7 @@ use crate::domain::{Page, Paging};
 
 impl Record for AuditEntry {
     const TABLE: &str = "audit";
-    const COLUMNS: &str = "id, at, action, loan_id, request_id";
+    const COLUMNS: &str = "id, at, action, loan_id, (SELECT member_id FROM loans WHERE loans.id = loan_id), request_id";
 }
 
 impl FromRow for AuditEntry {
@@ -20,6 +20,7 @@ impl FromRow for AuditEntry {
             at: row.take(),
             action: row.take(),
             loan_id: row.take(),
+            member_id: row.take(),
             request_id: row.take(),
         }
     }

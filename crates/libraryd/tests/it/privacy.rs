@@ -63,6 +63,10 @@ fn an_erased_member_is_gone_and_the_history_stays(db: &TestDatabase) {
         api.column("/api/audit?loanId=1", "action"),
         json!(["borrow", "return"])
     );
+    assert_eq!(
+        api.column("/api/audit", "memberId"),
+        json!([member, member])
+    );
     assert_eq!(api.column("/api/members", "id"), json!([other]));
     assert_eq!(api.get("/api/members").expect(200)["total"], 1);
     assert_eq!(api.column("/api/members?q=ada", "id"), json!([]));

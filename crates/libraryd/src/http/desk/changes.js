@@ -73,7 +73,10 @@ export class Notice {
     this.echo = echo;
     /** @param {string} why */
     this.onWait = (why) => {
-      this.#show("waiting", `${doing}: ${why}.`);
+      const text = `${doing}: ${why}.`;
+      // Said again, it would be read out again, and its button would lose the cursor.
+      if (this.#text.textContent === text) return;
+      this.#show("waiting", text);
       this.#item.append(button("Stop", () => this.#stop.abort()));
     };
     this.#show("waiting", `${doing}…`);

@@ -35,7 +35,7 @@ impl Cluster {
             "--no-locale",
         ];
         succeed(cluster.run("initdb", &init));
-        cluster.configure("listen_addresses = '127.0.0.1'\nunix_socket_directories = ''\nfsync = off\nshared_buffers = 16MB");
+        cluster.configure("listen_addresses = '127.0.0.1'\nunix_socket_directories = ''\nfsync = off\nshared_buffers = 16MB\npassword_encryption = 'scram-sha-256'");
         // Below the ports that the system hands out, so it is still free after a restart.
         for _ in 0..10 {
             cluster.port = fastrand::u16(15_000..30_000);
