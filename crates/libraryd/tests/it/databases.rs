@@ -26,25 +26,32 @@ fn postgres_commits_that_wait_for_a_standby_take_no_more_backends_and_are_never_
     let settings = [("REQUEST_TIMEOUT", "300ms"), ("DB_CONNECTIONS", "5")];
     let api = Server::start(&db, &settings);
     require_standby(&db);
-    let (sql, mut unknown) = (db.sql(), 0);
+    let (sql, mut unknown) = (db.sql(), Vec::new());
+    let enrol = |key: usize| api.enrol("A").key(&key.to_string()).send();
     // Enough unanswered COMMITs to pass the limit, if each left its backend behind.
-    while unknown < 12 {
-        for reply in race(3, |n| api.enrol("A").key(&format!("{n}")).send()) {
+    for round in (0..).map(|round| 3 * round) {
+        for (key, reply) in (round..).zip(race(3, |n| enrol(round + n))) {
             assert_eq!(reply.status, 503, "{reply:?}");
-            unknown += usize::from(reply.outcome() == "E_OUTCOME_UNKNOWN");
+            unknown.extend((reply.outcome() == "E_OUTCOME_UNKNOWN").then_some(key));
         }
         let backends = sql.count("pg_stat_activity WHERE application_name = 'libraryd'");
         assert!(backends <= 5 + 4, "{backends} backends");
+        if unknown.len() >= 12 {
+            break;
+        }
+        assert!(round < 300, "writes no longer reach their COMMIT");
+    }
+    // The first is committed on the primary by now, which a retry must not pass off as confirmed.
+    for _ in 0..4 {
+        assert_eq!(enrol(unknown[0]).status, 503);
     }
 
     sql.run("ALTER SYSTEM RESET synchronous_standby_names");
     sql.run("SELECT pg_reload_conf()");
-    for n in 0..3 {
-        eventually("it writes", || {
-            api.enrol("A").key(&format!("{n}")).send().status == 201
-        });
+    for &key in &unknown {
+        eventually("it writes", || enrol(key).status == 201);
     }
-    assert_eq!(sql.count("members"), 3);
+    assert_eq!(sql.count("members") as usize, unknown.len());
 }
 
 #[test]
