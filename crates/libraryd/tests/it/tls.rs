@@ -97,7 +97,11 @@ fn postgres_certificates_are_checked_as_far_as_sslmode_says() {
             format!("sslmode=verify-ca&{right}.missing"),
             "cannot read sslrootcert",
         ),
-        ("localhost", "sslmode=disable".into(), "no encryption"),
+        (
+            "localhost",
+            "sslmode=disable".into(),
+            "no pg_hba.conf entry",
+        ),
     ] {
         let said = refusal(url("hunter2", host, &query));
         assert!(said.contains(reason), "{query}: {said}");
