@@ -75,7 +75,7 @@ pub(crate) fn call_each(engine: &Engine, calls: Vec<Call>) {
 /// Sees that some helper is on its way to the work that there is.
 pub(super) fn wake_or_start_one(pool: &mut Locked<'_>) {
     let helpers = &mut pool.helpers;
-    if let Some(sleeper) = helpers.idle.wake_one() {
+    if let Some(sleeper) = helpers.idle.wake_one(1) {
         return pool.after.unpark(sleeper);
     }
     if helpers.idle.has_searcher() || (helpers.threads >= MOST && helpers.wakers.is_empty()) {

@@ -47,7 +47,7 @@ impl Inbox {
         self.allowance.tasks -= 1;
         let id = self.assign_id(&task);
         self.tasks.push(id, task);
-        self.idle.wake_one()
+        self.idle.wake_one(self.tasks.len())
     }
 
     #[inline]

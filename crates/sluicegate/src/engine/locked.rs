@@ -64,6 +64,15 @@ impl<'a> Locked<'a> {
         self.inbox();
     }
 
+    /// Wakes a worker if a task could start, and too few are on their way for so many `tasks`.
+    pub(super) fn wake_worker_for(&mut self, tasks: usize) {
+        if self.gate.has_work()
+            && let Some(sleeper) = self.inbox().idle.wake_one(tasks)
+        {
+            self.after.unpark(sleeper);
+        }
+    }
+
     pub(super) fn wake_all_workers(&mut self) {
         let sleepers: Vec<_> = self.inbox().idle.wake_all().collect();
         sleepers.into_iter().for_each(|it| self.after.unpark(it));
@@ -92,11 +101,7 @@ impl<'a> Locked<'a> {
             timer::watch_delivery(self);
         }
         // The wake-up rule of `queue::idle`.
-        if self.gate.has_work()
-            && let Some(sleeper) = self.inbox().idle.wake_one()
-        {
-            self.after.unpark(sleeper);
-        }
+        self.wake_worker_for(1);
         let next_change = self.gate.next_change();
         if next_change < self.timer.alarm() && timer::start(self).is_ok() {
             timer::wake_by(self, next_change);

@@ -21,6 +21,7 @@ pub(super) fn enqueue(pool: &mut Locked<'_>, task: QueuedTask) -> TaskId {
     pool.gate.accepted(id, task.class, time_left);
     timer::watch_queued(pool, &task);
     pool.queue.push(id, task);
+    pool.wake_worker_for(pool.queue.len());
     id
 }
 

@@ -7,7 +7,11 @@
 //! Only three steps could break it, and each is taken under the lock that guards this struct.
 //! Queueing a task, and a searcher turning busy or leaving, are both followed by [`Idle::wake_one`]
 //! if a task could start. And a thread falls asleep only having seen none. So one task wakes one
-//! thread, and a burst wakes them one after another.
+//! thread, and in a burst each thread that wakes wakes the next.
+
+/// A second task wakes a second thread at once, so that it need not wait for two wake-ups in a row.
+/// For each further one, the submitter would pay a system call that a woken thread can make.
+const MOST_SEARCHING: usize = 2;
 
 /// The idle threads. `W` is the means to wake one.
 pub(crate) struct Idle<W> {
@@ -29,10 +33,10 @@ impl<W> Default for Idle<W> {
 }
 
 impl<W> Idle<W> {
-    /// The thread to wake, given that a task could start.
+    /// The thread to wake, given that so many `tasks` could start.
     #[inline]
-    pub(crate) fn wake_one(&mut self) -> Option<W> {
-        if self.searching > 0 {
+    pub(crate) fn wake_one(&mut self, tasks: usize) -> Option<W> {
+        if self.searching >= tasks.min(MOST_SEARCHING) {
             return None;
         }
         let sleeper = self.spinner.take().or_else(|| self.sleepers.pop())?;
@@ -94,20 +98,27 @@ mod tests {
     fn the_spinner_is_woken_first_and_then_the_newest_one_at_a_time() {
         let mut idle = sleepers(3);
         for thread in [0, 2, 1] {
-            assert_eq!((idle.wake_one(), idle.wake_one()), (Some(thread), None));
+            assert_eq!((idle.wake_one(1), idle.wake_one(1)), (Some(thread), None));
             idle.leave(|&it| it == thread);
         }
-        assert_eq!(idle.wake_one(), None);
+        assert_eq!(idle.wake_one(1), None);
+    }
+
+    #[test]
+    fn a_burst_wakes_two_at_once() {
+        let mut idle = sleepers(4);
+        let woken = [1, 2, 3].map(|tasks| idle.wake_one(tasks));
+        assert_eq!(woken, [Some(0), Some(3), None]);
     }
 
     #[test]
     fn a_sleeper_that_wakes_by_itself_is_not_mistaken_for_the_woken_one() {
         let mut idle = sleepers(3);
-        assert_eq!(idle.wake_one(), Some(0));
+        assert_eq!(idle.wake_one(1), Some(0));
         idle.leave(|&it| it == 2);
-        assert_eq!(idle.wake_one(), None);
+        assert_eq!(idle.wake_one(1), None);
         idle.leave(|&it| it == 0);
-        assert_eq!(idle.wake_one(), Some(1));
+        assert_eq!(idle.wake_one(1), Some(1));
     }
 
     #[test]
@@ -116,8 +127,8 @@ mod tests {
         assert_eq!(idle.wake_all().count(), 2);
         idle.leave(|&it| it == 0);
         idle.sleep(0);
-        assert_eq!(idle.wake_one(), None);
+        assert_eq!(idle.wake_one(1), None);
         idle.leave(|&it| it == 1);
-        assert_eq!(idle.wake_one(), Some(0));
+        assert_eq!(idle.wake_one(1), Some(0));
     }
 }

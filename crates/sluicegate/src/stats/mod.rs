@@ -65,7 +65,8 @@ pub struct Stats {
     pub admission: Admission,
     /// The setting [`timeout`](crate::Builder::timeout).
     pub timeout: Option<Duration>,
-    /// The queue limit now in force for a task with the pool's own time-out; at most `capacity`.
+    /// The queue limit now in force for a task with the pool's own time-out. It is at most `capacity`,
+    /// plus the threads that an automatic limit leaves unused. Keys and priorities have limits of their own.
     pub limit: usize,
 
     /// Tasks accepted since the pool was built.
