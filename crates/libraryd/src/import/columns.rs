@@ -5,7 +5,7 @@ use std::str::FromStr;
 use clap::ValueEnum;
 use memchr::memchr2;
 
-use super::names::{Field, Known};
+use super::names::{Field, Known, heads_people};
 use super::rows::{self, Shape};
 use super::{Error, cells};
 use crate::domain::fold;
@@ -79,10 +79,13 @@ impl Header {
     /// will not do: it may be the caption of the list.
     pub(super) fn find(text: &[u8], mappings: &[Mapping]) -> Result<Option<Self>, Error> {
         let mut best: Option<Self> = None;
-        let mut start = 0;
+        let (mut start, mut people) = (0, None);
         for line in 1..=MAX_HEADER_LINE {
             for separator in SEPARATORS {
                 let header = Self::read(text, line, start, separator, mappings);
+                if heads_people(&header.names) {
+                    people.get_or_insert_with(|| (line, shortened(&header.names)));
+                }
                 if best
                     .as_ref()
                     .map_or(header.merit().1 > 0, |best| header.beats(best))
@@ -97,6 +100,11 @@ impl Header {
                 break;
             };
             start += len + 1 + usize::from(text[start + len..].starts_with(b"\r\n"));
+        }
+        // With no other field of a book, "Title" may be a caption, or Mr and Mrs.
+        let is_weak = |best: &Self| best.merit() == (true, 1) && mappings.is_empty();
+        if let Some((line, names)) = people.filter(|_| best.as_ref().is_some_and(is_weak)) {
+            return Err(Error::NoTitleColumn { line, names });
         }
         let mut wanted = mappings.iter().filter(|mapping| !mapping.header.is_empty());
         let names = best.as_ref().map_or(&[][..], |best| &best.names);
@@ -162,6 +170,10 @@ impl Header {
         if self.holding(Field::Title).next().is_none() {
             let (line, names) = (self.line, shortened(&self.names));
             return Err(Error::NoTitleColumn { line, names });
+        }
+        let titles = Vec::from_iter(self.holding(Field::Title).map(|column| fold(&column.name)));
+        if let Some(pair) = titles.windows(2).find(|pair| pair[0] == pair[1]) {
+            return Err(Error::TwoTitles(pair[0].clone()));
         }
         if let [first, second, ..] = Vec::from_iter(self.holding(Field::Copies))[..] {
             return Err(Error::TwoCounts(first.name.clone(), second.name.clone()));

@@ -48,6 +48,11 @@ pub enum Error {
         "both {0:?} and {1:?} may be the number of copies; choose one with --column copies=HEADER"
     )]
     TwoCounts(String, String),
+    /// Two columns have the same name for the title, as when two lists stand side by side.
+    #[error(
+        "two columns are called {0:?}: put lists that are side by side one below the other, or rename a column"
+    )]
+    TwoTitles(String),
     /// A workbook cannot be read, or it is not clear which sheet is meant.
     #[error("{0}")]
     Workbook(String),

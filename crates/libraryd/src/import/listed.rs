@@ -50,9 +50,11 @@ impl Listed {
         let (book, more) = (&mut self.book, other.book);
         let authors = book.author.as_deref().zip(more.author.as_deref());
         let doubt = if authors.is_some_and(|(a, b)| a != b && fold(a) != fold(b)) {
-            Some("has the same ISBN and title but another author")
+            Some(
+                "has the same ISBN and title but another author; one author and the earliest year are kept",
+            )
         } else if book.year.zip(more.year).is_some_and(|(a, b)| a != b) {
-            Some("has the same ISBN and title but another year")
+            Some("has the same ISBN and title but another year; the earliest is kept")
         } else if book.isbn.is_none() && self.details.ignored != other.details.ignored {
             Some(
                 "differs only in an ignored column; if that tells books apart, map it with --column",

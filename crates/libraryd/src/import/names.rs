@@ -131,14 +131,11 @@ impl Known {
     /// Whether the rest of the header shows that a vague name means its field.
     pub(super) fn is_settled_by(&self, header: &[String], has_author: bool) -> bool {
         let has = |wanted: &str| header.iter().any(|name| key(&fold(name)) == wanted);
-        let is_about_people = |name: &String| {
-            let name = fold(name).replace("e-mail", "email");
-            let mut words = name.split(|c: char| !c.is_alphanumeric());
-            words.any(|word| ABOUT_PEOPLE.split(' ').any(|sign| sign == word))
-        };
         match self.key {
             "book" => has_author,
-            "name" | "名称" => has_author && !has("book") && !header.iter().any(is_about_people),
+            "name" | "名称" => {
+                has_author && !has("book") && !header.iter().any(|name| is_about_people(name))
+            }
             // As LibraryThing calls them.
             "date" => has("primaryauthor") || has("authorlastfirst") && has("entrydate"),
             // In an English school, a book's band is its reading level.
@@ -146,6 +143,28 @@ impl Known {
             _ => false,
         }
     }
+}
+
+/// Whether these cells are the header of a list of people.
+pub(super) fn heads_people(header: &[String]) -> bool {
+    let has = |wanted: &[&str]| {
+        header
+            .iter()
+            .any(|name| wanted.contains(&&*key(&fold(name))))
+    };
+    has(&[
+        "firstname",
+        "lastname",
+        "surname",
+        "pupilname",
+        "studentname",
+    ]) || has(&["name", "fullname"]) && header.iter().any(|name| is_about_people(name))
+}
+
+fn is_about_people(name: &str) -> bool {
+    let name = fold(name).replace("e-mail", "email");
+    let mut words = name.split(|c: char| !c.is_alphanumeric());
+    words.any(|word| ABOUT_PEOPLE.split(' ').any(|sign| sign == word))
 }
 
 /// Makes `Book Title`, `book_title` and `bookTitle` one name, and `Stock #` the same as `Stock No.`

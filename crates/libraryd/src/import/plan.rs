@@ -80,7 +80,11 @@ impl Rows {
             return push_row(&mut self.by_name, row);
         };
         self.seen.insert(isbn);
-        let title = Item::Title(hash(&fold(&row.book.title)));
+        // Word processors curl quotes and lengthen hyphens, which makes no other title.
+        let title = fold(&row.book.title)
+            .replace(['‘', '’'], "'")
+            .replace(['“', '”'], "\"");
+        let title = Item::Title(hash(&title.replace(['–', '—'], "-")));
         self.by_isbn.push(&[isbn as u64, 0], &title)?;
         self.by_isbn.push(&[isbn as u64, 2], &Item::Row(row))
     }

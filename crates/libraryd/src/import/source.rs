@@ -71,7 +71,7 @@ fn choose(
         let is_list = |sheet: &&Sheet| {
             matches!(
                 open(sheet),
-                Ok(_) | Err(Error::TwoHeaders(..) | Error::TwoCounts(..))
+                Ok(_) | Err(Error::TwoHeaders(..) | Error::TwoCounts(..) | Error::TwoTitles(_))
             )
         };
         match Vec::from_iter(filled.iter().copied().filter(is_list))[..] {

@@ -131,6 +131,9 @@ fn a_header_that_may_mean_something_else_is_used_only_if_the_rest_settles_it() {
         ("Name,Form,Date", "--column title=HEADER"),
         ("Name,ISBN,Date", "--column title=HEADER"),
         ("Name,Author,Due date", "--column title=HEADER"),
+        ("Title,First Name,Surname", "--column title=HEADER"),
+        ("Title,Class 4B\nName,Email", "--column title=HEADER"),
+        ("Title,Author,Title,Author", "side by side"),
         ("Title,Copies,Qty", "--column copies=HEADER"),
     ] {
         let said = mapped(&format!("{header}\nAda\n"), &[]).unwrap_err();

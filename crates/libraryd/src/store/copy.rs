@@ -43,7 +43,15 @@ impl Transaction {
         }
         self.migrate_to(from.schema_version()?)?;
         self.use_large_cache()?;
-        let copy = |table| Ok((table, self.copy_table(from, table)?));
+        let copy = |table| {
+            let rows = self.copy_table(from, table)?;
+            if table != "members" {
+                return Ok((table, rows));
+            }
+            // An erased member keeps a row, but no name.
+            let named: i64 = self.one("SELECT count(*) FROM members WHERE name <> ''", &[])?;
+            Ok((table, named as usize))
+        };
         TABLES.into_iter().map(copy).collect()
     }
 

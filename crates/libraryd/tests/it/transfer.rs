@@ -93,7 +93,12 @@ fn a_copy_has_everything_and_overwrites_nothing(db: &TestDatabase) {
 
     let route = destination(db);
     for (from, to) in [db].into_iter().chain(&route).zip(&route) {
-        from.run(&["copy", &to.url()]).ok();
+        assert!(
+            from.run(&["copy", &to.url()])
+                .ok()
+                .out
+                .contains("members 1,")
+        );
         assert_eq!(lists(&Server::start(to, &[])), lists(&api));
         assert_eq!(to.books(), db.books());
     }

@@ -41,7 +41,7 @@ const REASONS = {
 };
 
 /** @type {Record<string, string>} */
-const FIELDS = { isbn: "ISBN", dueAt: "Due date", q: "The search" };
+const FIELDS = { isbn: "ISBN", q: "The search" };
 
 /**
  * Why a request failed, and what to do about it.
@@ -50,6 +50,7 @@ const FIELDS = { isbn: "ISBN", dueAt: "Due date", q: "The search" };
 export function reason(error) {
   if (!(error instanceof Failure)) throw error;
   const { code, detail = "", field, requestId } = error.problem;
+  if (field === "dueAt") return "Choose today or a later day as the due date.";
   if (field) {
     const name = FIELDS[field] ?? field.charAt(0).toUpperCase() + field.slice(1);
     return `${name}${detail.slice(field.length)}.`;

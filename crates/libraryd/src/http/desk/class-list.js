@@ -7,7 +7,7 @@ import { enrol } from "./members.js";
 
 /**
  * @import {Member, Options} from "./api.js"
- * @typedef {{name: string, email: string | null}} Person
+ * @typedef {{name: string, email: string | null, isUnclear: boolean}} Person
  */
 
 const MAX_LINES = 2_000;
@@ -67,9 +67,14 @@ function read(lines) {
     );
     const parts = bare.filter((cell) => cell && (header !== -1 || !/\d/.test(cell)));
     const name = parts.join(header === -1 && separator === "," ? ", " : " ");
+    const isUnclear = header === -1 && (parts.length > 2 || row.join().split("@").length > 2);
     const email = row.join(" ").match(EMAIL)?.[0] ?? null;
     // A line is never dropped unseen: the preview shows what it could not read.
-    return { name: name || (bare.find(Boolean) ?? email ?? row.join(" ").trim()), email };
+    return {
+      name: name || (bare.find(Boolean) ?? email ?? row.join(" ").trim()),
+      email,
+      isUnclear,
+    };
   });
 }
 
@@ -131,6 +136,7 @@ async function preview() {
       let doubt = seen.has(sameness(person.name)) && "in this list twice";
       seen.add(sameness(person.name));
       if (/[\d@]/.test(person.name)) doubt = "may not be a name";
+      else if (person.isUnclear) doubt = "may be more than one name";
       else if (await isMember(person, options)) doubt = "a member has this name already";
       const tick = make("input", { type: "checkbox", checked: !doubt, onchange: showCount });
       const details = make(
@@ -162,7 +168,12 @@ async function addAll(say) {
   const [shown, ticked] = [people, people.filter(({ tick }) => tick.checked)];
   let added = 0;
   for (const { person, tick } of ticked) {
-    if (!dialog.open || people !== shown || !(await enrol(person, say))) break;
+    if (
+      !dialog.open ||
+      people !== shown ||
+      !(await enrol({ name: person.name, email: person.email }, say))
+    )
+      break;
     added++;
     tick.checked = false;
     tick.disabled = true;

@@ -88,13 +88,22 @@ addEventListener("beforeunload", (event) => {
   if (pending().length > 0) event.preventDefault();
 });
 
-// By the second click of a double click, another row's button may be under the pointer.
+// By the second half of a double click or tap, another row's button may be under the pointer.
+let last = { timeStamp: -Infinity, x: 0, y: 0, label: "" };
 addEventListener(
   "click",
   (event) => {
-    if (event.detail > 1 && event.target instanceof Element && event.target.closest("button")) {
+    const { timeStamp, x, y, detail, target } = event;
+    const button = target instanceof Element && target.closest("button");
+    if (!button || detail === 0) return;
+    const label = button.ariaLabel ?? "";
+    const isSameAction = label.split(":")[0] === last.label.split(":")[0];
+    const isSoon = timeStamp - last.timeStamp < 700 && Math.hypot(x - last.x, y - last.y) < 20;
+    if (detail > 1 || (isSoon && label !== last.label && isSameAction)) {
       event.preventDefault();
       event.stopPropagation();
+    } else {
+      last = { timeStamp, x, y, label };
     }
   },
   { capture: true },

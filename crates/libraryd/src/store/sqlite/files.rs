@@ -32,6 +32,12 @@ pub(in crate::store) fn create_whole<T>(
     }
     let path = std::path::absolute(path).map_err(unavailable)?;
     let folder = path.parent().unwrap_or(&path);
+    if !folder.is_dir() {
+        return Err(Error::Unsuitable(format!(
+            "there is no folder {}",
+            folder.display()
+        )));
+    }
     let draft = tempfile::Builder::new()
         .prefix("libraryd-unfinished-")
         .tempfile_in(folder)

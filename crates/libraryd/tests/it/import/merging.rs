@@ -139,3 +139,14 @@ fn copies_past_the_limit_are_reported(db: &TestDatabase) {
         .says("line 3: dropped 7 copies");
     assert_eq!(db.shelf(), ["Kim||||1000000"]);
 }
+
+#[test]
+fn a_curled_apostrophe_does_not_cost_a_book_its_isbn() {
+    let db = TestDatabase::sqlite();
+    db.import(
+        "title,isbn\nJo's Boys,0141439580\nJo’s Boys,0141439580\n",
+        &[],
+    )
+    .ok();
+    assert_eq!(db.shelf(), ["Jo’s Boys||9780141439587||2"]);
+}
