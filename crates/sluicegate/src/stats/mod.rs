@@ -73,7 +73,8 @@ pub struct Stats {
     pub accepted: u64,
     /// Tasks that returned normally.
     pub completed: u64,
-    /// Tasks that returned after saying that they had [failed](crate::Current::fail).
+    /// Tasks that returned after saying that they had [failed](crate::Current::fail), or whose worker's state could not
+    /// be built.
     pub failed: u64,
     /// Tasks that panicked.
     pub panicked: u64,
@@ -217,7 +218,7 @@ pub enum Outcome {
     Expired,
     /// A shutdown left it unstarted.
     ShutDown,
-    /// It returned after saying that it had [failed](crate::Current::fail).
+    /// It returned after saying that it had [failed](crate::Current::fail), or its worker's state could not be built.
     Failed,
 }
 
