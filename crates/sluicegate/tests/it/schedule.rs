@@ -168,7 +168,7 @@ fn a_destructor_that_blocks_or_panics_holds_up_no_other_timer() {
         .after(NOW, holding(OnDrop::new(destructor.hold())))
         .unwrap();
     destructor.await_arrivals(1);
-    assert_eq!(panics.try_recv().unwrap(), "dropped");
+    assert_eq!(panics.recv_timeout(PATIENCE).unwrap(), "dropped");
 
     worker.open();
     held.join().unwrap();
