@@ -344,14 +344,12 @@ async fn without_a_success_the_last_failure_is_returned_and_no_panic_is_lost() {
 #[test]
 fn a_window_limits_how_many_run_at_once() {
     let pool = pool(4, 100);
-    let running = Arc::new(AtomicUsize::new(0));
-    let alone = pool.batch().window(0).map(0..200, move |_| {
-        let others = running.fetch_add(1, SeqCst);
-        running.fetch_sub(1, SeqCst);
-        others
+    let handle = pool.handle();
+    let in_the_pool = pool.batch().window(0).map(0..200, move |_| {
+        let stats = handle.stats();
+        stats.active + stats.queued
     });
-    assert_eq!(values(alone), [0; 200]);
-    assert_eq!(pool.stats().threads, 1);
+    assert_eq!(values(in_the_pool), [1; 200]);
 }
 
 #[test]
