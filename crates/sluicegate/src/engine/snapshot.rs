@@ -75,9 +75,11 @@ pub(crate) fn stats(engine: &Engine) -> Stats {
         ..Class::default()
     };
     let active = gate.load() - gate.backlog();
+    // A retiring worker begins again if a task needs it.
+    let needed = active.max(usize::from(gate.queued() > 0));
     let (priorities, keys) = gate.shares();
     let mut stats = Stats {
-        threads: (gate.workers.live).max(active.min(gate.workers.live + gate.workers.exiting)),
+        threads: (gate.workers.live).max(needed.min(gate.workers.live + gate.workers.exiting)),
         active,
         queued: gate.backlog(),
         reserved: gate.reserved(),

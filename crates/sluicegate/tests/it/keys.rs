@@ -530,6 +530,31 @@ fn a_task_on_its_caller_keeps_its_key_from_the_workers() {
 }
 
 #[test]
+fn a_retiring_worker_begins_again_for_a_task_that_waits_for_its_key() {
+    let [starting, stopping, on_caller] = [(); 3].map(|()| Gate::default());
+    let builder = sized(0, 0).max_threads(1).keep_alive(Duration::ZERO);
+    let builder = builder.max_per_key(1).on_thread_start(starting.hold());
+    let pool = untimed(builder.on_thread_stop(stopping.hold()));
+    starting.open();
+    let busy = occupy_with(&pool, "busy");
+    std::thread::scope(|scope| {
+        let task = pool.task().key("k").when_full(WhenFull::CallerRuns);
+        scope.spawn(|| task.execute(on_caller.hold()).ok().unwrap());
+        on_caller.await_arrivals(1);
+        busy.open();
+        stopping.await_arrivals(1);
+
+        let next = pool.task().key("k").spawn(|| ()).unwrap();
+        let stats = pool.stats();
+        stopping.open();
+        starting.await_arrivals(2);
+        on_caller.open();
+        assert_eq!((stats.threads, stats.queued), (1, 1));
+        assert_eq!(outcome(next), Ok(()));
+    });
+}
+
+#[test]
 fn joining_a_later_task_of_one_s_own_key_would_deadlock() {
     let pool = ordered(2, 10);
     let handle = pool.handle();

@@ -11,10 +11,12 @@ impl Gate {
         (self.auto.as_ref()).map_or(self.limits.max_threads, |auto| auto.controller.limit())
     }
 
-    /// Whether the load calls for another thread, as it may after a resize or a retirement.
+    /// Whether the load calls for another thread, as it may after a resize or a retirement. Tasks that
+    /// cannot start yet need one worker too, as a thread might fail to start once they can.
     #[inline]
     pub(crate) fn backlog_wants_thread(&self) -> bool {
-        self.queued() > 0 && self.wants_thread(0, || self.places())
+        self.queued() > 0
+            && self.wants_thread(usize::from(self.workers.live == 0), || self.places())
     }
 
     /// Whether it would, if the workers that are delivering were known to be held up.
