@@ -531,15 +531,17 @@ fn a_task_on_its_caller_keeps_its_key_from_the_workers() {
 
 #[test]
 fn a_retiring_worker_begins_again_for_a_task_that_waits_for_its_key() {
-    let [starting, stopping, on_caller] = [(); 3].map(|()| Gate::default());
+    let (starting, stopping) = (Gate::default(), Gate::default());
     let builder = sized(0, 0).max_threads(1).keep_alive(Duration::ZERO);
     let builder = builder.max_per_key(1).on_thread_start(starting.hold());
     let pool = untimed(builder.on_thread_stop(stopping.hold()));
     starting.open();
     let busy = occupy_with(&pool, "busy");
     std::thread::scope(|scope| {
+        let on_caller = Gate::default();
         let task = pool.task().key("k").when_full(WhenFull::CallerRuns);
-        scope.spawn(|| task.execute(on_caller.hold()).ok().unwrap());
+        let hold = on_caller.hold();
+        scope.spawn(|| task.execute(hold).ok().unwrap());
         on_caller.await_arrivals(1);
         busy.open();
         stopping.await_arrivals(1);
