@@ -33,7 +33,7 @@ enum Value {
 }
 
 /// A [`Value`] without regard to how its text is stored.
-#[derive(PartialEq, Hash)]
+#[derive(PartialEq)]
 enum Plain<'a> {
     Number(u64),
     Address(IpAddr),
@@ -52,15 +52,21 @@ impl Value {
 }
 
 impl Key {
+    #[inline]
     fn new(value: Value) -> Self {
         // Seeded at random, so that callers cannot choose keys that collide.
         static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-        let hash = HASHER.hash_one(value.plain());
+        let hash = match value.plain() {
+            Plain::Number(number) => HASHER.hash_one(number),
+            Plain::Address(address) => HASHER.hash_one(address),
+            Plain::Text(text) => HASHER.hash_one(text),
+        };
         Self { value, hash }
     }
 }
 
 impl From<u64> for Key {
+    #[inline]
     fn from(number: u64) -> Self {
         Self::new(Value::Number(number))
     }
@@ -86,6 +92,7 @@ impl From<IpAddr> for Key {
 }
 
 impl PartialEq for Key {
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
         self.hash == other.hash && self.value.plain() == other.value.plain()
     }

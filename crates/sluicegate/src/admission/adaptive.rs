@@ -33,9 +33,13 @@ impl AdaptiveLimit {
         places.min(part.max(shortest(workers)))
     }
 
+    pub(crate) fn is_whole(&self) -> bool {
+        self.share >= 1.0
+    }
+
     /// Whether the whole queue is in use, and nothing has happened that could change that.
     pub(crate) fn is_at_rest(&self) -> bool {
-        self.share >= 1.0 && !self.shed_since_last_end
+        self.is_whole() && !self.shed_since_last_end
     }
 
     pub(crate) fn accepted(&mut self) {

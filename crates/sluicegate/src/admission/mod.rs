@@ -4,6 +4,7 @@
 //! `simulation` can run them through hours of traffic in a moment.
 
 mod adaptive;
+mod allowance;
 pub(crate) mod auto_threads;
 mod estimate;
 mod fair;
@@ -12,3 +13,5 @@ pub(crate) mod limits;
 mod load;
 #[cfg(all(test, not(sluicegate_loom)))]
 mod simulation;
+
+pub(crate) use allowance::Allowance;

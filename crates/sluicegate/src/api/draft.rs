@@ -72,6 +72,7 @@ impl Draft {
             place: None,
             resolves_if_closed: false,
             opens_request: step.is_first_in_pool,
+            context: Context::default(),
             extras: (unlisted_label.is_some()).then(|| {
                 Box::new(Extras {
                     unlisted_label,
@@ -88,9 +89,7 @@ impl Draft {
     #[inline(always)]
     pub(crate) fn capture_context(&mut self, engine: &Engine) {
         let (task, propagators) = (&mut self.submission, &engine.settings.propagators);
-        if let Some(context) = Context::capture(propagators, &engine.hooks) {
-            task.extras().context = context;
-        }
+        task.context = Context::capture(propagators, &engine.hooks);
         if !propagators.is_empty() {
             // That ran user code, whose time is not the pool's.
             task.now = engine.settings.clock.now();

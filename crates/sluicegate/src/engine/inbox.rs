@@ -3,25 +3,30 @@
 //! Whoever last held both locks left the gate's [`Allowance`] here. A task that it covers needs no
 //! decision, so it is put in the inbox without disturbing the workers.
 
+use super::State;
 use super::submit::Submission;
-use crate::admission::gate::Allowance;
-use crate::key::Priority;
-use crate::queue::fifo::Fifo;
+use crate::admission::Allowance;
+use crate::key::{Key, Priority};
+use crate::queue::fifo::Arrivals;
 use crate::queue::idle::Idle;
 use crate::sync::parker::Parker;
 use crate::task::{QueuedTask, TaskId};
-use crate::time::Nanos;
+use crate::time::{self, Nanos};
 use std::sync::Arc;
 
+/// The fields keep their order, so that a plain pool touches two cache lines of it.
 #[derive(Default)]
+#[repr(C)]
 pub(super) struct Inbox {
     /// Accepted tasks that the gate has not heard of yet. They are newer than all in the queue.
-    pub(super) tasks: Fifo<QueuedTask>,
-    pub(super) idle: Idle<Arc<Parker>>,
+    pub(super) tasks: Arrivals<QueuedTask>,
     last_id: TaskId,
     allowance: Allowance,
     /// When the timer will next look at the pool. An earlier deadline would have to wake it.
     alarm: Nanos,
+    pub(super) idle: Idle<Arc<Parker>>,
+    /// The key and priority of each task, if the pool has flows.
+    pub(super) flows: Vec<(Option<Key>, Priority)>,
 }
 
 impl Inbox {
@@ -31,20 +36,22 @@ impl Inbox {
 
     #[inline]
     pub(super) fn allows(&self, task: &Submission) -> bool {
-        self.allowance.tasks > 0
+        self.allowance.covers(task.time_left())
             && !task.class.in_request
-            && task.key.is_none()
-            && task.priority == Priority::Normal
+            && (self.allowance.for_any_flow
+                || (task.key.is_none() && task.priority == Priority::Normal))
             && task.place.is_none()
             && task.deadline >= self.alarm
-            && task.time_left() >= self.allowance.least_time_left
     }
 
     /// Accepts a task that the inbox [allows](Self::allows), and returns the worker to wake.
-    #[inline]
+    #[inline(always)]
     #[must_use]
-    pub(super) fn push(&mut self, task: QueuedTask) -> Option<Arc<Parker>> {
+    pub(super) fn push(&mut self, task: QueuedTask, from: &mut Submission) -> Option<Arc<Parker>> {
         self.allowance.tasks -= 1;
+        if self.allowance.for_any_flow {
+            self.flows.push((from.key.take(), from.priority));
+        }
         let id = self.assign_id(&task);
         self.tasks.push(id, task);
         self.idle.wake_one(self.tasks.len())
@@ -57,5 +64,37 @@ impl Inbox {
             cell.state.set_id(self.last_id);
         }
         self.last_id
+    }
+}
+
+impl State {
+    /// Moves the inbox's tasks to the queue, and says how many. [`State::tell_gate`] must follow.
+    #[inline]
+    pub(super) fn take_tasks(&mut self, inbox: &mut Inbox) -> usize {
+        let count = inbox.tasks.len();
+        if count > 0 {
+            self.queue.append(&mut inbox.tasks);
+            if self.gate.has_flows() {
+                std::mem::swap(&mut self.new_flows, &mut inbox.flows);
+            }
+        }
+        count
+    }
+
+    /// The inbox need not be locked for this.
+    #[inline]
+    pub(super) fn tell_gate(&mut self, count: usize) {
+        if count == 0 {
+            return;
+        }
+        let mut flows = self.new_flows.drain(..);
+        for (id, task) in self.queue.newest(count) {
+            if let Some((key, priority)) = flows.next() {
+                task.class.flow = self.gate.flow(key.as_ref(), priority, std::iter::empty());
+            }
+            let time_left = time::time_left(task.accepted_at, task.deadline);
+            self.gate.accepted(id, task.class, time_left);
+        }
+        self.watchers.note_backlog(self.gate.backlog());
     }
 }

@@ -91,7 +91,7 @@ fn run_here(mut pool: Locked<'_>, next: TaskId, joined: TaskId) {
     let (engine, task) = (pool.engine, pool.queue.get(next).expect("it is queued"));
     if task.current_deadline() <= pool.now {
         remove(pool, next, Outcome::Expired);
-    } else if task.needs_state && local::state_is_lent() {
+    } else if task.job.needs_state() && local::state_is_lent() {
         fail_as_deadlocked(pool, joined);
     } else {
         let slot = pool.running.acquire();

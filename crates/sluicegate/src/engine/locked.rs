@@ -5,7 +5,7 @@ use super::inbox::Inbox;
 use super::{Engine, State, helpers, shutdown, threads, timer, waiters};
 use crate::admission::gate::Phase;
 use crate::sync::{self, MutexGuard, lock};
-use crate::time::{self, Nanos};
+use crate::time::Nanos;
 use std::ops::{Deref, DerefMut};
 
 /// The pool, standing still. By convention a guard is called `pool`.
@@ -22,11 +22,19 @@ pub(super) struct Locked<'a> {
 }
 
 impl<'a> Locked<'a> {
-    /// Takes the state's lock alone, and leaves the inbox to the submitters until it is needed.
+    /// Takes the state's lock alone, and leaves the inbox to the submitters until it is needed. The
+    /// caller has just read the time, and backs off for `pause` if the lock is taken.
     #[inline]
-    pub(super) fn for_worker(engine: &'a Engine) -> Self {
-        let now = engine.settings.clock.now();
-        Self::new(engine, now, sync::lock_after_others(&engine.state))
+    pub(super) fn for_worker(engine: &'a Engine, now: Nanos, pause: u32) -> Self {
+        let (state, now) = match sync::lock_if_free(&engine.state) {
+            Some(state) => (state, now),
+            // The wait must not count as part of the next task's run, or its key could seem slow.
+            None => (
+                sync::lock_contended(&engine.state, pause),
+                engine.settings.clock.now(),
+            ),
+        };
+        Self::new(engine, now, state)
     }
 
     /// Takes both locks. The caller has just read the time.
@@ -54,7 +62,23 @@ impl<'a> Locked<'a> {
     #[inline]
     pub(super) fn inbox(&mut self) -> &mut Inbox {
         let (engine, state) = (self.engine, &mut *self.state);
-        (self.inbox).get_or_insert_with(|| lock_and_empty_inbox(engine, state))
+        self.inbox.get_or_insert_with(|| {
+            let mut inbox = lock(&engine.inbox);
+            let count = state.take_tasks(&mut inbox);
+            state.tell_gate(count);
+            inbox
+        })
+    }
+
+    /// Moves the inbox's tasks to the queue, and keeps the submitters waiting no longer than that takes.
+    /// Each has woken a worker already if one was asleep, so this calls for nothing further.
+    #[inline]
+    pub(super) fn collect_inbox(&mut self) {
+        if self.inbox.is_none() {
+            let count = self.state.take_tasks(&mut lock(&self.engine.inbox));
+            self.state.tell_gate(count);
+        }
+        self.collected_at = self.now;
     }
 
     /// As [`Locked::inbox`], for the sake of what it does: the gate's counts are exact from now on, and
@@ -78,13 +102,15 @@ impl<'a> Locked<'a> {
         sleepers.into_iter().for_each(|it| self.after.unpark(it));
     }
 
-    /// False only for a worker in a plain, open pool that has ended one task and started the next, with
-    /// nobody waiting for the place. That makes no work and takes no room, so it can concern nobody.
+    /// False only for a worker that has ended one task and started the next, while nobody waits for a
+    /// place or a thread. Tasks could start before and can still, so the wake-up rule holds as it did.
     #[inline]
     pub(super) fn needs_reconciling(&self) -> bool {
         self.inbox.is_some()
             || self.gate.phase != Phase::Open
-            || !self.gate.is_plain()
+            || self.gate.has_auto_threads()
+            || self.gate.is_stalled()
+            || self.gate.slow_delivery_wants_thread()
             || self.waiters.are_due(&self.gate)
     }
 
@@ -114,19 +140,6 @@ impl<'a> Locked<'a> {
         let (allowance, alarm) = (self.gate.allowance(self.waiters.len()), self.timer.alarm());
         self.inbox().renew(allowance, alarm);
     }
-}
-
-fn lock_and_empty_inbox<'a>(engine: &'a Engine, state: &mut State) -> MutexGuard<'a, Inbox> {
-    let mut inbox = lock(&engine.inbox);
-    if !inbox.tasks.is_empty() {
-        for (id, task) in inbox.tasks.after(0) {
-            let time_left = time::time_left(task.accepted_at, task.deadline);
-            state.gate.accepted(id, task.class, time_left);
-        }
-        state.queue.append(&mut inbox.tasks);
-        state.watchers.note_backlog(state.gate.backlog());
-    }
-    inbox
 }
 
 impl Drop for Locked<'_> {

@@ -49,7 +49,7 @@ use crate::sync::{Condvar, Mutex};
 use crate::task::QueuedTask;
 use crate::task::context::Propagator;
 use crate::task::hooks::Hooks;
-use crate::time::Clock;
+use crate::time::{Clock, Nanos};
 use crossbeam_utils::CachePadded;
 use inbox::Inbox;
 use locked::Locked;
@@ -84,6 +84,10 @@ pub(crate) struct Engine {
 struct State {
     gate: Gate,
     queue: Fifo<QueuedTask>,
+    /// Swapped with [`Inbox::flows`], and empty again before the lock is released.
+    new_flows: Vec<(Option<Key>, Priority)>,
+    /// When a worker last emptied the inbox.
+    collected_at: Nanos,
     running: running::Slots,
     counts: Counts,
     waiters: waiters::Waiters,
@@ -112,6 +116,8 @@ impl Engine {
         let state = State {
             gate,
             queue: Fifo::default(),
+            new_flows: Vec::new(),
+            collected_at: 0,
             running: Default::default(),
             counts: Counts::default(),
             waiters: Default::default(),

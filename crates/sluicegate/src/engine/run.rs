@@ -14,8 +14,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 pub(super) fn on_worker(engine: &Engine, to_run: &mut Option<QueuedTask>) -> bool {
     let task = to_run.as_mut().expect("it has been started");
     #[cfg(feature = "tracing")]
-    if let Some(extras) = &mut task.extras {
-        extras.context.trace.recognise_global_subscriber();
+    if let Some(scoped) = task.context.scoped() {
+        scoped.recognise_global_subscriber();
     }
     let panicked = run(engine, task);
     engine.hooks.contain(|| *to_run = None);
@@ -27,18 +27,15 @@ pub(super) fn on_worker(engine: &Engine, to_run: &mut Option<QueuedTask>) -> boo
 pub(super) fn inline(engine: &Engine, slot: Slot, task: QueuedTask) {
     let run_it = |task| run_in_slot(engine, slot, task);
     #[cfg(feature = "tracing")]
-    let panicked = match task
-        .extras
-        .as_ref()
-        .is_some_and(|it| it.context.trace.has_span())
-    {
+    let panicked = match task.context.has_span() {
         true => run_it(task),
         false => crate::task::trace::outside_spans(&engine.hooks, || run_it(task)),
     };
     #[cfg(not(feature = "tracing"))]
     let panicked = run_it(task);
     let mut pool = engine.lock();
-    tasks::finish(&mut pool, slot, panicked);
+    let now = pool.now;
+    tasks::finish(&mut pool, slot, panicked, now);
     pool.running.release(slot);
 }
 
@@ -74,7 +71,7 @@ pub(super) fn on_caller(mut pool: Locked<'_>, mut task: QueuedTask) {
 /// Runs a job that a shutdown handed back, in its context. A panic goes to the caller.
 pub(crate) fn outside_the_pool(engine: &Engine, mut task: QueuedTask, mut state: WorkerState<'_>) {
     let (hooks, mut result) = (&*engine.hooks, Ok(()));
-    let mut context = task.extras.take().unwrap_or_default().context;
+    let mut context = std::mem::take(&mut task.context);
     task.runtime.around(hooks, || {
         context.around(&engine.settings.propagators, hooks, &mut |installed| {
             result = installed.and_then(|()| call(&mut task.job, state.take(), hooks));
@@ -95,17 +92,15 @@ fn run_in_slot(engine: &Engine, slot: Slot, mut task: QueuedTask) -> bool {
 #[inline]
 fn run(engine: &Engine, task: &mut QueuedTask) -> bool {
     let (hooks, mut panic) = (&*engine.hooks, None);
-    let (job, needs_state) = (&mut task.job, task.needs_state);
-    let listed = engine.labels.text(task.class.label);
-    let (runtime, extras) = (&task.runtime, task.extras.as_deref_mut());
-    runtime.around(hooks, || match extras {
-        None => panic = between_hooks(hooks, job, needs_state, listed, Ok(())),
-        Some(extras) => {
-            let label = extras.unlisted_label.as_deref().or(listed);
-            (extras.context).around(&engine.settings.propagators, hooks, &mut |installed| {
-                panic = between_hooks(hooks, job, needs_state, label, installed);
-            });
-        }
+    let job = &mut task.job;
+    let unlisted = (task.extras.as_ref()).and_then(|it| it.unlisted_label.as_deref());
+    let label = unlisted.or(engine.labels.text(task.class.label));
+    let (runtime, context) = (&task.runtime, &mut task.context);
+    runtime.around(hooks, || match context.is_empty() {
+        true => panic = between_hooks(hooks, job, label, Ok(())),
+        false => context.around(&engine.settings.propagators, hooks, &mut |installed| {
+            panic = between_hooks(hooks, job, label, installed);
+        }),
     });
     let Some(panic) = panic else { return false };
     // If no handle takes it, dropping it tells the panic hook (P9).
@@ -118,7 +113,6 @@ fn run(engine: &Engine, task: &mut QueuedTask) -> bool {
 fn between_hooks(
     hooks: &Hooks,
     job: &mut Job,
-    needs_state: bool,
     label: Option<&str>,
     context_installed: Result<(), Payload>,
 ) -> Option<Panic> {
@@ -127,7 +121,7 @@ fn between_hooks(
     };
     let caught = context_installed.and_then(|()| {
         tell(&hooks.before_task, None);
-        match needs_state {
+        match job.needs_state() {
             true => call_with_state(job, hooks),
             false => call(job, None, hooks),
         }

@@ -10,6 +10,7 @@ use crate::policy::WhenFull;
 use crate::stats::Outcome;
 use crate::sync::lock;
 use crate::task::cell::AnyCell;
+use crate::task::context::Context;
 use crate::task::job::Job;
 use crate::task::runtime::Runtime;
 use crate::task::{Class, Extras, QueuedTask, TaskId};
@@ -37,6 +38,7 @@ pub(crate) struct Submission {
     /// Whether its request is new to this pool. Then, if the task is accepted, the pool keeps a place
     /// for the request's later steps until [`Engine::request_ended`].
     pub(crate) opens_request: bool,
+    pub(crate) context: Context,
     pub(crate) extras: Option<Box<Extras>>,
 }
 
@@ -85,8 +87,8 @@ impl Submission {
             accepted_at: self.now,
             deadline: self.deadline,
             class: self.class,
-            needs_state: self.state.is_some(),
             runtime: Runtime::current(),
+            context: std::mem::take(&mut self.context),
             extras: self.extras.take(),
         }
     }
@@ -107,7 +109,7 @@ pub(crate) fn submit(
     }
     let mut inbox = lock(&engine.inbox);
     if inbox.allows(task) && engine.hooks.can_lend(task.state) {
-        let sleeper = inbox.push(task.queued(job()));
+        let sleeper = inbox.push(task.queued(job()), task);
         drop(inbox);
         if let Some(sleeper) = sleeper {
             sleeper.unpark();

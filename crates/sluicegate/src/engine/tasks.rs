@@ -14,6 +14,9 @@ use crate::time::{self, NEVER, Nanos};
 /// After a task this long, a look at the inbox costs nothing by comparison, and keeps the gate exact.
 const LONG_TASK: Nanos = 50_000;
 
+/// A look at the inbox within this time is as good as a new one. It is less than a wake-up takes.
+const RECENT: Nanos = 5_000;
+
 /// Queues a task that the gate has admitted.
 pub(super) fn enqueue(pool: &mut Locked<'_>, task: QueuedTask) -> TaskId {
     let id = pool.inbox().assign_id(&task);
@@ -28,8 +31,14 @@ pub(super) fn enqueue(pool: &mut Locked<'_>, task: QueuedTask) -> TaskId {
 /// The task whose turn it is. Tasks that have run out of time are dropped on the way.
 #[inline]
 pub(super) fn next(pool: &mut Locked<'_>) -> Option<TaskId> {
+    // With flows, any newcomer may be the one to go first. Under a clock that stands still, there is
+    // no telling how long ago the last look was.
+    let since = pool.now.saturating_sub(pool.collected_at);
+    if !pool.gate.has_work() || (pool.gate.has_flows() && !(1..RECENT).contains(&since)) {
+        pool.collect_inbox();
+    }
     loop {
-        if pool.queue.is_empty() {
+        if !pool.gate.has_work() {
             pool.drain_inbox();
         }
         let (oldest, mut task) = pool.queue.first()?;
@@ -55,21 +64,20 @@ pub(super) fn start(
     is_inline: bool,
     to_run: &mut Option<QueuedTask>,
 ) {
-    *to_run = pool.queue.remove(id);
+    pool.queue.remove_into(id, to_run);
     let (task, now) = (to_run.as_mut().expect("it is queued"), pool.now);
     let started = pool.gate.started(id, task.class, is_inline);
     pool.running.occupy(slot, id, task, started, now);
 }
 
-/// Counts the task in `slot` as ended, which frees its place, and resolves its handle.
+/// Counts the task in `slot` as having ended at `ended_at`, which frees its place, and resolves its handle.
 #[inline]
-pub(super) fn finish(pool: &mut Locked<'_>, slot: Slot, panicked: bool) {
-    let now = pool.now;
+pub(super) fn finish(pool: &mut Locked<'_>, slot: Slot, panicked: bool, ended_at: Nanos) {
     let task = pool.running.vacate(slot);
     let (class, outcome) = (task.class, task.outcome(panicked));
     let (wait, run) = (
         task.started_at - task.accepted_at,
-        now.saturating_sub(task.started_at),
+        ended_at.saturating_sub(task.started_at),
     );
     let (cell, started) = (task.cell.take(), std::mem::take(&mut task.started));
     let ended = Ended {

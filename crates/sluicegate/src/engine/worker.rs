@@ -70,6 +70,25 @@ struct Worker {
     task: Option<QueuedTask>,
     /// When it began to find nothing; `None` if it has run a task since.
     idle_since: Option<Nanos>,
+    /// When it last had the lock, if the pool had flows then.
+    last_with_flows: Option<Nanos>,
+}
+
+impl Worker {
+    /// How many turns of a spin to stay away from a lock that is taken.
+    ///
+    /// Workers that take turns at the lock move all that it guards to and fro between their cores. So
+    /// one that finds it taken stays away for about a microsecond, in which the holder gets through a
+    /// run of tasks. A fair queue is more to move, so for that it is five, but only after a task so tiny
+    /// that a second worker adds nothing.
+    #[inline]
+    fn back_off(&self, now: Nanos) -> u32 {
+        const TINY_TASK: Nanos = 2_000;
+        match self.last_with_flows {
+            Some(last) if now.saturating_sub(last) < TINY_TASK => 256,
+            _ => 64,
+        }
+    }
 }
 
 fn work(engine: &Engine, slot: Slot) {
@@ -79,12 +98,15 @@ fn work(engine: &Engine, slot: Slot) {
         task: None,
         // It has run no task, but nor has it looked for one.
         idle_since: Some(NEVER),
+        last_with_flows: None,
     };
     let mut done = Done::Nothing;
     loop {
         let step = {
-            let mut pool = Locked::for_worker(engine);
-            report(&mut pool, &worker, done);
+            let now = engine.settings.clock.now();
+            let mut pool = Locked::for_worker(engine, now, worker.back_off(now));
+            worker.last_with_flows = pool.gate.has_flows().then_some(pool.now);
+            report(&mut pool, &worker, done, now);
             let step = next_step(&mut pool, &mut worker);
             // A waker or a hook may block, so a worker calls none while anything depends on it.
             pool.may_block = matches!(step, Step::Deliver);
@@ -111,10 +133,14 @@ fn work(engine: &Engine, slot: Slot) {
 }
 
 #[inline]
-fn report(pool: &mut Locked<'_>, worker: &Worker, done: Done) {
+fn report(pool: &mut Locked<'_>, worker: &Worker, done: Done, done_at: Nanos) {
+    if pool.gate.is_stalled() {
+        // Other workers may be asleep beside tasks that this report will let start.
+        pool.drain_inbox();
+    }
     match done {
         Done::Nothing => {}
-        Done::Ran { panicked } => tasks::finish(pool, worker.slot, panicked),
+        Done::Ran { panicked } => tasks::finish(pool, worker.slot, panicked, done_at),
         Done::Delivered => pool.gate.workers.delivering -= 1,
         Done::Slept => (pool.inbox().idle).leave(|it| Arc::ptr_eq(it, &worker.parker)),
     }

@@ -1,21 +1,50 @@
 //! A first-in, first-out queue from which any entry can be taken in logarithmic time.
 
 use crate::task::TaskId;
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 /// Room for this many entries is kept when the queue drains. The rest is given back.
 const KEPT_CAPACITY: usize = 2048;
+/// How many holes there may be for each entry.
+const MOST_HOLES: usize = 2;
 
-/// Entries in the order of their ids. A removed one leaves a hole, but the first entry is never a
-/// hole, and holes never outnumber the rest for long.
+/// Entries in the order of their ids.
+///
+/// A removed entry leaves a hole, so that an id gives its entry's position by subtraction. When there
+/// are too many holes, the oldest entries move to a tree, and the holes behind them are dropped.
 pub(crate) struct Fifo<T> {
+    overtaken: BTreeMap<TaskId, T>,
+    /// Newer than all that are `overtaken`. The first is never a hole.
     entries: VecDeque<(TaskId, Option<T>)>,
     holes: usize,
+}
+
+/// Entries that are collected elsewhere, to be [appended](Fifo::append) together.
+pub(crate) struct Arrivals<T>(VecDeque<(TaskId, Option<T>)>);
+
+impl<T> Default for Arrivals<T> {
+    fn default() -> Self {
+        Self(VecDeque::new())
+    }
+}
+
+impl<T> Arrivals<T> {
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// `id` must be above all that are here or in the queue.
+    #[inline]
+    pub(crate) fn push(&mut self, id: TaskId, item: T) {
+        self.0.push_back((id, Some(item)));
+    }
 }
 
 impl<T> Default for Fifo<T> {
     fn default() -> Self {
         Self {
+            overtaken: BTreeMap::new(),
             entries: VecDeque::new(),
             holes: 0,
         }
@@ -25,12 +54,12 @@ impl<T> Default for Fifo<T> {
 impl<T> Fifo<T> {
     #[inline]
     pub(crate) fn len(&self) -> usize {
-        self.entries.len() - self.holes
+        self.overtaken.len() + self.entries.len() - self.holes
     }
 
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+        self.len() == 0
     }
 
     /// `id` must be above all that are here.
@@ -41,54 +70,81 @@ impl<T> Fifo<T> {
 
     /// Moves all of `newer` to the end. Into an empty queue, that only swaps the buffers.
     #[inline]
-    pub(crate) fn append(&mut self, newer: &mut Self) {
-        if self.is_empty() {
-            std::mem::swap(self, newer);
+    pub(crate) fn append(&mut self, Arrivals(newer): &mut Arrivals<T>) {
+        if self.entries.is_empty() {
+            std::mem::swap(&mut self.entries, newer);
         } else {
-            self.entries.append(&mut newer.entries);
-            self.holes += std::mem::take(&mut newer.holes);
+            self.entries.append(newer);
         }
-        newer.tidy();
+        newer.shrink_to(KEPT_CAPACITY);
     }
 
     #[inline]
     pub(crate) fn first(&self) -> Option<(TaskId, &T)> {
+        if let Some((id, item)) = self.overtaken.first_key_value() {
+            return Some((*id, item));
+        }
         let (id, item) = self.entries.front()?;
         Some((*id, item.as_ref()?))
     }
 
     #[inline]
     pub(crate) fn get(&self, id: TaskId) -> Option<&T> {
-        self.entries[self.position(id)?].1.as_ref()
+        match self.position(id) {
+            Some(position) => self.entries[position].1.as_ref(),
+            None => self.overtaken.get(&id),
+        }
     }
 
     pub(crate) fn get_mut(&mut self, id: TaskId) -> Option<&mut T> {
-        let position = self.position(id)?;
-        self.entries[position].1.as_mut()
+        match self.position(id) {
+            Some(position) => self.entries[position].1.as_mut(),
+            None => self.overtaken.get_mut(&id),
+        }
     }
 
-    #[inline]
     pub(crate) fn remove(&mut self, id: TaskId) -> Option<T> {
-        let item = if self.entries.front()?.0 == id {
-            self.entries.pop_front()?.1
-        } else {
-            let position = self.position(id)?;
-            self.entries[position].1.take().inspect(|_| self.holes += 1)
-        };
-        self.tidy();
+        let mut item = None;
+        self.remove_into(id, &mut item);
         item
+    }
+
+    /// As [`Fifo::remove`], with one copy of the entry where that makes several.
+    #[inline]
+    pub(crate) fn remove_into(&mut self, id: TaskId, to: &mut Option<T>) {
+        *to = None;
+        match self.position(id) {
+            Some(position) if self.entries[position].1.is_some() => {
+                *to = self.entries[position].1.take();
+                if position == 0 {
+                    self.entries.pop_front();
+                } else {
+                    self.holes += 1;
+                }
+            }
+            _ => *to = self.overtaken.remove(&id),
+        }
+        self.tidy();
     }
 
     /// The entries with an id above `id`, oldest first.
     pub(crate) fn after(&self, id: TaskId) -> impl Iterator<Item = (TaskId, &T)> {
+        let overtaken = self.overtaken.range(id + 1..).map(|(id, item)| (*id, item));
         let start = self.entries.partition_point(|entry| entry.0 <= id);
         let later = self.entries.range(start..);
-        later.filter_map(|(id, item)| Some((*id, item.as_ref()?)))
+        overtaken.chain(later.filter_map(|(id, item)| Some((*id, item.as_ref()?))))
+    }
+
+    /// The last `count` entries, which must have just been added.
+    #[inline]
+    pub(crate) fn newest(&mut self, count: usize) -> impl Iterator<Item = (TaskId, &mut T)> {
+        let newest = self.entries.range_mut(self.entries.len() - count..);
+        newest.filter_map(|(id, item)| Some((*id, item.as_mut()?)))
     }
 
     #[inline]
     fn position(&self, id: TaskId) -> Option<usize> {
-        // Ids are consecutive until holes have been closed, so the first guess is usually right.
+        // Ids are consecutive, but for those of tasks that ran on their callers.
         let guess = id.checked_sub(self.entries.front()?.0)? as usize;
         match self.entries.get(guess) {
             Some(entry) if entry.0 == id => Some(guess),
@@ -99,18 +155,18 @@ impl<T> Fifo<T> {
     #[inline]
     fn tidy(&mut self) {
         if self.holes > 0 || self.entries.capacity() > KEPT_CAPACITY {
-            self.close_holes_and_shrink();
+            self.drop_holes_and_shrink();
         }
     }
 
-    fn close_holes_and_shrink(&mut self) {
-        while self.holes > 0 && self.entries[0].1.is_none() {
-            self.entries.pop_front();
-            self.holes -= 1;
-        }
-        if self.holes > self.len() {
-            self.entries.retain(|entry| entry.1.is_some());
-            self.holes = 0;
+    fn drop_holes_and_shrink(&mut self) {
+        while self.holes > 0
+            && (self.entries[0].1.is_none() || self.holes > MOST_HOLES * self.len())
+        {
+            match self.entries.pop_front() {
+                Some((id, Some(item))) => _ = self.overtaken.insert(id, item),
+                _ => self.holes -= 1,
+            }
         }
         if self.entries.capacity() > KEPT_CAPACITY.max(4 * self.entries.len()) {
             (self.entries).shrink_to(KEPT_CAPACITY.max(2 * self.entries.len()));
@@ -131,7 +187,7 @@ mod tests {
     fn it_is_an_ordered_set_of_ids_at_any_depth() {
         for seed in 0..20 {
             let mut rng = fastrand::Rng::with_seed(seed);
-            let (mut queue, mut newer) = (Fifo::default(), Fifo::default());
+            let (mut queue, mut newer) = (Fifo::default(), Arrivals::default());
             let (mut model, mut newest, pushes) = (BTreeSet::new(), 0, rng.u8(1..6));
             for _ in 0..2_000 {
                 let any = rng.u64(..=newest + 1);

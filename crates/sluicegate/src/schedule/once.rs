@@ -97,7 +97,7 @@ impl Once<'_> {
         };
         let cell = Cell::new();
         let (job, _) = job::new(work, Some(&cell));
-        let is_plain = self.options == Options::default() && needs.is_none() && context.is_none();
+        let is_plain = self.options == Options::default() && needs.is_none() && context.is_empty();
         let task = Delayed {
             job,
             cell: Arc::clone(&cell) as _,
@@ -122,16 +122,14 @@ pub(super) struct Delayed {
 }
 
 /// A task's options, the type of worker state that it needs, and its context.
-type Terms = (Options, Option<TypeId>, Option<Context>);
+type Terms = (Options, Option<TypeId>, Context);
 
 impl Delayed {
     /// Offers the task to the pool. If it is refused, the caller must clean up after unlocking.
     pub(super) fn submit(mut self, timers: &Timers, state: &mut State) -> Option<Cleanup> {
         let (options, needs, context) = self.terms.take().map(|it| *it).unwrap_or_default();
         let mut draft = timers.draft(options, needs);
-        if let Some(context) = context {
-            draft.submission.extras().context = context;
-        }
+        draft.submission.context = context;
         state.stats.pending -= 1;
         let sent = self.runtime.clone().around(&timers.engine.hooks, || {
             draft.send(&timers.engine, self, |task| (task.job, Some(task.cell)))
@@ -140,7 +138,7 @@ impl Delayed {
             state.stats.submitted += 1;
             return None;
         };
-        let context = draft.submission.extras.take().map(|extras| extras.context);
+        let context = std::mem::take(&mut draft.submission.context);
         task.terms = Some(Box::new((Options::default(), None, context)));
         if refusal.reason() != Reason::Closed {
             state.stats.refused += 1;

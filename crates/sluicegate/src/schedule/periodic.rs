@@ -280,6 +280,10 @@ impl Run for OneRun {
         (lock(&self.0.0.routine).as_mut()).expect("a job that has ended is not run")(state);
     }
 
+    fn needs_state(&self) -> bool {
+        self.0.0.settings.state.is_some()
+    }
+
     /// Handing the error back has it reported.
     fn store_error(&mut self, error: TaskError) -> Option<TaskError> {
         if matches!(error, TaskError::Panicked(_)) {

@@ -24,14 +24,19 @@ const MAY_SPIN: bool = !cfg!(sluicegate_loom);
 /// Locks `mutex`. No user code runs under our locks, so poison means nothing.
 #[inline]
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    let free = MAY_SPIN.then(|| mutex.try_lock().ok()).flatten();
-    free.unwrap_or_else(|| lock_contended(mutex, 4))
+    lock_if_free(mutex).unwrap_or_else(|| lock_contended(mutex, 4))
+}
+
+#[inline]
+pub(crate) fn lock_if_free<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    MAY_SPIN.then(|| mutex.try_lock().ok()).flatten()
 }
 
 /// std's mutex sleeps as soon as it loses one race for the lock, which against a thread that takes
-/// it in a tight loop is nearly always. Both then pay a system call, so this tries for longer.
+/// it in a tight loop is nearly always. Both then pay a system call, so this tries for longer,
+/// with `pause` turns of a spin before each attempt.
 #[cold]
-fn lock_contended<T>(mutex: &Mutex<T>, pause: u32) -> MutexGuard<'_, T> {
+pub(crate) fn lock_contended<T>(mutex: &Mutex<T>, pause: u32) -> MutexGuard<'_, T> {
     const ATTEMPTS: u32 = if MAY_SPIN { 16 } else { 0 };
     let attempt = |_| {
         // Each attempt takes the cache line from the holder, so they are spaced out.
@@ -41,15 +46,6 @@ fn lock_contended<T>(mutex: &Mutex<T>, pause: u32) -> MutexGuard<'_, T> {
     (0..ATTEMPTS)
         .find_map(attempt)
         .unwrap_or_else(|| mutex.lock().unwrap_or_else(PoisonError::into_inner))
-}
-
-/// As [`lock`], for a worker between two tasks. Workers that take turns at a lock for tiny tasks move
-/// all that it guards to and fro between their cores. So one that finds it taken stays away for about
-/// a microsecond, in which the holder gets through a run of tasks.
-#[inline]
-pub(crate) fn lock_after_others<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    let free = MAY_SPIN.then(|| mutex.try_lock().ok()).flatten();
-    free.unwrap_or_else(|| lock_contended(mutex, 64))
 }
 
 /// Waits on `condvar` until `done` holds or `limit` has passed.

@@ -2,6 +2,8 @@
 //! values (P11).
 
 use super::hooks::Hooks;
+#[cfg(feature = "tracing")]
+use super::trace::{GlobalSpan, Scoped, Trace};
 use crate::panic::Payload;
 use smallbox::{SmallBox, smallbox};
 use std::any::Any;
@@ -49,10 +51,19 @@ fn guarded<Guard>(install: impl FnOnce() -> Guard, hooks: &Hooks, body: Body<'_>
     }
 }
 
+/// Dropping it runs user code.
 #[derive(Default)]
 pub(crate) struct Context {
     #[cfg(feature = "tracing")]
-    pub(crate) trace: super::trace::Trace,
+    span: Option<GlobalSpan>,
+    rest: Option<Box<Rest>>,
+}
+
+/// What few tasks have, and is too large to keep in the queue.
+#[derive(Default)]
+struct Rest {
+    #[cfg(feature = "tracing")]
+    scoped: Option<Scoped>,
     values: Option<Values>,
 }
 
@@ -90,26 +101,24 @@ impl Drop for Values {
 }
 
 impl Context {
-    /// This thread's context, unless it has none. A panic in the user's `capture` goes to the submitter.
+    /// This thread's context. A panic in the user's `capture` goes to the submitter.
     #[inline]
-    pub(crate) fn capture(propagators: &[Propagator], hooks: &Arc<Hooks>) -> Option<Self> {
+    pub(crate) fn capture(propagators: &[Propagator], hooks: &Arc<Hooks>) -> Self {
+        let mut context = Self::default();
         #[cfg(feature = "tracing")]
-        let mut context = super::trace::Trace::capture().map(|trace| Self {
-            trace,
-            values: None,
-        });
-        #[cfg(not(feature = "tracing"))]
-        let mut context = None::<Self>;
+        match Trace::current() {
+            Trace::Nothing => {}
+            Trace::Global(span) => context.span = Some(span),
+            Trace::Scoped(scoped) => context.rest.get_or_insert_default().scoped = Some(scoped),
+        }
         if !propagators.is_empty() {
-            context
-                .get_or_insert_default()
-                .capture_values(propagators, hooks);
+            context.capture_values(propagators, hooks);
         }
         context
     }
 
     fn capture_values(&mut self, propagators: &[Propagator], hooks: &Arc<Hooks>) {
-        let values = self.values.insert(Values {
+        let values = self.rest.get_or_insert_default().values.insert(Values {
             first: None,
             others: VecDeque::new(),
             hooks: Arc::clone(hooks),
@@ -119,16 +128,41 @@ impl Context {
         captured.for_each(|value| values.others.push_back(value));
     }
 
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        #[cfg(feature = "tracing")]
+        if self.span.is_some() {
+            return false;
+        }
+        self.rest.is_none()
+    }
+
+    #[cfg(feature = "tracing")]
+    pub(crate) fn has_span(&self) -> bool {
+        self.span.is_some() || self.scoped().is_some_and(Scoped::has_span)
+    }
+
+    #[cfg(feature = "tracing")]
+    #[inline]
+    pub(crate) fn scoped(&self) -> Option<&Scoped> {
+        self.rest.as_ref()?.scoped.as_ref()
+    }
+
     /// Calls `body` once, with as much installed as could be, and leaves this context empty.
     pub(crate) fn around(&mut self, propagators: &[Propagator], hooks: &Hooks, body: Body<'_>) {
-        let mut with_values = |entered| match (entered, &mut self.values) {
+        let mut values = self.rest.as_mut().and_then(|rest| rest.values.take());
+        let mut with_values = |entered| match (entered, &mut values) {
             (Ok(()), Some(values)) => values.around(propagators, hooks, body),
             (entered, _) => body(entered),
         };
         #[cfg(feature = "tracing")]
-        guarded(|| self.trace.enter(), hooks, &mut with_values);
+        {
+            let (span, scoped) = (self.span.as_ref(), self.scoped());
+            let enter = || (span.map(GlobalSpan::enter), scoped.map(Scoped::enter));
+            guarded(enter, hooks, &mut with_values);
+        }
         #[cfg(not(feature = "tracing"))]
         with_values(Ok(()));
-        self.values = None;
+        hooks.drop_safely(std::mem::take(self));
     }
 }

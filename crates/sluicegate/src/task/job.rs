@@ -83,6 +83,8 @@ pub(crate) trait Run: Send {
     /// Calls the closure and stores its value for the handle. It unwinds if the closure does.
     fn call(&mut self, state: WorkerState<'_>, hooks: &Hooks);
 
+    fn needs_state(&self) -> bool;
+
     /// Stores an error in place of the value. Hands it back if no handle will see it.
     fn store_error(&mut self, error: TaskError) -> Option<TaskError>;
 }
@@ -116,6 +118,10 @@ impl<W: Work> Run for Call<W> {
         if let Some(Ok(value)) = unwanted {
             hooks.drop_safely(value);
         }
+    }
+
+    fn needs_state(&self) -> bool {
+        W::state_type().is_some()
     }
 
     fn store_error(&mut self, error: TaskError) -> Option<TaskError> {

@@ -25,8 +25,8 @@ pub(crate) struct QueuedTask {
     pub(crate) accepted_at: Nanos,
     pub(crate) deadline: Nanos,
     pub(crate) class: Class,
-    pub(crate) needs_state: bool,
     pub(crate) runtime: Runtime,
+    pub(crate) context: Context,
     pub(crate) extras: Option<Box<Extras>>,
 }
 
@@ -49,7 +49,6 @@ pub(crate) struct Class {
 /// What few tasks carry, kept apart so that the others stay small.
 #[derive(Default)]
 pub(crate) struct Extras {
-    pub(crate) context: Context,
     /// The text of a label that is counted as [`LabelId::OTHER`].
     pub(crate) unlisted_label: Option<Label>,
     pub(crate) on_end: Option<OnEnd>,

@@ -1,7 +1,4 @@
 //! The submitter's tokio runtime, inside which its task runs.
-//!
-//! It is no part of the [`Context`](super::context::Context), which costs an allocation: in an async
-//! service, every task has a runtime.
 
 use super::hooks::Hooks;
 

@@ -1,60 +1,124 @@
 //! The submitter's tracing span and subscriber, which are in force while its task runs.
 
 use super::hooks::Hooks;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::OnceLock;
 use tracing::level_filters::LevelFilter;
 use tracing::subscriber::NoSubscriber;
-use tracing::{Dispatch, Span, dispatcher};
+use tracing::{Dispatch, Span, dispatcher, span};
 
-/// The address of the subscriber that threads have unless they set one of their own. tracing keeps it
-/// in a static, and offers no other way to tell that a task need not carry it.
-static GLOBAL_SUBSCRIBER: AtomicUsize = AtomicUsize::new(0);
+/// The subscriber that threads have unless they set one of their own, and its address. tracing keeps
+/// it in a static, and offers no other way to tell that a task need not carry it.
+static GLOBAL_SUBSCRIBER: OnceLock<(Dispatch, usize)> = OnceLock::new();
 
 fn address(subscriber: &Dispatch) -> usize {
     std::ptr::from_ref(subscriber).addr()
 }
 
-#[derive(Default)]
-pub(crate) struct Trace {
-    span: Option<Span>,
-    /// With its address on the submitter's thread.
-    subscriber: Option<(Dispatch, usize)>,
+/// What the current thread has.
+pub(super) enum Trace {
+    Nothing,
+    Global(GlobalSpan),
+    Scoped(Scoped),
 }
 
 impl Trace {
     #[inline]
-    pub(super) fn capture() -> Option<Self> {
+    pub(super) fn current() -> Self {
         // One relaxed load tells that no subscriber listens.
-        (LevelFilter::current() != LevelFilter::OFF).then(Self::current)?
+        match LevelFilter::current() {
+            LevelFilter::OFF => Self::Nothing,
+            _ => dispatcher::get_default(Self::under),
+        }
     }
 
-    fn current() -> Option<Self> {
-        let span = Some(Span::current()).filter(|span| !span.is_none());
-        let subscriber = dispatcher::get_default(|current| {
-            let is_global = address(current) == GLOBAL_SUBSCRIBER.load(Ordering::Relaxed);
-            (!is_global && !current.is::<NoSubscriber>())
-                .then(|| (current.clone(), address(current)))
-        });
-        (span.is_some() || subscriber.is_some()).then_some(Self { span, subscriber })
+    fn under(subscriber: &Dispatch) -> Self {
+        if subscriber.is::<NoSubscriber>() {
+            return Self::Nothing;
+        }
+        let span = (subscriber.current_span().id()).map(|id| subscriber.clone_span(id));
+        match GLOBAL_SUBSCRIBER.get() {
+            Some(global) if global.1 == address(subscriber) => {
+                span.map_or(Self::Nothing, |id| Self::Global(GlobalSpan(id)))
+            }
+            _ => Self::Scoped(Scoped {
+                span,
+                subscriber: subscriber.clone(),
+                address: address(subscriber),
+            }),
+        }
+    }
+}
+
+/// A span of the global subscriber, as most are. It takes one word, so a task can carry it with no
+/// allocation.
+pub(super) struct GlobalSpan(span::Id);
+
+impl GlobalSpan {
+    fn subscriber() -> &'static Dispatch {
+        &GLOBAL_SUBSCRIBER.get().expect("it has a span").0
     }
 
-    pub(crate) fn has_span(&self) -> bool {
+    /// Enters the span until the guard is dropped.
+    pub(super) fn enter(&self) -> impl Sized {
+        Entered::new(Self::subscriber(), &self.0)
+    }
+}
+
+impl Drop for GlobalSpan {
+    fn drop(&mut self) {
+        Self::subscriber().try_close(self.0.clone());
+    }
+}
+
+/// A subscriber that is not known to be the global one, and its current span.
+pub(crate) struct Scoped {
+    span: Option<span::Id>,
+    subscriber: Dispatch,
+    /// Where the submitter's thread keeps the subscriber.
+    address: usize,
+}
+
+impl Scoped {
+    pub(super) fn has_span(&self) -> bool {
         self.span.is_some()
     }
 
     /// Enters the span under the subscriber, until the guard is dropped.
-    pub(super) fn enter(&mut self) -> impl Sized + use<> {
-        let subscriber = self.subscriber.take();
-        let default = subscriber.map(|(subscriber, _)| dispatcher::set_default(&subscriber));
-        (self.span.take().map(Span::entered), default)
+    pub(super) fn enter(&self) -> impl Sized {
+        let default = dispatcher::set_default(&self.subscriber);
+        let span = self.span.as_ref();
+        (span.map(|id| Entered::new(&self.subscriber, id)), default)
     }
 
     /// For a worker between tasks. A subscriber at the same address on two threads is the global one.
-    pub(crate) fn recognise_global_subscriber(&mut self) {
-        let is_mine = |it: &mut (Dispatch, usize)| dispatcher::get_default(address) == it.1;
-        if let Some((_, global)) = self.subscriber.take_if(is_mine) {
-            GLOBAL_SUBSCRIBER.store(global, Ordering::Relaxed);
+    pub(crate) fn recognise_global_subscriber(&self) {
+        if dispatcher::get_default(address) == self.address {
+            GLOBAL_SUBSCRIBER.get_or_init(|| (self.subscriber.clone(), self.address));
         }
+    }
+}
+
+impl Drop for Scoped {
+    fn drop(&mut self) {
+        if let Some(id) = self.span.take() {
+            // A registry closes the span's parents through the default subscriber.
+            dispatcher::with_default(&self.subscriber, || self.subscriber.try_close(id));
+        }
+    }
+}
+
+struct Entered<'a>(&'a Dispatch, &'a span::Id);
+
+impl<'a> Entered<'a> {
+    fn new(subscriber: &'a Dispatch, id: &'a span::Id) -> Self {
+        subscriber.enter(id);
+        Self(subscriber, id)
+    }
+}
+
+impl Drop for Entered<'_> {
+    fn drop(&mut self) {
+        self.0.exit(self.1);
     }
 }
 

@@ -1,6 +1,8 @@
 //! Which tasks may join the queue.
 
+use super::level::Level;
 use super::{Fair, Flow, PoolView};
+use crate::admission::Allowance;
 use crate::key::Priority;
 use crate::time::{NEVER, Nanos};
 
@@ -24,6 +26,9 @@ impl Fair {
         if pool.free_places == 0 {
             return false;
         }
+        if self.allowance(pool).covers(ask.time_left) {
+            return true;
+        }
         let heavy = self.would_be_heavy(pool, flow);
         let left_free = places_left_free(pool.capacity, flow, heavy);
         let fits = pool.free_places > left_free
@@ -33,6 +38,25 @@ impl Fair {
                 self.admits_light(pool, flow, ask, pool.capacity - left_free)
             };
         fits || self.would_start_at_once(pool, flow)
+    }
+
+    /// What [`Fair::admits`] says yes to whatever the flow. Flows are told apart only once the queue
+    /// is half full, a limit has been cut, or a deadline could be missed.
+    pub(crate) fn allowance(&self, pool: &PoolView) -> Allowance {
+        let is_whole = |level: &Level| level.light.limit.is_whole() && level.heavy.limit.is_whole();
+        if self.is_crowded || !self.levels.iter().all(is_whole) {
+            return Allowance::default();
+        }
+        let (open, in_queue) = (
+            pool.capacity / 2,
+            pool.free_places.saturating_sub(pool.idle()),
+        );
+        let rounds = open.div_ceil(self.workers_for(pool, 1)) as u64 + 1;
+        Allowance {
+            tasks: in_queue.saturating_sub(pool.capacity - open),
+            least_time_left: self.highest_cost.saturating_mul(rounds),
+            for_any_flow: true,
+        }
     }
 
     /// Counts a reserved place as `flow`'s, so that one key cannot reserve the whole queue.
@@ -84,8 +108,8 @@ impl Fair {
             return self.keys[flow].ids.first();
         }
         let lowest_first = self.levels[flow.rank()..].iter().rev();
-        let longest = lowest_first.filter_map(|level| Some(level.longest.first()?.0));
-        longest.min_by_key(|(length, _)| *length).map(|(_, id)| id)
+        let longest = lowest_first.filter_map(|level| level.longest.first());
+        Some(longest.min_by_key(|it| it.amount())?.first_id)
     }
 
     /// The run time to expect of a task of `flow`, if that is known well enough to give it up for.

@@ -50,8 +50,11 @@ impl FlowState {
 
     /// Makes an idle flow as good as new, but for the memory of its queue.
     pub(super) fn reset(&mut self) {
-        (self.cost, self.tag, self.heavy) = Default::default();
-        (self.spent, self.spent_at) = Default::default();
+        // Most keys use one priority. The others' memory is left alone, so every core keeps its copy.
+        if self.spent > 0.0 || self.cost.mean().is_some() {
+            (self.cost, self.tag, self.heavy) = Default::default();
+            (self.spent, self.spent_at) = Default::default();
+        }
     }
 
     /// Whether it has the credit for one more task.

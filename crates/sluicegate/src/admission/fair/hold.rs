@@ -12,6 +12,9 @@ use crate::time::{NEVER, Nanos};
 const SLOW: u64 = 3;
 /// A few long runs may be chance.
 const SLOW_ON_FEW_RUNS: u64 = 8;
+/// About the time that it takes to wake a worker. One that is kept free answers no sooner, however
+/// quick the task.
+const WAKE_UP: Nanos = 20_000;
 /// Arrivals are random, so the number of workers in use varies by about its square root. This much
 /// of that is kept too: more would shorten the quick tasks' waits, and leave more workers idle.
 const MARGIN: f64 = 0.5;
@@ -43,11 +46,8 @@ impl Hold {
         } else {
             SLOW_ON_FEW_RUNS
         };
-        let mean = cost.mean()?;
-        Some(
-            self.quickest
-                .is_some_and(|(quickest, _)| mean > quickest.saturating_mul(times)),
-        )
+        let (mean, quickest) = (cost.mean()?, self.quickest.map_or(NEVER, |it| it.0));
+        Some(mean > quickest.max(WAKE_UP).saturating_mul(times))
     }
 
     /// Learns from a `run` of `flow`, which `cost` already includes.

@@ -10,9 +10,11 @@ const KEPT_CAPACITY: usize = 256;
 /// Task ids in increasing order, any of which can be removed in amortised logarithmic time.
 #[derive(Default)]
 pub(super) struct Ids {
-    /// The first is never `REMOVED`, and at most half are.
-    ids: VecDeque<u64>,
     len: usize,
+    /// Most flows have one task at most, and so never need `rest`.
+    first: u64,
+    /// At most half of these are `REMOVED`.
+    rest: VecDeque<u64>,
 }
 
 impl Ids {
@@ -21,35 +23,36 @@ impl Ids {
     }
 
     pub(super) fn first(&self) -> Option<u64> {
-        self.ids.front().copied()
+        (self.len > 0).then_some(self.first)
     }
 
     pub(super) fn push(&mut self, id: u64) {
-        debug_assert!(self.ids.back().is_none_or(|last| last & !REMOVED < id));
-        self.ids.push_back(id);
+        debug_assert!(self.rest.back().is_none_or(|last| last & !REMOVED < id));
+        match self.len {
+            0 => self.first = id,
+            _ => self.rest.push_back(id),
+        }
         self.len += 1;
     }
 
     /// Does nothing if `id` is not there.
     pub(super) fn remove(&mut self, id: u64) {
         if self.first() == Some(id) {
-            self.ids.pop_front();
-            while self.first().is_some_and(|id| id >= REMOVED) {
-                self.ids.pop_front();
-            }
+            let mut rest = std::iter::from_fn(|| self.rest.pop_front());
+            self.first = rest.find(|id| *id < REMOVED).unwrap_or(0);
         } else {
-            let at = self.ids.partition_point(|other| other & !REMOVED < id);
-            match self.ids.get_mut(at) {
+            let at = self.rest.partition_point(|other| other & !REMOVED < id);
+            match self.rest.get_mut(at) {
                 Some(found) if *found == id => *found |= REMOVED,
                 _ => return,
             }
         }
         self.len -= 1;
-        if self.ids.len() > 2 * self.len {
-            self.ids.retain(|id| *id < REMOVED);
+        if self.rest.len() > 2 * self.len.saturating_sub(1) {
+            self.rest.retain(|id| *id < REMOVED);
         }
-        if self.ids.capacity() > KEPT_CAPACITY.max(8 * self.len) {
-            self.ids.shrink_to(self.ids.capacity() / 2);
+        if self.rest.capacity() > KEPT_CAPACITY.max(8 * self.len) {
+            self.rest.shrink_to(self.rest.capacity() / 2);
         }
     }
 }

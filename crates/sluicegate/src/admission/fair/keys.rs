@@ -60,7 +60,9 @@ impl Keys {
     /// Gives `key` a slot if it has none. No more than `active` keys have tasks.
     pub(super) fn slot_of(&mut self, key: &Key, active: usize) -> u32 {
         if let Some(&slot) = self.by_key.get(key) {
-            self[slot].came_back = true;
+            if !self[slot].came_back {
+                self[slot].came_back = true;
+            }
             return slot;
         }
         // With most slots idle, the search takes a few steps on average.

@@ -5,7 +5,6 @@ use super::heap::Heap;
 use super::{PoolView, Tag};
 use crate::admission::adaptive::AdaptiveLimit;
 use crate::time::Nanos;
-use std::cmp::Reverse;
 
 #[derive(Default)]
 pub(super) struct Level {
@@ -22,7 +21,7 @@ pub(super) struct Level {
     pub(super) quick: Ready,
     pub(super) slow: Ready,
     /// Flows by the length of their queues, then by their first ids. Empty unless tasks are evicted.
-    pub(super) longest: Heap<(Reverse<usize>, u64)>,
+    pub(super) longest: Heap,
     pub(super) started: u64,
     pub(super) refused: u64,
     pub(super) busy: std::time::Duration,
@@ -53,7 +52,7 @@ impl Default for Class {
 #[derive(Default)]
 pub(super) struct Ready {
     /// By tag, then by first id.
-    pub(super) flows: Heap<(Tag, u64)>,
+    pub(super) flows: Heap,
     pub(super) tasks: usize,
 }
 
@@ -84,6 +83,7 @@ impl Level {
 
     /// Counts the worker time since the last call that this priority, or one of its classes, had no
     /// use for. It earns credit and lengthens the limits. Call it before any count changes.
+    #[inline]
     pub(super) fn catch_up(&mut self, pool: &PoolView) {
         if pool.now <= self.counted_to {
             return;
@@ -103,6 +103,7 @@ impl Level {
     }
 
     /// Replaces what the totals include for one flow.
+    #[inline]
     pub(super) fn recount(&mut self, old: Counted, new: Counted) {
         let class = self.class(old.heavy);
         class.queued -= old.queued;

@@ -37,10 +37,10 @@ pub(crate) use admit::Ask;
 use crate::key::{Flow, Key, NO_KEY, Priority};
 use crate::time::Nanos;
 use flow::Counted;
+use heap::Entry;
 use hold::Hold;
 use keys::Keys;
 use level::Level;
-use std::cmp::Reverse;
 
 /// Nanoseconds of worker time. Many workers would overflow 64 bits within a year.
 type Tag = i128;
@@ -110,6 +110,8 @@ pub(crate) struct Fair {
     /// A flow that had credit was refused beside a heavy one. Until the queue has drained, heavy
     /// flows get a quarter of their usual places, which leaves room for the others' bursts.
     is_crowded: bool,
+    /// The highest cost among the flows that have run lately.
+    highest_cost: Nanos,
 }
 
 impl Fair {
@@ -123,6 +125,7 @@ impl Fair {
             hold: Hold::default(),
             slow_running: 0,
             is_crowded: false,
+            highest_cost: 0,
         }
     }
 
@@ -168,14 +171,19 @@ impl Fair {
     }
 
     /// Brings the heaps and totals up to date after a change to `flow`.
+    #[inline]
     fn refresh(&mut self, flow: Flow) {
-        let most = self.max_running(flow.slot);
-        if most == usize::MAX {
-            let queued = self.keys[flow].ids.len();
-            return self.refresh_one(flow, queued > 0, queued);
+        let queued = self.keys[flow].ids.len();
+        match self.max_running(flow.slot) {
+            usize::MAX => self.refresh_one(flow, queued > 0, queued),
+            _ => self.refresh_key(flow),
         }
-        // The key's flows share its room. Quick ones are counted first, as nothing holds them back.
-        let mut room = most - self.keys[flow.slot].running();
+    }
+
+    /// Under `max_per_key`, a key's flows share its room.
+    fn refresh_key(&mut self, flow: Flow) {
+        let mut room = self.max_per_key - self.keys[flow.slot].running();
+        // Quick ones are counted first, as nothing holds them back.
         let mut flows = Priority::ALL.map(|priority| Flow { priority, ..flow });
         flows.sort_by_key(|flow| self.is_slow(*flow));
         for each in flows {
@@ -211,10 +219,15 @@ impl Fair {
             return level.longest.remove(flow.slot);
         };
         if may_start {
-            level.ready(slow).flows.set(flow.slot, (state.tag, first));
+            level
+                .ready(slow)
+                .flows
+                .set(Entry::new(flow.slot, state.tag, first));
         }
         if self.evicts {
-            level.longest.set(flow.slot, (Reverse(queued), first));
+            level
+                .longest
+                .set(Entry::new(flow.slot, -(queued as i128), first));
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Which queued task starts next, and what running it costs its flow.
 
+use super::heap::Entry;
 use super::{Charge, Fair, Flow, PoolView, Tag, cost};
 use crate::key::Priority;
 use crate::time::{NEVER, Nanos};
@@ -44,30 +45,37 @@ impl Fair {
 
     /// The task that a free worker should start. It stays queued until [`Fair::start`].
     pub(crate) fn next(&self, pool: &PoolView) -> Option<(Flow, u64)> {
-        let slow_too = self.ready_tasks().1 > 0 && self.slow_places(pool) > 0;
-        let mut best: Option<(Tag, Flow, u64)> = None;
+        let mut best: Option<(Tag, Priority, &Entry)> = None;
         for (level, priority) in self.levels.iter().zip(Priority::ALL) {
-            let first = match (level.quick.flows.first(), level.slow.flows.first()) {
-                (Some(quick), Some(slow)) if slow_too => Some(quick.min(slow)),
-                (None, slow) if slow_too => slow,
-                (quick, _) => quick,
-            };
-            if let Some(((_, id), slot)) = first
+            let quick = level.quick.flows.first();
+            let slow = level.slow.flows.first().filter(|slow| {
+                quick.is_none_or(|quick| slow.rank < quick.rank) && self.slow_places(pool) > 0
+            });
+            if let Some(first) = slow.or(quick)
                 && best.is_none_or(|(tag, ..)| level.tag < tag)
             {
-                best = Some((level.tag, Flow { slot, priority }, id));
+                best = Some((level.tag, priority, first));
             }
         }
-        best.map(|(_, flow, id)| (flow, id))
+        let (_, priority, &Entry { slot, first_id, .. }) = best?;
+        Some((Flow { slot, priority }, first_id))
     }
 
     /// How many queued tasks could start now, given workers. It is 0 exactly when [`Fair::next`]
     /// is `None`.
+    #[inline]
     pub(crate) fn runnable(&self, pool: &PoolView) -> usize {
         match self.ready_tasks() {
             (quick, 0) => quick,
             (quick, slow) => quick + slow.min(self.slow_places(pool)),
         }
+    }
+
+    /// Whether a task can start whatever the state of the pool. It is much cheaper than
+    /// [`Fair::runnable`].
+    #[inline]
+    pub(crate) fn has_quick_task(&self) -> bool {
+        self.ready_tasks().0 > 0
     }
 
     /// How many idle workers are being kept from slow tasks that wait for one.
@@ -147,6 +155,8 @@ impl Fair {
             level.clock += Tag::from(run / level.active as u64);
         }
         state.cost.record(pool.now, run);
+        let faded = self.highest_cost - self.highest_cost / 256;
+        self.highest_cost = faded.max(state.cost.mean().unwrap_or(0));
         self.hold.ended(pool.now, flow, &state.cost, run, !heavy);
 
         state.running -= 1;
@@ -181,10 +191,12 @@ impl Fair {
             .iter()
             .zip(Priority::ALL)
             .any(|(level, priority)| {
-                level.slow.flows.first().is_some_and(|((tag, _), slot)| {
+                level.slow.flows.first().is_some_and(|first| {
+                    let slot = first.slot;
                     let cost = self.keys[Flow { slot, priority }].cost.mean();
                     cost.map(|cost| lag_allowed(pool, cost)).is_some_and(|lag| {
-                        level.clock - tag > lag || self.clock - level.tag > lag * STRIDES[2]
+                        level.clock - first.amount() > lag
+                            || self.clock - level.tag > lag * STRIDES[2]
                     })
                 })
             })

@@ -1,6 +1,7 @@
 //! Who gets in (P1).
 
-use super::{Allowance, Gate, Phase, Verdict};
+use super::{Gate, Phase, Verdict};
+use crate::admission::Allowance;
 use crate::admission::fair::Ask;
 use crate::admission::limits::UNBOUNDED;
 use crate::error::{Reason, Refusal};
@@ -37,7 +38,11 @@ impl Gate {
             time_left,
             adaptive: self.is_impatient(class),
         };
-        if let Some(admits) = self.with_fair(|fair, view| fair.admits(view, class.flow, ask)) {
+        let admits = self.with_fair(|fair, view| match waiters_ahead {
+            0 => fair.admits(view, class.flow, ask),
+            _ => fair.allowance(view).less(waiters_ahead).covers(time_left),
+        });
+        if let Some(admits) = admits {
             return match admits {
                 true => self.decide_reserved(class),
                 false if self.wants_thread(0, || 0) => Verdict::Grow,
@@ -74,7 +79,7 @@ impl Gate {
     /// How many tasks [`Gate::decide`] is sure to accept, with no new thread, if nothing else happens.
     /// Tasks that end meanwhile only make more room.
     pub(crate) fn allowance(&self, waiters: usize) -> Allowance {
-        if self.phase != Phase::Open || !self.is_plain() || !self.adaptive.is_at_rest() {
+        if self.phase != Phase::Open || self.has_auto_threads() {
             return Allowance::default();
         }
         let taken = self.taken() + waiters + self.claims.requests + self.kept_for_requests();
@@ -82,10 +87,22 @@ impl Gate {
             true => (self.workers.live - self.workers.delivering, 0),
             false => (self.thread_limit(), self.places()),
         };
+        let tasks = (threads.saturating_add(queue)).saturating_sub(taken);
         let rounds = (queue.div_ceil(self.thread_limit()) as u64).saturating_add(1);
-        Allowance {
-            tasks: (threads.saturating_add(queue)).saturating_sub(taken),
-            least_time_left: self.load.slowest().saturating_mul(rounds),
+        match &self.fair {
+            None if self.adaptive.is_at_rest() => Allowance {
+                tasks,
+                least_time_left: self.load.slowest().saturating_mul(rounds),
+                for_any_flow: false,
+            },
+            // A task in the inbox wakes a worker, in vain if it can no more start than those queued.
+            Some(fair) if !self.is_stalled() => {
+                let mut allowance =
+                    (fair.allowance(&self.view())).less(waiters + self.claims.requests);
+                allowance.tasks = allowance.tasks.min(tasks);
+                allowance
+            }
+            _ => Allowance::default(),
         }
     }
 

@@ -38,14 +38,6 @@ pub(crate) enum Phase {
     Closed,
 }
 
-/// What the gate promises to accept without being asked: so many tasks outside any request, each
-/// with at least so much time left.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Allowance {
-    pub(crate) tasks: usize,
-    pub(crate) least_time_left: Nanos,
-}
-
 /// The workers of a pool.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Workers {
@@ -163,9 +155,21 @@ impl Gate {
         self.auto = Some(Box::new(auto));
     }
 
+    /// Whether a newer task may go before an older one.
+    #[inline]
+    pub(crate) fn has_flows(&self) -> bool {
+        self.fair.is_some()
+    }
+
+    /// Whether a controller finds the thread count, and so must hear of every change.
+    #[inline]
+    pub(crate) fn has_auto_threads(&self) -> bool {
+        self.auto.is_some()
+    }
+
     /// Whether tasks start oldest first whenever a worker is free.
     #[inline]
-    pub(crate) fn is_plain(&self) -> bool {
+    fn is_plain(&self) -> bool {
         self.fair.is_none() && self.auto.is_none()
     }
 

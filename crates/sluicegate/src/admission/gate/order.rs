@@ -20,13 +20,12 @@ impl Gate {
         if key.is_none() && priority == Priority::Normal {
             return Flow::default();
         }
-        let view = self.view();
-        let fair = self.fair.get_or_insert_with(|| {
-            let mut fair = Fair::new(self.max_per_key);
+        if self.fair.is_none() {
+            let (mut fair, view) = (Fair::new(self.max_per_key), self.view());
             queued.for_each(|id| fair.push(&view, Flow::default(), id));
-            Box::new(fair)
-        });
-        fair.flow(key, priority)
+            self.fair = Some(Box::new(fair));
+        }
+        (self.fair.as_mut()).map_or_else(Flow::default, |fair| fair.flow(key, priority))
     }
 
     /// The task that a free worker should start, given the `oldest` that is queued.
@@ -53,7 +52,14 @@ impl Gate {
     /// Whether an idle worker would find a task.
     #[inline]
     pub(crate) fn has_work(&self) -> bool {
-        self.runnable() > 0 && !self.is_at_automatic_limit()
+        self.queued() > 0 && !self.is_stalled() && !self.is_at_automatic_limit()
+    }
+
+    /// Whether tasks are queued, and each waits for its key or is held back.
+    #[inline]
+    pub(crate) fn is_stalled(&self) -> bool {
+        (self.fair.as_ref())
+            .is_some_and(|fair| self.queued() > 0 && !fair.has_quick_task() && self.runnable() == 0)
     }
 
     /// An automatic limit can be lower than the number of threads.
@@ -132,6 +138,7 @@ impl Gate {
         (self.fair.as_ref().map(|fair| fair.stats(self.now))).unwrap_or_default()
     }
 
+    #[inline]
     pub(super) fn view(&self) -> PoolView {
         let taken = self.taken() + self.kept_for_requests();
         PoolView {
