@@ -1,7 +1,7 @@
 //! Faults that can be staged only from inside: a failed thread start, and who is woken.
 
 use crate::sync::lock;
-use crate::{Pool, Reason, Scheduler, TaskError};
+use crate::{ManualClock, Pool, Priority, Reason, Scheduler, TaskError};
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -107,6 +107,37 @@ fn one_task_wakes_one_of_four_sleepers() {
     let _state = lock(&pool.engine.state);
     pool.execute(|| ()).unwrap();
     assert_eq!(asleep(), 3);
+}
+
+#[test]
+fn keyed_tasks_go_through_the_inbox_and_keep_their_keys_and_priorities() {
+    let pool = Pool::single("test")
+        .clock(&ManualClock::new())
+        .build()
+        .unwrap();
+    let (release, released) = mpsc::channel::<()>();
+    let (log, order) = mpsc::channel();
+    let task = |name| {
+        let log = log.clone();
+        move || log.send(name).unwrap()
+    };
+    let started = task("holder");
+    let holder = move || (started(), released.recv());
+    let _holder = pool.task().key("first").spawn(holder).unwrap();
+    assert_eq!(order.recv(), Ok("holder"));
+    pool.task().key("a").execute(task("a1")).unwrap();
+    // That one is in the queue now, so the worker could go on without a look at the inbox.
+    assert_eq!(pool.stats().queued, 1);
+
+    pool.task().key("a").execute(task("a2")).unwrap();
+    pool.task().key("b").execute(task("b")).unwrap();
+    pool.task()
+        .priority(Priority::High)
+        .execute(task("high"))
+        .unwrap();
+    assert_eq!(lock(&pool.engine.inbox).tasks.len(), 3);
+    drop(release);
+    assert!(order.iter().take(4).eq(["high", "a1", "b", "a2"]));
 }
 
 #[test]

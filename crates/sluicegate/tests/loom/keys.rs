@@ -27,7 +27,7 @@ impl Turns {
 
 #[test]
 fn a_task_races_the_end_of_the_one_before_it() {
-    explore(1, || {
+    explore(2, || {
         let (pool, turns) = (ordered(2, 2), Turns::default());
         let first = pool.task().key(1).priority(Priority::Low);
         first.execute(turns.task(1)).ok().unwrap();
@@ -49,6 +49,43 @@ fn the_first_key_races_a_worker_that_takes_plain_tasks() {
 }
 
 #[test]
+fn keyed_tasks_in_the_inbox_race_workers_that_fall_asleep() {
+    explore_while_open(2, || {
+        let pool = sized(2, 8).build().unwrap();
+        let (passed, taken) = Baton::pair();
+        // These start the workers. The next two can then go through the inbox.
+        (1..=2).for_each(|key| pool.task().key(key).execute(|| ()).unwrap());
+        let waits = pool.task().key(1).spawn(move || taken.take()).ok().unwrap();
+        pool.task()
+            .key(2)
+            .execute(move || passed.pass())
+            .ok()
+            .unwrap();
+        assert_eq!(waits.join(), Ok(()));
+        pool
+    });
+}
+
+#[test]
+fn a_task_whose_key_comes_free_races_one_of_higher_priority() {
+    explore_while_open(2, || {
+        let (pool, (passed, taken)) = (ordered(2, 8), Baton::pair());
+        pool.task().key(1).execute(|| ()).unwrap();
+        pool.task()
+            .key(1)
+            .execute(move || passed.pass())
+            .ok()
+            .unwrap();
+        let waits = pool
+            .task()
+            .priority(Priority::High)
+            .spawn(move || taken.take());
+        assert_eq!(waits.ok().unwrap().join(), Ok(()));
+        pool
+    });
+}
+
+#[test]
 fn a_cancel_races_the_start_of_its_key_s_next_task() {
     explore(3, || {
         let (pool, turns) = (ordered(1, 3), Turns::default());
@@ -62,7 +99,7 @@ fn a_cancel_races_the_start_of_its_key_s_next_task() {
 
 #[test]
 fn a_joiner_races_the_worker_that_has_the_key() {
-    explore(1, || {
+    explore(2, || {
         let (pool, turns) = (ordered(2, 2), Turns::default());
         let [_, second] =
             [1, 2].map(|number| pool.task().key(1).spawn(turns.task(number)).ok().unwrap());
@@ -74,7 +111,7 @@ fn a_joiner_races_the_worker_that_has_the_key() {
 
 #[test]
 fn a_deadlock_through_a_child_is_found_wherever_the_child_runs() {
-    explore(1, || {
+    explore(2, || {
         let pool = ordered(2, 2);
         let handle = pool.handle();
         let parent = pool.task().key(1).spawn(move || {

@@ -1,5 +1,6 @@
 //! Which tasks may join the queue.
 
+use super::hold::Tier;
 use super::level::Level;
 use super::{Fair, Flow, PoolView};
 use crate::admission::Allowance;
@@ -22,7 +23,8 @@ impl Fair {
     ///
     /// The answer is yes whenever there is a free place and nothing is queued, running or reserved.
     pub(crate) fn admits(&mut self, pool: &PoolView, flow: Flow, ask: Ask) -> bool {
-        self.levels[flow.rank()].catch_up(pool);
+        // Every priority, as a limit that stayed cut in one would leave no allowance for any.
+        (self.levels.iter_mut()).for_each(|level| level.catch_up(pool));
         if pool.free_places == 0 {
             return false;
         }
@@ -141,7 +143,8 @@ impl Fair {
             .saturating_sub(places_left_free(pool.capacity, flow, false));
         !state.has_credit(self.levels[flow.rank()].clock, self.cost(pool, flow))
             || state.places() >= left.max(1)
-            || (state.ids.len() >= pool.workers && self.hold.is_slow(&state.cost) == Some(true))
+            || (state.ids.len() >= pool.workers
+                && self.hold.tier(&state.cost, false) == Some(Tier::Slow))
     }
 
     /// A light task waits for light tasks only, and for no more of each flow than of its own.
@@ -232,7 +235,7 @@ impl Fair {
         let key = &self.keys[flow.slot];
         self.about_to_start(pool) + self.keys[flow].reserved < pool.idle()
             && key.queued() + key.running() < self.max_running(flow.slot)
-            && (!self.is_slow(flow) || self.ready_tasks().1 < self.slow_places(pool))
+            && self.ready_slow_tasks() < self.places(pool, self.tier(flow))
     }
 
     /// How many workers so many `flows` can use.

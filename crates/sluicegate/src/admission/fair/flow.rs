@@ -2,6 +2,7 @@
 
 use super::Tag;
 use super::cost::Cost;
+use super::hold::Tier;
 use super::ids::Ids;
 use crate::time::Nanos;
 
@@ -35,7 +36,7 @@ pub(super) struct Counted {
     pub(super) ready: usize,
     pub(super) active: bool,
     pub(super) heavy: bool,
-    pub(super) slow: bool,
+    pub(super) tier: Tier,
 }
 
 impl FlowState {

@@ -2,6 +2,7 @@
 
 use super::flow::Counted;
 use super::heap::Heap;
+use super::hold::Tier;
 use super::{PoolView, Tag};
 use crate::admission::adaptive::AdaptiveLimit;
 use crate::time::Nanos;
@@ -18,8 +19,8 @@ pub(super) struct Level {
     pub(super) active: usize,
     pub(super) light: Class,
     pub(super) heavy: Class,
-    pub(super) quick: Ready,
-    pub(super) slow: Ready,
+    /// One for each tier.
+    pub(super) ready: [Ready; Tier::ALL.len()],
     /// Flows by the length of their queues, then by their first ids. Empty unless tasks are evicted.
     pub(super) longest: Heap,
     pub(super) started: u64,
@@ -48,7 +49,7 @@ impl Default for Class {
     }
 }
 
-/// The quick flows, or the slow ones, that `max_per_key` would let start a task.
+/// The flows of one tier that `max_per_key` would let start a task.
 #[derive(Default)]
 pub(super) struct Ready {
     /// By tag, then by first id.
@@ -65,19 +66,19 @@ impl Level {
         self.light.running + self.heavy.running
     }
 
+    /// The clock, or the tag of a flow that has fallen behind it by being held back.
+    pub(super) fn least_tag(&self) -> Tag {
+        let firsts = self.ready[1..].iter().filter_map(|tier| tier.flows.first());
+        firsts
+            .map(|first| first.amount())
+            .fold(self.clock, Tag::min)
+    }
+
     pub(super) fn class(&mut self, heavy: bool) -> &mut Class {
         if heavy {
             &mut self.heavy
         } else {
             &mut self.light
-        }
-    }
-
-    pub(super) fn ready(&mut self, slow: bool) -> &mut Ready {
-        if slow {
-            &mut self.slow
-        } else {
-            &mut self.quick
         }
     }
 
@@ -108,13 +109,13 @@ impl Level {
         let class = self.class(old.heavy);
         class.queued -= old.queued;
         class.flows -= usize::from(old.queued > 0);
-        self.ready(old.slow).tasks -= old.ready;
+        self.ready[old.tier as usize].tasks -= old.ready;
         self.active -= usize::from(old.active);
 
         let class = self.class(new.heavy);
         class.queued += new.queued;
         class.flows += usize::from(new.queued > 0);
-        self.ready(new.slow).tasks += new.ready;
+        self.ready[new.tier as usize].tasks += new.ready;
         self.active += usize::from(new.active);
     }
 }

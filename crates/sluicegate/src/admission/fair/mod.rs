@@ -10,7 +10,7 @@
 //! - [`order`] is start-time fair queuing, first among the priorities and then among one priority's
 //!   flows. Each has a *tag*, the worker time that it has had, and the least tag goes next.
 //! - [`admit`] judges a light flow by the light flows' queue, and a heavy one by the heavy flows'.
-//! - [`hold`] keeps slow flows off the workers that quick, light ones need.
+//! - [`hold`] keeps slow flows off the workers that quicker, light ones need.
 //!
 //! The other files hold the state that those read.
 //!
@@ -38,7 +38,7 @@ use crate::key::{Flow, Key, NO_KEY, Priority};
 use crate::time::Nanos;
 use flow::Counted;
 use heap::Entry;
-use hold::Hold;
+use hold::{Hold, Tier};
 use keys::Keys;
 use level::Level;
 
@@ -79,7 +79,7 @@ pub(crate) struct Charge {
     flow: Flow,
     cost: Nanos,
     heavy: bool,
-    slow: bool,
+    tier: Tier,
     /// Whether its priority was charged too. A light task that keeps no other priority waiting is
     /// free, so that a long one leaves its priority no debt.
     contended: bool,
@@ -92,7 +92,7 @@ impl Charge {
 
     /// Whether the task's flow was slow when it started.
     pub(crate) fn is_slow(&self) -> bool {
-        self.slow
+        self.tier != Tier::Quick
     }
 }
 
@@ -106,7 +106,8 @@ pub(crate) struct Fair {
     /// The highest tag at which a priority has been served.
     clock: Tag,
     hold: Hold,
-    slow_running: usize,
+    /// The running tasks, by their tier when they started.
+    running: [usize; Tier::ALL.len()],
     /// A flow that had credit was refused beside a heavy one. Until the queue has drained, heavy
     /// flows get a quarter of their usual places, which leaves room for the others' bursts.
     is_crowded: bool,
@@ -123,7 +124,7 @@ impl Fair {
             levels: Default::default(),
             clock: 0,
             hold: Hold::default(),
-            slow_running: 0,
+            running: Default::default(),
             is_crowded: false,
             highest_cost: 0,
         }
@@ -145,10 +146,15 @@ impl Fair {
         self.keys[flow].cost.mean().unwrap_or(pool.usual_cost())
     }
 
-    /// Until its first task has ended, a flow that is running one might be slow.
-    fn is_slow(&self, flow: Flow) -> bool {
+    #[inline]
+    fn tier(&self, flow: Flow) -> Tier {
         let state = &self.keys[flow];
-        self.hold.is_slow(&state.cost).unwrap_or(state.running > 0)
+        let unknown = if state.running > 0 {
+            Tier::Slowest
+        } else {
+            Tier::Quick
+        };
+        self.hold.tier(&state.cost, state.heavy).unwrap_or(unknown)
     }
 
     fn queued(&self) -> usize {
@@ -163,11 +169,11 @@ impl Fair {
         }
     }
 
-    /// The quick tasks and the slow ones that `max_per_key` would let start.
-    fn ready_tasks(&self) -> (usize, usize) {
-        let add =
-            |(quick, slow), level: &Level| (quick + level.quick.tasks, slow + level.slow.tasks);
-        self.levels.iter().fold((0, 0), add)
+    /// The tasks of `tier` that `max_per_key` would let start.
+    #[inline]
+    fn ready_tasks(&self, tier: Tier) -> usize {
+        let of_level = |level: &Level| level.ready[tier as usize].tasks;
+        self.levels.iter().map(of_level).sum()
     }
 
     /// Brings the heaps and totals up to date after a change to `flow`.
@@ -185,7 +191,7 @@ impl Fair {
         let mut room = self.max_per_key - self.keys[flow.slot].running();
         // Quick ones are counted first, as nothing holds them back.
         let mut flows = Priority::ALL.map(|priority| Flow { priority, ..flow });
-        flows.sort_by_key(|flow| self.is_slow(*flow));
+        flows.sort_by_key(|flow| self.tier(*flow));
         for each in flows {
             let ids = &self.keys[each].ids;
             if each == flow || ids.len() > 0 {
@@ -199,7 +205,7 @@ impl Fair {
 
     /// Puts `flow` in the heaps where it belongs, and counts `ready` of its tasks as able to start.
     fn refresh_one(&mut self, flow: Flow, may_start: bool, ready: usize) {
-        let slow = self.is_slow(flow);
+        let tier = self.tier(flow);
         let (level, state) = (&mut self.levels[flow.rank()], &mut self.keys[flow]);
         let queued = state.ids.len();
         let new = Counted {
@@ -207,20 +213,19 @@ impl Fair {
             ready,
             active: state.is_active(),
             heavy: state.heavy,
-            slow,
+            tier,
         };
         let old = std::mem::replace(&mut state.counted, new);
         level.recount(old, new);
 
-        if old.slow != slow || !may_start {
-            level.ready(old.slow).flows.remove(flow.slot);
+        if old.tier != tier || !may_start {
+            level.ready[old.tier as usize].flows.remove(flow.slot);
         }
         let Some(first) = state.ids.first() else {
             return level.longest.remove(flow.slot);
         };
         if may_start {
-            level
-                .ready(slow)
+            level.ready[tier as usize]
                 .flows
                 .set(Entry::new(flow.slot, state.tag, first));
         }

@@ -1,6 +1,8 @@
 //! Which queued task starts next, and what running it costs its flow.
 
 use super::heap::Entry;
+use super::hold::Tier;
+use super::level::Level;
 use super::{Charge, Fair, Flow, PoolView, Tag, cost};
 use crate::key::Priority;
 use crate::time::{NEVER, Nanos};
@@ -25,12 +27,11 @@ impl Fair {
         if state.ids.len() == 0 {
             // Light flows go ahead of heavy ones. A new one has saved nothing, or a flood of new
             // keys would go ahead of everybody.
-            let saved = match state.cost.mean() {
-                Some(_) if state.heavy => SAVED_TASKS / 2,
-                Some(_) => SAVED_TASKS,
-                None => 0,
-            };
-            state.tag = state.tag.max(level.clock - saved * usual);
+            state.tag = state.tag.max(match state.cost.mean() {
+                Some(_) if state.heavy => level.least_tag() - SAVED_TASKS / 2 * usual,
+                Some(_) => level.least_tag() - SAVED_TASKS * usual,
+                None => level.clock,
+            });
         }
         state.ids.push(id);
         self.refresh(flow);
@@ -47,11 +48,13 @@ impl Fair {
     pub(crate) fn next(&self, pool: &PoolView) -> Option<(Flow, u64)> {
         let mut best: Option<(Tag, Priority, &Entry)> = None;
         for (level, priority) in self.levels.iter().zip(Priority::ALL) {
-            let quick = level.quick.flows.first();
-            let slow = level.slow.flows.first().filter(|slow| {
-                quick.is_none_or(|quick| slow.rank < quick.rank) && self.slow_places(pool) > 0
-            });
-            if let Some(first) = slow.or(quick)
+            let mut first: Option<&Entry> = None;
+            for (ready, tier) in level.ready.iter().zip(Tier::ALL) {
+                let goes_first = |it: &&Entry| first.is_none_or(|first| it.rank < first.rank);
+                let candidate = ready.flows.first().filter(goes_first);
+                first = candidate.filter(|_| self.may_start(pool, tier)).or(first);
+            }
+            if let Some(first) = first
                 && best.is_none_or(|(tag, ..)| level.tag < tag)
             {
                 best = Some((level.tag, priority, first));
@@ -65,9 +68,9 @@ impl Fair {
     /// is `None`.
     #[inline]
     pub(crate) fn runnable(&self, pool: &PoolView) -> usize {
-        match self.ready_tasks() {
-            (quick, 0) => quick,
-            (quick, slow) => quick + slow.min(self.slow_places(pool)),
+        match self.ready_slow_tasks() {
+            0 => self.ready_tasks(Tier::Quick),
+            _ => self.ready_tasks(Tier::Quick) + self.runnable_slow_tasks(pool),
         }
     }
 
@@ -75,13 +78,12 @@ impl Fair {
     /// [`Fair::runnable`].
     #[inline]
     pub(crate) fn has_quick_task(&self) -> bool {
-        self.ready_tasks().0 > 0
+        self.ready_tasks(Tier::Quick) > 0
     }
 
     /// How many idle workers are being kept from slow tasks that wait for one.
     pub(crate) fn held_back(&self, pool: &PoolView) -> usize {
-        let (quick, slow) = self.ready_tasks();
-        (quick + slow)
+        (self.ready_tasks(Tier::Quick) + self.ready_slow_tasks())
             .min(pool.idle())
             .saturating_sub(self.runnable(pool))
     }
@@ -89,8 +91,10 @@ impl Fair {
     /// When [`Fair::runnable`] may rise with no call to cause it, or [`NEVER`]. Somebody must look
     /// again then, or a task that is held back could wait for as long as the running ones take.
     pub(crate) fn next_change(&self, pool: &PoolView) -> Nanos {
-        match self.ready_tasks().1 {
-            slow if slow > 0 && slow > self.slow_places(pool) => self.hold.next_change(pool.now),
+        match self.ready_slow_tasks() {
+            slow if slow > 0 && slow > self.runnable_slow_tasks(pool) => {
+                self.hold.next_change(pool.now)
+            }
             _ => NEVER,
         }
     }
@@ -115,15 +119,18 @@ impl Fair {
             flow,
             cost: self.cost(pool, flow),
             heavy: self.keys[flow].heavy,
-            slow: self.is_slow(flow),
+            tier: self.tier(flow),
             contended: self.keys[flow].heavy || self.queued() > self.levels[rank].queued(),
         };
         let (cost, lag) = (Tag::from(charge.cost), lag_allowed(pool, charge.cost));
         let (level, state) = (&mut self.levels[rank], &mut self.keys[flow]);
         level.clock = level.clock.max(state.tag);
         self.clock = self.clock.max(level.tag);
-        // However long a limit kept it waiting, it cannot make up for more than this.
-        state.tag = state.tag.max(level.clock - 2 * lag) + cost;
+        if self.max_per_key != usize::MAX {
+            // However long `max_per_key` kept it waiting, it cannot make up for more than this.
+            state.tag = state.tag.max(level.clock - 2 * lag);
+        }
+        state.tag += cost;
         level.tag = level.tag.max(self.clock - 2 * lag * STRIDES[2]);
         if charge.contended {
             level.tag += cost * STRIDES[rank];
@@ -135,7 +142,7 @@ impl Fair {
         state.running += 1;
         level.class(charge.heavy).running += 1;
         level.started += 1;
-        self.slow_running += usize::from(charge.slow);
+        self.running[charge.tier as usize] += 1;
         self.refresh(flow);
         charge
     }
@@ -162,7 +169,7 @@ impl Fair {
         state.running -= 1;
         level.class(heavy).running -= 1;
         level.busy = level.busy.saturating_add(Duration::from_nanos(run));
-        self.slow_running -= usize::from(charge.slow);
+        self.running[charge.tier as usize] -= 1;
         self.is_crowded = self.is_crowded && self.queued() > 0;
         self.keys[flow.slot].run_time.add(pool.now, run);
         self.refresh(flow);
@@ -173,33 +180,56 @@ impl Fair {
         class.limit.task_ended(class.queued, workers, pool.capacity);
     }
 
-    /// How many more slow tasks may start.
-    pub(super) fn slow_places(&self, pool: &PoolView) -> usize {
-        match self.hold.kept(pool) {
+    /// The ready tasks of both slow tiers.
+    #[inline]
+    pub(super) fn ready_slow_tasks(&self) -> usize {
+        self.ready_tasks(Tier::Slow) + self.ready_tasks(Tier::Slowest)
+    }
+
+    fn runnable_slow_tasks(&self, pool: &PoolView) -> usize {
+        let slowest = (self.ready_tasks(Tier::Slowest)).min(self.places(pool, Tier::Slowest));
+        let both = (self.ready_tasks(Tier::Slow) + slowest).min(self.places(pool, Tier::Slow));
+        let is_overdue =
+            || self.is_overdue(pool, Tier::Slow) || self.is_overdue(pool, Tier::Slowest);
+        if both == 0 && is_overdue() { 1 } else { both }
+    }
+
+    #[inline]
+    fn may_start(&self, pool: &PoolView, tier: Tier) -> bool {
+        tier == Tier::Quick || self.places(pool, tier) > 0 || self.is_overdue(pool, tier)
+    }
+
+    /// How many more tasks of `tier` may start without taking a worker that is kept from it.
+    pub(super) fn places(&self, pool: &PoolView, tier: Tier) -> usize {
+        let allowed = |tier| match self.hold.kept_from(pool, tier) {
             0 => usize::MAX,
-            kept if self.slow_running < pool.workers - kept => {
-                pool.workers - kept - self.slow_running
-            }
-            _ => usize::from(self.slow_is_overdue(pool)),
+            kept => pool.workers - kept,
+        };
+        let [_, slow, slowest] = self.running;
+        // The slowest can be over their limit for long after it falls. That costs the slow no worker.
+        let slowest_allowed = allowed(Tier::Slowest);
+        let for_both = allowed(Tier::Slow).saturating_sub(slow + slowest.min(slowest_allowed));
+        match tier {
+            Tier::Quick => usize::MAX,
+            Tier::Slow => for_both,
+            Tier::Slowest => for_both.min(slowest_allowed.saturating_sub(slowest)),
         }
     }
 
     /// Holding back must not cost a flow or a priority its share. Quick flows that took more than
     /// theirs would be served in full, so look light, and so keep the workers for good.
-    fn slow_is_overdue(&self, pool: &PoolView) -> bool {
+    fn is_overdue(&self, pool: &PoolView, tier: Tier) -> bool {
+        let is_overdue = |(level, priority): (&Level, Priority)| {
+            let first = level.ready[tier as usize].flows.first()?;
+            let slot = first.slot;
+            let state = &self.keys[Flow { slot, priority }];
+            let lag = lag_allowed(pool, state.cost.mean()?);
+            Some(level.clock - state.tag > lag || self.clock - level.tag > lag * STRIDES[2])
+        };
         self.levels
             .iter()
             .zip(Priority::ALL)
-            .any(|(level, priority)| {
-                level.slow.flows.first().is_some_and(|first| {
-                    let slot = first.slot;
-                    let cost = self.keys[Flow { slot, priority }].cost.mean();
-                    cost.map(|cost| lag_allowed(pool, cost)).is_some_and(|lag| {
-                        level.clock - first.amount() > lag
-                            || self.clock - level.tag > lag * STRIDES[2]
-                    })
-                })
-            })
+            .any(|it| is_overdue(it) == Some(true))
     }
 }
 

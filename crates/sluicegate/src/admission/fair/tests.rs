@@ -132,6 +132,48 @@ fn a_key_alone_gets_most_of_the_queue_and_leaves_room_for_another() {
 }
 
 #[test]
+fn an_allowance_is_honoured_however_its_tasks_are_spread_over_flows() {
+    for seed in 0..40 {
+        let mut rng = Rng::with_seed(seed);
+        let max_per_key = rng.bool().then_some(1);
+        let mut rig = Rig::new(rng.usize(1..20), rng.usize(2..400), max_per_key);
+        rig.run(0, 20, 10 * MS);
+        let (allowance, keys) = (rig.fair.allowance(&rig.pool), rng.u64(1..6));
+        assert_eq!(allowance.tasks, rig.pool.capacity / 2);
+        let ask = Ask {
+            time_left: allowance.least_time_left,
+            adaptive: true,
+        };
+        for _ in 0..allowance.tasks {
+            let (key, priority) = (rng.u64(..keys), Priority::ALL[rng.usize(..3)]);
+            assert!(rig.ask(Some(key), priority, ask).is_some(), "seed {seed}");
+        }
+        assert_eq!(rig.fair.allowance(&rig.pool).tasks, 0);
+    }
+}
+
+#[test]
+fn there_is_no_allowance_from_a_flood_until_the_pool_has_rested() {
+    let impatient = Ask {
+        time_left: NEVER,
+        adaptive: true,
+    };
+    let mut rig = Rig::new(1, 64, None);
+    for _ in 0..100 {
+        while rig.ask(Some(1), Low, impatient).is_some() {}
+        let charge = rig.start_all().remove(0);
+        rig.pool.now += MS;
+        rig.end(charge, MS);
+    }
+    rig.drain(MS);
+    assert_eq!(rig.fair.allowance(&rig.pool).tasks, 0);
+    rig.pool.now += 1000 * MS;
+    // The flood's priority is never seen again.
+    rig.run(2, 1, MS);
+    assert_eq!(rig.fair.allowance(&rig.pool).tasks, 32);
+}
+
+#[test]
 fn a_key_cannot_reserve_the_whole_queue() {
     let mut rig = Rig::new(2, 32, None);
     let flow = rig.flow(Some(1), Normal);
@@ -348,8 +390,8 @@ fn check_against_list(rig: &Rig, running: &[(Option<u64>, Charge)], most: usize)
         within_limits += usize::from(*room > 0);
         *room = room.saturating_sub(1);
     }
-    let (quick, slow) = rig.fair.ready_tasks();
-    assert_eq!(quick + slow, within_limits);
+    let ready = Tier::ALL.map(|tier| rig.fair.ready_tasks(tier));
+    assert_eq!(ready.iter().sum::<usize>(), within_limits);
 
     let next = rig.fair.next(&rig.pool);
     assert_eq!(next.is_some(), rig.fair.runnable(&rig.pool) > 0);

@@ -185,6 +185,43 @@ fn slow_quiet_keys_are_served_beside_a_quick_flood() {
 }
 
 #[test]
+fn quiet_keys_of_middling_cost_keep_workers_of_their_own() {
+    let quiet = [Group::new(4, 0.15, 20.0), Group::new(4, 0.05, 2.0)];
+    let target = Target {
+        goodput: 0.65,
+        ..UNHARMED
+    };
+    check(setups(8, 60.0), &quiet, &[flood(1000.0)], target);
+}
+
+#[test]
+fn a_quick_flooder_does_not_make_quiet_keys_look_slow() {
+    let flooders = [Group::new(1, 1.5, 3.0), flood(300.0)];
+    let target = Target {
+        success: 0.97,
+        slowdown: 5.0,
+        ..UNHARMED
+    };
+    check(
+        setups(2, 120.0),
+        &[Group::new(2, 0.2, 20.0)],
+        &flooders,
+        target,
+    );
+}
+
+#[test]
+fn flooders_that_are_held_back_get_equal_time() {
+    let setup = setups(8, 60.0)[1];
+    let quiet = [Group::new(3, 0.005, 3.0), Group::new(300, 0.45, 15.0)];
+    let flooders = [6.0, 140.0, 560.0].map(flood);
+    let outcomes = simulate(setup, &[&quiet[..], &flooders].concat());
+    for outcome in &outcomes[quiet.len()..] {
+        assert!((0.15..0.21).contains(&outcome.time), "{}", outcome.time);
+    }
+}
+
+#[test]
 fn costs_that_differ_a_little_idle_no_worker() {
     let quiet = [7.0, 10.0, 14.0].map(|cost| Group::new(3, 0.1, cost));
     check(setups(8, 15.0), &quiet, &[flood(14.0)], UNHARMED);

@@ -1,0 +1,87 @@
+//! Spans under a global subscriber, which a task carries in a way of their own.
+#![cfg(not(sluicegate_loom))]
+
+use sluicegate::{Cancel, Pool};
+use std::sync::{Once, mpsc};
+use tracing::{Span, info_span};
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::registry::{LookupSpan, Registry};
+
+/// A pool of one worker and one place, which has seen the global subscriber.
+fn pool() -> Pool {
+    static INSTALL: Once = Once::new();
+    INSTALL.call_once(|| tracing::subscriber::set_global_default(Registry::default()).unwrap());
+    let pool = Pool::single("test").queue_capacity(1).build().unwrap();
+    let first = info_span!("first").in_scope(|| pool.spawn(span_name));
+    assert_eq!(first.unwrap().join(), Ok(Some("first")));
+    pool
+}
+
+fn span_name() -> Option<&'static str> {
+    Span::current().metadata().map(|span| span.name())
+}
+
+/// Calls `submit` in a span that nothing else keeps open, and returns a way to ask if it still is.
+fn in_a_span<T>(submit: impl FnOnce() -> T) -> (T, impl Fn() -> bool) {
+    let span = info_span!("request");
+    let id = span.id().unwrap();
+    let is_open = move || {
+        tracing::dispatcher::get_default(|it| {
+            it.downcast_ref::<Registry>().unwrap().span(&id).is_some()
+        })
+    };
+    (span.in_scope(submit), is_open)
+}
+
+#[test]
+fn a_task_keeps_its_span_open_until_it_ends_however_it_does() {
+    let pool = pool();
+    let (release, released) = mpsc::channel::<()>();
+    let (running, running_is_open) =
+        in_a_span(|| pool.spawn(move || (released.recv(), span_name()).1));
+    let (queued, queued_is_open) = in_a_span(|| pool.spawn(span_name));
+    let (refused, refused_is_open) = in_a_span(|| pool.spawn(span_name));
+    assert!(refused.is_err() && !refused_is_open());
+
+    assert!(queued_is_open());
+    assert_eq!(queued.unwrap().cancel(), Cancel::Removed);
+    assert!(!queued_is_open());
+
+    assert!(running_is_open());
+    drop(release);
+    assert_eq!(running.unwrap().join(), Ok(Some("request")));
+    assert!(!running_is_open());
+
+    let (panicked, is_open) = in_a_span(|| pool.spawn(|| panic!("expected")));
+    assert!(panicked.unwrap().join().is_err() && !is_open());
+    assert_eq!(pool.spawn(span_name).unwrap().join(), Ok(None));
+}
+
+#[test]
+fn a_scoped_subscriber_still_travels_with_its_task() {
+    let pool = pool();
+    let scoped = tracing::Dispatch::new(Registry::default().with(Marker));
+    let is_scoped = || tracing::dispatcher::get_default(|it| it.is::<Marker>());
+    let task = tracing::dispatcher::with_default(&scoped, || pool.spawn(is_scoped));
+    assert_eq!(task.unwrap().join(), Ok(true));
+    assert_eq!(pool.spawn(is_scoped).unwrap().join(), Ok(false));
+}
+
+struct Marker;
+
+impl<S: tracing::Subscriber> tracing_subscriber::Layer<S> for Marker {}
+
+#[test]
+fn a_span_costs_no_allocation() {
+    let pool = pool();
+    let allocations = || {
+        let counts = (0..20).map(|_| {
+            let mut task = None;
+            let count = allocation_counter::measure(|| task = pool.spawn(|| ()).ok()).count_total;
+            task.unwrap().join().unwrap();
+            count
+        });
+        counts.min()
+    };
+    assert_eq!(info_span!("request").in_scope(allocations), Some(1));
+}

@@ -1,0 +1,102 @@
+//! Every way to submit takes a key and a priority.
+
+use super::*;
+
+#[test]
+fn every_way_in_takes_a_key_and_a_priority() {
+    let (pool, log) = (sized(4, 50).max_per_key(1).build().unwrap(), Log::new());
+    let gate = occupy_with(&pool, "k");
+    let low = || pool.task().key("k").priority(Priority::Low);
+    let queued = |count| {
+        eventually("it was queued", || {
+            pool.stats().priorities[2].queued == count
+        })
+    };
+
+    low().execute(log.note("execute")).unwrap();
+    let run = Polled::pending(low().run(log.note("run")));
+    block_on(low().reserve())
+        .unwrap()
+        .execute(log.note("reserve"))
+        .ok()
+        .unwrap();
+    let timers = Scheduler::new(pool.handle());
+    let once = timers
+        .once(Duration::ZERO)
+        .key("k")
+        .priority(Priority::Low)
+        .spawn(log.note("once"));
+    queued(4);
+    let every = timers
+        .every(PATIENCE)
+        .first_after(Duration::ZERO)
+        .key("k")
+        .priority(Priority::Low);
+    let (ticks, items) = (log.clone(), log.clone());
+    let _periodic = every.start(move || ticks.push("every")).unwrap();
+    queued(5);
+    let batch = pool
+        .batch()
+        .key("k")
+        .priority(Priority::Low)
+        .map([()], move |()| items.push("batch"));
+    std::thread::scope(|scope| {
+        scope.spawn(|| batch.for_each(Result::unwrap));
+        queued(6);
+        assert!(log.take().is_empty());
+        gate.open();
+    });
+    assert_eq!(
+        log.take(),
+        ["execute", "run", "reserve", "once", "every", "batch"]
+    );
+    assert_eq!(
+        (run.finish(), outcome(once.ok().unwrap())),
+        (Ok(()), Ok(()))
+    );
+}
+
+#[test]
+fn the_steps_of_a_request_have_its_key_and_priority() {
+    let pool = ordered(2, 10);
+    let gate = occupy_with(&pool, "k");
+    let request = sluicegate::Request::new().key("k").priority(Priority::Low);
+    let steps = request.enter(|| [pool.spawn(|| 1).unwrap(), pool.spawn(|| 2).unwrap()]);
+    assert_eq!(pool.stats().priorities[2].queued, 2);
+    gate.open();
+    assert_eq!(steps.map(outcome), [Ok(1), Ok(2)]);
+}
+
+#[cfg(feature = "tower")]
+#[test]
+fn the_layer_refuses_a_flooder_and_passes_on_the_key_of_another() {
+    use http::{Request, Response};
+    use tower::{Layer, ServiceExt, service_fn};
+
+    let pool = ordered(2, 32);
+    let gates = ["/loud", "/quiet"].map(|key| occupy_with(&pool, key));
+    flood(&pool, "/loud");
+    let handler = service_fn(|_| async {
+        pool.run(|| ()).await?;
+        Ok::<_, Error>(Response::new(String::new()))
+    });
+    let layer = sluicegate::http::ShedLayer::new(pool.handle())
+        .key(|call: &Request<()>| call.uri().path().to_owned())
+        .priority(|_: &Request<()>| Priority::Normal);
+    let call = |path| {
+        layer
+            .layer(handler)
+            .oneshot(Request::get(path).body(()).unwrap())
+    };
+
+    assert_eq!(block_on(call("/loud")).unwrap().status(), 503);
+    let quiet = Polled::pending(call("/quiet"));
+    gates[1].open();
+    assert_eq!(quiet.finish().unwrap().status(), 200);
+    let loud = pool
+        .stats()
+        .keys
+        .into_iter()
+        .find(|it| it.key == "/loud".into());
+    assert_eq!(loud.map(|it| it.refused), Some(2));
+}
