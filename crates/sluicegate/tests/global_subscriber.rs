@@ -4,13 +4,15 @@
 use sluicegate::{Cancel, Pool};
 use std::sync::{Once, mpsc};
 use tracing::{Span, info_span};
-use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::layer::{Identity, SubscriberExt};
 use tracing_subscriber::registry::{LookupSpan, Registry};
 
 /// A pool of one worker and one place, which has seen the global subscriber.
 fn pool() -> Pool {
     static INSTALL: Once = Once::new();
-    INSTALL.call_once(|| tracing::subscriber::set_global_default(Registry::default()).unwrap());
+    // A registry with no layer never forgets a span.
+    let subscriber = Registry::default().with(Identity::new());
+    INSTALL.call_once(|| tracing::subscriber::set_global_default(subscriber).unwrap());
     let pool = Pool::single("test").queue_capacity(1).build().unwrap();
     let first = info_span!("first").in_scope(|| pool.spawn(span_name));
     assert_eq!(first.unwrap().join(), Ok(Some("first")));
@@ -41,7 +43,8 @@ fn a_task_keeps_its_span_open_until_it_ends_however_it_does() {
         in_a_span(|| pool.spawn(move || (released.recv(), span_name()).1));
     let (queued, queued_is_open) = in_a_span(|| pool.spawn(span_name));
     let (refused, refused_is_open) = in_a_span(|| pool.spawn(span_name));
-    assert!(refused.is_err() && !refused_is_open());
+    assert!(refused.is_err());
+    assert!(!refused_is_open());
 
     assert!(queued_is_open());
     assert_eq!(queued.unwrap().cancel(), Cancel::Removed);
