@@ -115,6 +115,11 @@ pub(crate) fn table() -> Vec<Scene> {
             &[group(1, 1.5, 3.0), group(1, 3.0, 300.0)],
         ),
         scene(
+            "Quiet keys cost 1x and 10x, the flood 100x",
+            &[group(4, 0.1, 3.0), group(4, 0.15, 30.0)],
+            &[group(1, 5.0, 300.0)],
+        ),
+        scene(
             "100 keys flood",
             &[group(9, 0.04, 20.0)],
             &[group(100, 10.0, 20.0)],

@@ -23,6 +23,7 @@ use crate::process::{self, Server};
 pub(crate) const SERVE: &str = "serve-query";
 
 const OURS: &str = "sluicegate";
+const KEYED: &str = "sluicegate, 1,000 keys";
 const PEER: &str = "spawn_blocking";
 const BOOKS: u32 = 100_000;
 const QUEUE: usize = 200;
@@ -38,7 +39,7 @@ pub(crate) fn measure(mut arguments: Arguments) -> Result<()> {
     let connections = count(&mut arguments, "--connections", 64)?;
     let rounds = count(&mut arguments, "--rounds", 7)?;
     let window = Duration::from_millis(count(&mut arguments, "--millis", 500)? as u64);
-    let contestants = process::contestants(arguments, &[OURS, PEER])?;
+    let contestants = process::contestants(arguments, &[OURS, KEYED, PEER])?;
 
     let folder = tempfile::tempdir()?;
     let file = folder.path().join("books.db");
@@ -131,15 +132,23 @@ pub(crate) fn serve(mut arguments: Arguments) -> Result<()> {
         .queue_capacity(QUEUE)
         .build()?;
     let span = |id: u32| info_span!("request", id);
-    let route = if who == OURS {
-        get(move |State(pool), Path(id)| on_pool(pool, file, id).instrument(span(id)))
-            .route_layer(ShedLayer::new(pool.handle()).timeout(TIMEOUT))
-            .with_state(pool.handle())
-    } else {
-        get(move |State(places), Path(id)| on_tokio(places, file, id).instrument(span(id)))
-            .with_state(Arc::new(Semaphore::new(workers + QUEUE)))
+    let ours = get(move |State(pool), Path(id)| on_pool(pool, file, id).instrument(span(id)));
+    let layer = ShedLayer::new(pool.handle()).timeout(TIMEOUT);
+    let route = match who.as_str() {
+        OURS => ours.route_layer(layer).with_state(pool.handle()),
+        KEYED => ours
+            .route_layer(layer.key(tenant))
+            .with_state(pool.handle()),
+        _ => get(move |State(places), Path(id)| on_tokio(places, file, id).instrument(span(id)))
+            .with_state(Arc::new(Semaphore::new(workers + QUEUE))),
     };
     process::serve(&runtime, Router::new().route("/books/{id}", route))
+}
+
+/// The last three digits of the book's id, as text, which a tenant's name would be.
+fn tenant(request: &axum::extract::Request) -> String {
+    let path = request.uri().path();
+    path[path.len() - 3..].to_owned()
 }
 
 async fn on_pool(pool: Handle, file: &'static str, id: u32) -> Result<String, sluicegate::Error> {

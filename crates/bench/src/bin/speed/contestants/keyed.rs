@@ -27,6 +27,15 @@ impl<const KEYS: u64> Contestant for Keyed<KEYS> {
         self.task().execute(task).expect("the pool waits for room");
     }
 
+    fn spawn(&self, job: impl Job) -> impl FnOnce() -> u64 {
+        let task = self.task().spawn(job).expect("the pool waits for room");
+        || task.join().expect("the task runs")
+    }
+
+    fn call(&self, job: impl Job) -> u64 {
+        self.spawn(job)()
+    }
+
     fn run_dressed(&self, _: &Arc<Semaphore>, job: impl Job) -> impl Future<Output = u64> + Send {
         let run = self.task().label("search").timeout(FAR_OFF).run(job);
         async { run.await.expect("the task runs") }
