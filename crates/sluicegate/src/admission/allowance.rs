@@ -16,10 +16,4 @@ impl Allowance {
     pub(crate) fn covers(self, time_left: Nanos) -> bool {
         self.tasks > 0 && time_left >= self.least_time_left
     }
-
-    /// What remains after so many `tasks`.
-    pub(crate) fn less(mut self, tasks: usize) -> Self {
-        self.tasks = self.tasks.saturating_sub(tasks);
-        self
-    }
 }

@@ -71,7 +71,7 @@ impl<'a> Locked<'a> {
     }
 
     /// Moves the inbox's tasks to the queue, and keeps the submitters waiting no longer than that takes.
-    /// Each has woken a worker already if one was asleep, so this calls for nothing further.
+    /// The wake-up rule was kept as each came in, so this calls for nothing further.
     #[inline]
     pub(super) fn collect_inbox(&mut self) {
         if self.inbox.is_none() {
@@ -102,8 +102,8 @@ impl<'a> Locked<'a> {
         sleepers.into_iter().for_each(|it| self.after.unpark(it));
     }
 
-    /// False only for a worker that has ended one task and started the next, while nobody waits for a
-    /// place or a thread. Tasks could start before and can still, so the wake-up rule holds as it did.
+    /// False only for a worker that stays awake, while nobody waits for a place or a thread. No task was
+    /// stalled before and none is now, so the wake-up rule holds as it did.
     #[inline]
     pub(super) fn needs_reconciling(&self) -> bool {
         self.inbox.is_some()

@@ -86,7 +86,7 @@ struct State {
     queue: Fifo<QueuedTask>,
     /// Swapped with [`Inbox::flows`], and empty again before the lock is released.
     new_flows: Vec<(Option<Key>, Priority)>,
-    /// When a worker last emptied the inbox.
+    /// When [`Locked::collect_inbox`] was last called.
     collected_at: Nanos,
     running: running::Slots,
     counts: Counts,

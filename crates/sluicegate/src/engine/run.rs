@@ -13,10 +13,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 #[inline]
 pub(super) fn on_worker(engine: &Engine, to_run: &mut Option<QueuedTask>) -> bool {
     let task = to_run.as_mut().expect("it has been started");
-    #[cfg(feature = "tracing")]
-    if let Some(scoped) = task.context.scoped() {
-        scoped.recognise_global_subscriber();
-    }
     let panicked = run(engine, task);
     engine.hooks.contain(|| *to_run = None);
     local::forget_current_task();

@@ -31,10 +31,12 @@ pub(super) fn enqueue(pool: &mut Locked<'_>, task: QueuedTask) -> TaskId {
 /// The task whose turn it is. Tasks that have run out of time are dropped on the way.
 #[inline]
 pub(super) fn next(pool: &mut Locked<'_>) -> Option<TaskId> {
-    // With flows, any newcomer may be the one to go first. Under a clock that stands still, there is
-    // no telling how long ago the last look was.
-    let since = pool.now.saturating_sub(pool.collected_at);
-    if !pool.gate.has_work() || (pool.gate.has_flows() && !(1..RECENT).contains(&since)) {
+    // With flows, any newcomer may be the one to go first.
+    let has_just_looked = || {
+        pool.now.saturating_sub(pool.collected_at) < RECENT
+            && !pool.engine.settings.clock.is_manual()
+    };
+    if !pool.gate.has_work() || (pool.gate.has_flows() && !has_just_looked()) {
         pool.collect_inbox();
     }
     loop {

@@ -78,9 +78,9 @@ impl Worker {
     /// How many turns of a spin to stay away from a lock that is taken.
     ///
     /// Workers that take turns at the lock move all that it guards to and fro between their cores. So
-    /// one that finds it taken stays away for about a microsecond, in which the holder gets through a
-    /// run of tasks. A fair queue is more to move, so for that it is five, but only after a task so tiny
-    /// that a second worker adds nothing.
+    /// one that finds it taken stays away while the holder gets through a run of tasks. 64 turns take
+    /// about a microsecond. A fair queue is more to move, and gets four times as long, but only after a
+    /// task so tiny that a second worker adds nothing.
     #[inline]
     fn back_off(&self, now: Nanos) -> u32 {
         const TINY_TASK: Nanos = 2_000;

@@ -143,8 +143,7 @@ impl Context {
     }
 
     #[cfg(feature = "tracing")]
-    #[inline]
-    pub(crate) fn scoped(&self) -> Option<&Scoped> {
+    fn scoped(&self) -> Option<&Scoped> {
         self.rest.as_ref()?.scoped.as_ref()
     }
 

@@ -2,6 +2,7 @@
 
 use super::hooks::Hooks;
 use std::sync::OnceLock;
+use tracing::dispatcher::DefaultGuard;
 use tracing::level_filters::LevelFilter;
 use tracing::subscriber::NoSubscriber;
 use tracing::{Dispatch, Span, dispatcher, span};
@@ -12,6 +13,18 @@ static GLOBAL_SUBSCRIBER: OnceLock<(Dispatch, usize)> = OnceLock::new();
 
 fn address(subscriber: &Dispatch) -> usize {
     std::ptr::from_ref(subscriber).addr()
+}
+
+/// Notes this thread's subscriber if it is the global one. A thread's own is always at one address, so
+/// it is the global one if setting it as the thread's own moves it.
+#[cold]
+fn look_for_global_subscriber() {
+    let (subscriber, at) = dispatcher::get_default(|it| (it.clone(), address(it)));
+    if !subscriber.is::<NoSubscriber>()
+        && dispatcher::with_default(&subscriber, || dispatcher::get_default(address)) != at
+    {
+        GLOBAL_SUBSCRIBER.get_or_init(|| (subscriber, at));
+    }
 }
 
 /// What the current thread has.
@@ -25,10 +38,13 @@ impl Trace {
     #[inline]
     pub(super) fn current() -> Self {
         // One relaxed load tells that no subscriber listens.
-        match LevelFilter::current() {
-            LevelFilter::OFF => Self::Nothing,
-            _ => dispatcher::get_default(Self::under),
+        if LevelFilter::current() == LevelFilter::OFF {
+            return Self::Nothing;
         }
+        if GLOBAL_SUBSCRIBER.get().is_none() {
+            look_for_global_subscriber();
+        }
+        dispatcher::get_default(Self::under)
     }
 
     fn under(subscriber: &Dispatch) -> Self {
@@ -43,7 +59,6 @@ impl Trace {
             _ => Self::Scoped(Scoped {
                 span,
                 subscriber: subscriber.clone(),
-                address: address(subscriber),
             }),
         }
     }
@@ -54,28 +69,32 @@ impl Trace {
 pub(super) struct GlobalSpan(span::Id);
 
 impl GlobalSpan {
-    fn subscriber() -> &'static Dispatch {
-        &GLOBAL_SUBSCRIBER.get().expect("it has a span").0
+    /// The global subscriber, which is this thread's default until the guard is dropped. A registry
+    /// needs that to close a span's parents.
+    fn subscriber() -> (&'static Dispatch, Option<DefaultGuard>) {
+        let (global, at) = (GLOBAL_SUBSCRIBER.get()).expect("it is found before any of its spans");
+        let is_replaced = dispatcher::get_default(address) != *at;
+        (global, is_replaced.then(|| dispatcher::set_default(global)))
     }
 
     /// Enters the span until the guard is dropped.
     pub(super) fn enter(&self) -> impl Sized {
-        Entered::new(Self::subscriber(), &self.0)
+        let (subscriber, default) = Self::subscriber();
+        (Entered::new(subscriber, &self.0), default)
     }
 }
 
 impl Drop for GlobalSpan {
     fn drop(&mut self) {
-        Self::subscriber().try_close(self.0.clone());
+        let (subscriber, _default) = Self::subscriber();
+        subscriber.try_close(self.0.clone());
     }
 }
 
-/// A subscriber that is not known to be the global one, and its current span.
-pub(crate) struct Scoped {
+/// A subscriber that the submitter's thread has set for itself, and its current span.
+pub(super) struct Scoped {
     span: Option<span::Id>,
     subscriber: Dispatch,
-    /// Where the submitter's thread keeps the subscriber.
-    address: usize,
 }
 
 impl Scoped {
@@ -88,13 +107,6 @@ impl Scoped {
         let default = dispatcher::set_default(&self.subscriber);
         let span = self.span.as_ref();
         (span.map(|id| Entered::new(&self.subscriber, id)), default)
-    }
-
-    /// For a worker between tasks. A subscriber at the same address on two threads is the global one.
-    pub(crate) fn recognise_global_subscriber(&self) {
-        if dispatcher::get_default(address) == self.address {
-            GLOBAL_SUBSCRIBER.get_or_init(|| (self.subscriber.clone(), self.address));
-        }
     }
 }
 

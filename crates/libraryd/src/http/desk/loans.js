@@ -10,6 +10,17 @@ import { List, pages } from "./list.js";
 const DAY_MS = 86_400_000;
 
 /**
+ * The due date or, once that has passed, by how many calendar days.
+ * @param {string} dueAt
+ */
+function dueness(dueAt) {
+  const [now, due] = [new Date(Date.now()), new Date(dueAt)];
+  if (now <= due) return `due ${day(dueAt)}`;
+  const days = Math.round((now.setHours(0, 0, 0, 0) - due.setHours(0, 0, 0, 0)) / DAY_MS);
+  return tag(days > 0 ? `${count(days, "day")} overdue` : "overdue since today", "bad");
+}
+
+/**
  * @param {Loan} loan
  * @param {"book" | "member"} [first] which of the two heads the row
  */
@@ -17,8 +28,7 @@ export function loanRow(loan, first = "book") {
   const { id, bookTitle, memberName, dueAt, renewals } = loan;
   const [book, member] = [`“${bookTitle}”`, memberName ?? ""];
   const subject = `${bookTitle}, ${member}`;
-  const late = Math.ceil((Date.now() - Date.parse(dueAt)) / DAY_MS);
-  const due = late > 0 ? tag(`${count(late, "day")} overdue`, "bad") : `due ${day(dueAt)}`;
+  const due = dueness(dueAt);
 
   const renew = () => {
     // A second Enter must not use up another renewal.

@@ -76,15 +76,17 @@ fn loans_are_renewed_found_overdue_and_marked_lost() {
         .click("Renew: Dune")
         .sees("as often as allowed");
 
-    page.click("Overdue")
-        .sees("Nothing is overdue.")
-        .click("Lend");
-    db.sql()
-        .run("UPDATE loans SET due_at = borrowed_at - 60 * 3600000, overdue_audited = 1");
-    page.at("Who is borrowing?")
-        .click("Overdue")
-        .sees("Ada Lind")
-        .sees("3 days overdue");
+    page.click("Overdue").sees("Nothing is overdue.");
+    // 15 January 2020, when no time zone changes its clocks.
+    let due = 1_579_090_000_000_i64;
+    db.sql().run(&format!(
+        "UPDATE loans SET due_at = {due}, overdue_audited = 1"
+    ));
+    for (hours, text) in [(0, "overdue since today"), (72, "3 days overdue")] {
+        page.eval(&format!("Date.now = () => {due} + {hours} * 3600000 + 1"));
+        page.click("Lend");
+        page.click("Overdue").sees("Ada Lind").sees(text);
+    }
     page.click("Lost…: Dune")
         .click("Cancel")
         .click("Lost…: Dune")

@@ -33,7 +33,10 @@ impl Fair {
         }
         let heavy = self.would_be_heavy(pool, flow);
         let left_free = places_left_free(pool.capacity, flow, heavy);
-        let fits = pool.free_places > left_free
+        // An idle worker counts as a free place, but not for a flow that is kept off it.
+        let kept = self.hold.kept_from(pool, self.tier(flow));
+        let closed = kept.min(pool.idle() - self.about_to_start(pool));
+        let fits = pool.free_places > left_free.saturating_add(closed)
             && if heavy {
                 self.admits_heavy(pool, flow, ask, pool.capacity - left_free)
             } else {
@@ -43,7 +46,8 @@ impl Fair {
     }
 
     /// What [`Fair::admits`] says yes to whatever the flow. Flows are told apart only once the queue
-    /// is half full, a limit has been cut, or a deadline could be missed.
+    /// is half full, a limit has been cut, or half a queue of the costliest flow's tasks would
+    /// outlast the deadline.
     pub(crate) fn allowance(&self, pool: &PoolView) -> Allowance {
         let is_whole = |level: &Level| level.light.limit.is_whole() && level.heavy.limit.is_whole();
         if self.is_crowded || !self.levels.iter().all(is_whole) {
@@ -56,7 +60,7 @@ impl Fair {
         let rounds = open.div_ceil(self.workers_for(pool, 1)) as u64 + 1;
         Allowance {
             tasks: in_queue.saturating_sub(pool.capacity - open),
-            least_time_left: self.highest_cost.saturating_mul(rounds),
+            least_time_left: self.costliest.mean().unwrap_or(0).saturating_mul(rounds),
             for_any_flow: true,
         }
     }

@@ -63,7 +63,7 @@ impl Cost {
         self.mean = self.mean.saturating_add_signed(step);
     }
 
-    fn has_paused(&self, until: Nanos) -> bool {
+    pub(super) fn has_paused(&self, until: Nanos) -> bool {
         until.saturating_sub(self.last_end) / LONG_PAUSE > self.mean
     }
 }

@@ -51,7 +51,7 @@ impl FlowState {
 
     /// Makes an idle flow as good as new, but for the memory of its queue.
     pub(super) fn reset(&mut self) {
-        // Most keys use one priority. The others' memory is left alone, so every core keeps its copy.
+        // Most keys use one priority. To write to the other two would cost cache misses for nothing.
         if self.spent > 0.0 || self.cost.mean().is_some() {
             (self.cost, self.tag, self.heavy) = Default::default();
             (self.spent, self.spent_at) = Default::default();

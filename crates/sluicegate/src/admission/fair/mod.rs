@@ -2,8 +2,8 @@
 //!
 //! A *flow* is the tasks of one key at one priority. They start in the order accepted. A flow's
 //! *cost* is its mean run time. It is *light* while it asks for less than its share of the workers'
-//! time, and otherwise *heavy*; it is *slow* if it costs several times what the quickest light flow
-//! does, and otherwise *quick*.
+//! time, and otherwise *heavy*; its cost beside the light flows' puts it in a *tier*: quick, slow or
+//! slowest.
 //!
 //! There are three decisions, each in a file of its own:
 //!
@@ -26,6 +26,7 @@ mod ids;
 mod keys;
 mod level;
 mod order;
+mod reserve;
 #[cfg(test)]
 mod simulation;
 mod stats;
@@ -36,6 +37,7 @@ pub(crate) use admit::Ask;
 
 use crate::key::{Flow, Key, NO_KEY, Priority};
 use crate::time::Nanos;
+use cost::Cost;
 use flow::Counted;
 use heap::Entry;
 use hold::{Hold, Tier};
@@ -111,8 +113,8 @@ pub(crate) struct Fair {
     /// A flow that had credit was refused beside a heavy one. Until the queue has drained, heavy
     /// flows get a quarter of their usual places, which leaves room for the others' bursts.
     is_crowded: bool,
-    /// The highest cost among the flows that have run lately.
-    highest_cost: Nanos,
+    /// The cost of the costliest flow that has not paused, as of its last run.
+    costliest: Cost,
 }
 
 impl Fair {
@@ -126,7 +128,7 @@ impl Fair {
             hold: Hold::default(),
             running: Default::default(),
             is_crowded: false,
-            highest_cost: 0,
+            costliest: Cost::default(),
         }
     }
 

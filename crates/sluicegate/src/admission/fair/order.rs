@@ -162,8 +162,9 @@ impl Fair {
             level.clock += Tag::from(run / level.active as u64);
         }
         state.cost.record(pool.now, run);
-        let faded = self.highest_cost - self.highest_cost / 256;
-        self.highest_cost = faded.max(state.cost.mean().unwrap_or(0));
+        if state.cost.mean() >= self.costliest.mean() || self.costliest.has_paused(pool.now) {
+            self.costliest = state.cost;
+        }
         self.hold.ended(pool.now, flow, &state.cost, run, !heavy);
 
         state.running -= 1;
@@ -206,9 +207,12 @@ impl Fair {
             kept => pool.workers - kept,
         };
         let [_, slow, slowest] = self.running;
-        // The slowest can be over their limit for long after it falls. That costs the slow no worker.
-        let slowest_allowed = allowed(Tier::Slowest);
-        let for_both = allowed(Tier::Slow).saturating_sub(slow + slowest.min(slowest_allowed));
+        let (both_allowed, slowest_allowed) = (allowed(Tier::Slow), allowed(Tier::Slowest));
+        // The slowest can be over their limit for long after it falls. Meanwhile the slow may borrow
+        // what is kept for the quick, except for one worker.
+        let excess = slowest.saturating_sub(slowest_allowed);
+        let most = (both_allowed.saturating_add(excess).min(pool.workers - 1)).max(both_allowed);
+        let for_both = most.saturating_sub(slow + slowest);
         match tier {
             Tier::Quick => usize::MAX,
             Tier::Slow => for_both,

@@ -2,7 +2,7 @@
 
 use super::{Gate, Phase, Verdict};
 use crate::admission::Allowance;
-use crate::admission::fair::Ask;
+use crate::admission::fair::{Ask, Fair};
 use crate::admission::limits::UNBOUNDED;
 use crate::error::{Reason, Refusal};
 use crate::policy::Admission;
@@ -38,11 +38,10 @@ impl Gate {
             time_left,
             adaptive: self.is_impatient(class),
         };
-        let admits = self.with_fair(|fair, view| match waiters_ahead {
-            0 => fair.admits(view, class.flow, ask),
-            _ => fair.allowance(view).less(waiters_ahead).covers(time_left),
-        });
-        if let Some(admits) = admits {
+        // A flow's waiters are served as soon as it is admitted, so while it has any, it is not.
+        let admits =
+            |fair: &mut Fair, view: &_| waiters_ahead == 0 && fair.admits(view, class.flow, ask);
+        if let Some(admits) = self.with_fair(admits) {
             return match admits {
                 true => self.decide_reserved(class),
                 false if self.wants_thread(0, || 0) => Verdict::Grow,
@@ -95,12 +94,13 @@ impl Gate {
                 least_time_left: self.load.slowest().saturating_mul(rounds),
                 for_any_flow: false,
             },
-            // A task in the inbox wakes a worker, in vain if it can no more start than those queued.
-            Some(fair) if !self.is_stalled() => {
-                let mut allowance =
-                    (fair.allowance(&self.view())).less(waiters + self.claims.requests);
-                allowance.tasks = allowance.tasks.min(tasks);
-                allowance
+            // While the queued tasks cannot start, a newcomer would most likely wake a worker in vain.
+            Some(fair) if waiters == 0 && !self.is_stalled() => {
+                let any_flow = fair.allowance(&self.view());
+                Allowance {
+                    tasks: tasks.min(any_flow.tasks.saturating_sub(self.claims.requests)),
+                    ..any_flow
+                }
             }
             _ => Allowance::default(),
         }
