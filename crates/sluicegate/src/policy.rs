@@ -57,12 +57,14 @@ pub enum WhenFull {
     /// [`Full`](crate::Reason::Full). A worker of the same pool is refused without waiting.
     Wait(Duration),
     /// Run it on the submitting thread. A task from [`run`](crate::Handle::run), or one that needs
-    /// the worker's state, or fork/join helpers that the caller lacks, is refused instead.
+    /// the worker's state, or fork/join helpers that the caller lacks, is refused instead, as is one
+    /// that must wait for its key.
     CallerRuns,
     /// Drop it; its handle resolves as [`Discarded`](crate::TaskError::Discarded).
     Discard,
     /// Drop the oldest queued task, whose handle resolves as
-    /// [`Evicted`](crate::TaskError::Evicted). If none is queued, refuse.
+    /// [`Evicted`](crate::TaskError::Evicted). If none is queued, refuse. With keys, a flooder
+    /// evicts its own oldest task, and others the oldest of the longest queue.
     EvictOldest,
 }
 

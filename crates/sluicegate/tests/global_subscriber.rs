@@ -1,22 +1,23 @@
 //! Spans under a global subscriber, which a task carries in a way of their own.
 #![cfg(not(sluicegate_loom))]
 
-use sluicegate::{Cancel, Pool};
+use sluicegate::{Builder, Cancel, Pool};
 use std::sync::{Once, mpsc};
 use tracing::{Span, info_span};
 use tracing_subscriber::layer::{Identity, SubscriberExt};
 use tracing_subscriber::registry::{LookupSpan, Registry};
 
-/// A pool of one worker and one place, which has seen the global subscriber.
 fn pool() -> Pool {
+    pool_from(Pool::single("test"))
+}
+
+/// Installs the global subscriber, and builds a pool with one place in its queue.
+fn pool_from(builder: Builder) -> Pool {
     static INSTALL: Once = Once::new();
     // A registry with no layer never forgets a span.
     let subscriber = Registry::default().with(Identity::new());
     INSTALL.call_once(|| tracing::subscriber::set_global_default(subscriber).unwrap());
-    let pool = Pool::single("test").queue_capacity(1).build().unwrap();
-    let first = info_span!("first").in_scope(|| pool.spawn(span_name));
-    assert_eq!(first.unwrap().join(), Ok(Some("first")));
-    pool
+    builder.queue_capacity(1).build().unwrap()
 }
 
 fn span_name() -> Option<&'static str> {
@@ -68,6 +69,25 @@ fn a_scoped_subscriber_still_travels_with_its_task() {
     let task = tracing::dispatcher::with_default(&scoped, || pool.spawn(is_scoped));
     assert_eq!(task.unwrap().join(), Ok(true));
     assert_eq!(pool.spawn(is_scoped).unwrap().join(), Ok(false));
+}
+
+#[test]
+fn a_span_and_its_parent_are_closed_under_whichever_subscriber_a_thread_has() {
+    let other = tracing::Dispatch::new(Registry::default().with(Marker));
+    let workers = other.clone();
+    let pool = pool_from(Pool::single("test").on_thread_start(move || {
+        std::mem::forget(tracing::dispatcher::set_default(&workers));
+    }));
+    let (release, released) = mpsc::channel::<()>();
+    let child = || info_span!("child");
+    let (running, running_is_open) =
+        in_a_span(|| child().in_scope(|| pool.spawn(move || (released.recv(), span_name()).1)));
+    let (queued, queued_is_open) = in_a_span(|| child().in_scope(|| pool.spawn(span_name)));
+
+    tracing::dispatcher::with_default(&other, || queued.unwrap().cancel());
+    drop(release);
+    assert_eq!(running.unwrap().join(), Ok(Some("child")));
+    assert!(!queued_is_open() && !running_is_open());
 }
 
 struct Marker;

@@ -141,6 +141,19 @@ fn keyed_tasks_go_through_the_inbox_and_keep_their_keys_and_priorities() {
 }
 
 #[test]
+fn a_burst_of_keyed_tasks_leaves_no_large_buffer() {
+    let pool = Pool::single("test").unbounded_queue().build().unwrap();
+    let submit = || pool.task().key(1).execute(|| ()).unwrap();
+    submit();
+    let held = hold(&pool);
+    (0..10_000).for_each(|_| submit());
+    drop(held);
+    assert!(pool.await_idle(PATIENCE));
+    let mut pool = pool.engine.lock();
+    assert!(pool.new_flows.capacity().max(pool.inbox().flows.capacity()) < 4096);
+}
+
+#[test]
 fn schedulers_that_come_and_go_leave_nothing_in_the_pool() {
     let pool = Pool::single("jobs").build().unwrap();
     for _ in 0..20 {

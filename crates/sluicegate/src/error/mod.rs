@@ -226,7 +226,8 @@ pub enum TaskError {
     ShutDown,
     /// Its handle was made before the pool was asked, and the pool then refused it.
     Refused(Refusal),
-    /// A task that holds its worker's state joined it, and it needs that state too.
+    /// A task joined it while holding what it needs: the worker's state or, under
+    /// [`max_per_key`](crate::Builder::max_per_key), its key.
     WouldDeadlock,
     /// It needs the worker's state, which [could not be built](crate::Builder::try_worker_state).
     StateFailed(StateError),

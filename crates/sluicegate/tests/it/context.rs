@@ -189,6 +189,21 @@ fn p11_a_task_that_its_joiner_runs_is_outside_the_joiners_spans() {
 }
 
 #[test]
+#[cfg(feature = "tracing")]
+fn p11_a_worker_s_own_subscriber_is_not_taken_for_the_global_one() {
+    let (pool, _listening) = traced_pool();
+    let name_in_a_nested_task = || {
+        let handle = pool.handle();
+        let outer = pool.spawn(move || handle.spawn(span_name).unwrap());
+        outcome(outcome(outer.unwrap()).unwrap())
+    };
+    assert_eq!(name_in_a_nested_task(), Ok(None));
+    let _other = tracing::subscriber::set_default(tracing_subscriber::registry());
+    let name = tracing::info_span!("request").in_scope(name_in_a_nested_task);
+    assert_eq!(name, Ok(Some("request")));
+}
+
+#[test]
 fn p11_an_unstarted_job_runs_in_its_submitters_context() {
     let pool = carrying_the_tenant(sized(1, 1)).build().unwrap();
     let gate = Gate::default();

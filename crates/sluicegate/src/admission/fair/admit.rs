@@ -239,7 +239,7 @@ impl Fair {
         let key = &self.keys[flow.slot];
         self.about_to_start(pool) + self.keys[flow].reserved < pool.idle()
             && key.queued() + key.running() < self.max_running(flow.slot)
-            && self.ready_slow_tasks() < self.places(pool, self.tier(flow))
+            && self.ready_slow_tasks() < self.free_workers(pool, self.tier(flow))
     }
 
     /// How many workers so many `flows` can use.

@@ -10,7 +10,8 @@
 //! - [`order`] is start-time fair queuing, first among the priorities and then among one priority's
 //!   flows. Each has a *tag*, the worker time that it has had, and the least tag goes next.
 //! - [`admit`] judges a light flow by the light flows' queue, and a heavy one by the heavy flows'.
-//! - [`hold`] keeps slow flows off the workers that quicker, light ones need.
+//! - [`hold`] keeps slow flows off the workers that quicker, light ones need, and [`runnable`]
+//!   counts what that and `max_per_key` leave able to start.
 //!
 //! The other files hold the state that those read.
 //!
@@ -27,6 +28,7 @@ mod keys;
 mod level;
 mod order;
 mod reserve;
+mod runnable;
 #[cfg(test)]
 mod simulation;
 mod stats;

@@ -1,6 +1,6 @@
 //! How many workers to keep for the light flows of one tier.
 
-use crate::time::{NEVER, Nanos};
+use crate::time::{MILLISECOND, NEVER, Nanos};
 
 /// Arrivals are random, so the number of workers in use varies by about its square root. This much
 /// of that is kept too: more would shorten the waits, and leave more workers idle.
@@ -9,6 +9,8 @@ const MARGIN: f64 = 0.5;
 const FEWEST_RUNS: u64 = 16;
 /// A silence this many times the longest of late means that the tasks have stopped.
 const SILENCE: u64 = 3;
+/// A shorter silence may only mean that the callers' threads had no core.
+const HICCUP: Nanos = 10 * MILLISECOND;
 /// No worker is kept for longer than this many windows without a task.
 const LONGEST_SILENCE: u64 = 4;
 
@@ -42,7 +44,8 @@ impl Reserve {
             // It starts afresh.
             false => (0, 0),
         };
-        let silence = (self.longest_gap.saturating_mul(SILENCE).max(shortest)).min(longest);
+        let silence = self.longest_gap.saturating_mul(SILENCE);
+        let silence = silence.max(shortest).max(HICCUP).min(longest);
         self.lapses = [silence, silence.max(window)].map(|span| now.saturating_add(span));
     }
 
@@ -56,5 +59,43 @@ impl Reserve {
     /// When [`Reserve::workers`] may next fall for no other reason than time.
     pub(super) fn next_change(&self, now: Nanos) -> Nanos {
         (self.lapses.into_iter().find(|moment| now < *moment)).unwrap_or(NEVER)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MS: Nanos = MILLISECOND;
+    const WINDOW: Nanos = 2_560 * MS;
+
+    /// Ends a 10 ms task at each of these milliseconds.
+    fn after(ends: impl IntoIterator<Item = u64>) -> Reserve {
+        let mut reserve = Reserve::default();
+        (ends.into_iter()).for_each(|end| reserve.record(end * MS, 10 * MS, 10 * MS, WINDOW));
+        reserve
+    }
+
+    #[test]
+    fn it_fits_the_use_from_the_start_even_if_the_first_tasks_end_together() {
+        let reserve = after([10; 8].into_iter().chain((15..=600).step_by(5)));
+        assert_eq!(reserve.workers(600 * MS), 3);
+    }
+
+    #[test]
+    fn it_falls_to_one_worker_when_the_tasks_stop_and_later_to_none() {
+        let reserve = after((0..=10_000).step_by(5));
+        let stopped = reserve.next_change(10_000 * MS);
+        let lapsed = reserve.next_change(stopped);
+        assert_eq!((stopped, lapsed), (10_160 * MS, 10_000 * MS + WINDOW));
+        let workers = [stopped - 1, stopped, lapsed].map(|now| reserve.workers(now));
+        assert_eq!((workers, reserve.next_change(lapsed)), ([3, 1, 0], NEVER));
+    }
+
+    #[test]
+    fn it_lasts_from_one_burst_to_the_next() {
+        let burst = |second: u64| (0..200).map(move |task| second * 1_000 + task);
+        let reserve = after((0..10).flat_map(burst));
+        assert!((3..=4).contains(&reserve.workers(10_000 * MS)));
     }
 }

@@ -256,6 +256,32 @@ fn only_a_known_cost_refuses_a_task_for_its_deadline() {
 }
 
 #[test]
+fn another_key_s_quick_tasks_do_not_hide_a_known_cost() {
+    let hurried = Ask {
+        time_left: 250 * MS,
+        adaptive: true,
+    };
+    let mut rig = Rig::new(1, 64, None);
+    rig.run(1, 20, 100 * MS);
+    rig.run(2, 1000, MS / 100);
+    let accepted = (0..20).filter_map(|_| rig.ask(Some(1), Normal, hurried));
+    assert_eq!(accepted.count(), 3);
+}
+
+#[test]
+fn a_slow_key_cannot_queue_into_the_places_of_workers_that_are_kept_from_it() {
+    let mut rig = Rig::new(8, 16, None);
+    rig.run(2, 20, 100 * MS);
+    rig.run(1, 2000, MS);
+    let mut running = Vec::new();
+    while rig.submit(2, 1) == 1 {
+        running.extend(rig.start_all());
+    }
+    assert!(running.len() < 8);
+    assert_eq!(rig.queued.len(), 12);
+}
+
+#[test]
 fn a_slow_first_run_is_soon_forgotten() {
     let mut rig = Rig::new(1, 200, None);
     rig.run(1, 1, 10_000 * MS);

@@ -256,3 +256,24 @@ fn a_batch_does_not_shut_out_another_key() {
         assert_eq!(done.join().unwrap(), 200);
     });
 }
+
+#[test]
+fn p7_a_waiter_that_is_short_of_time_is_not_overtaken_in_its_own_line() {
+    let clock = ManualClock::new();
+    let pool = sized(1, 64).clock(&clock).build().unwrap();
+    let of_key = || pool.task().key("a");
+    for _ in 0..20 {
+        let clock = clock.clone();
+        outcome(of_key().spawn(move || clock.advance(100 * MILLI)).unwrap()).unwrap();
+    }
+    let gate = occupy_with(&pool, "a");
+    (0..3).for_each(|_| of_key().execute(|| ()).unwrap());
+    let waits = of_key().when_full(WhenFull::Wait(PATIENCE));
+    let waiter = Polled::pending(waits.timeout(250 * MILLI).run(|| ()));
+    assert_eq!(pool.stats().waiting, 1);
+
+    assert!(of_key().execute(forbidden).is_err());
+    assert!(pool.task().key("b").execute(|| ()).is_ok());
+    gate.open();
+    assert_eq!(waiter.finish(), Ok(()));
+}
