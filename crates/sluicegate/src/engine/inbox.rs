@@ -44,14 +44,19 @@ impl Inbox {
             && task.deadline >= self.alarm
     }
 
+    /// Notes the key and priority of the task that is about to be [pushed](Self::push).
+    #[inline]
+    pub(super) fn note_flow(&mut self, task: &mut Submission) {
+        if self.allowance.for_any_flow {
+            self.flows.push((task.key.take(), task.priority));
+        }
+    }
+
     /// Accepts a task that the inbox [allows](Self::allows), and returns the worker to wake.
     #[inline(always)]
     #[must_use]
-    pub(super) fn push(&mut self, task: QueuedTask, from: &mut Submission) -> Option<Arc<Parker>> {
+    pub(super) fn push(&mut self, task: QueuedTask) -> Option<Arc<Parker>> {
         self.allowance.tasks -= 1;
-        if self.allowance.for_any_flow {
-            self.flows.push((from.key.take(), from.priority));
-        }
         let id = self.assign_id(&task);
         self.tasks.push(id, task);
         self.idle.wake_one(self.tasks.len())

@@ -109,7 +109,8 @@ pub(crate) fn submit(
     }
     let mut inbox = lock(&engine.inbox);
     if inbox.allows(task) && engine.hooks.can_lend(task.state) {
-        let sleeper = inbox.push(task.queued(job()), task);
+        inbox.note_flow(task);
+        let sleeper = inbox.push(task.queued(job()));
         drop(inbox);
         if let Some(sleeper) = sleeper {
             sleeper.unpark();
