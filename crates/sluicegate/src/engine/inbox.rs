@@ -7,7 +7,7 @@ use super::State;
 use super::submit::Submission;
 use crate::admission::Allowance;
 use crate::key::{Key, Priority};
-use crate::queue::fifo::{Arrivals, KEPT_CAPACITY};
+use crate::queue::fifo::Arrivals;
 use crate::queue::idle::Idle;
 use crate::sync::parker::Parker;
 use crate::task::{QueuedTask, TaskId};
@@ -100,8 +100,6 @@ impl State {
             let time_left = time::time_left(task.accepted_at, task.deadline);
             self.gate.accepted(id, task.class, time_left);
         }
-        drop(flows);
-        self.new_flows.shrink_to(KEPT_CAPACITY);
         self.watchers.note_backlog(self.gate.backlog());
     }
 }

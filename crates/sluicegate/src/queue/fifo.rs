@@ -4,7 +4,7 @@ use crate::task::TaskId;
 use std::collections::{BTreeMap, VecDeque};
 
 /// Room for this many entries is kept when the queue drains. The rest is given back.
-pub(crate) const KEPT_CAPACITY: usize = 2048;
+const KEPT_CAPACITY: usize = 2048;
 /// How many holes there may be for each entry.
 const MOST_HOLES: usize = 2;
 

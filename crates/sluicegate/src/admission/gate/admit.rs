@@ -10,6 +10,10 @@ use crate::task::Class;
 use crate::time::{Nanos, SECOND};
 use std::time::Duration;
 
+/// The largest allowance of a pool with flows. Whoever next takes the lock, perhaps on an async
+/// thread, must sort all those tasks into their flows.
+const MOST_UNSORTED: usize = 1024;
+
 impl Gate {
     /// The verdict on a task that has `time_left` until its deadline, behind `waiters_ahead`
     /// submitters that wait for room.
@@ -97,8 +101,9 @@ impl Gate {
             // While the queued tasks cannot start, a newcomer would most likely wake a worker in vain.
             Some(fair) if waiters == 0 && !self.is_stalled() => {
                 let any_flow = fair.allowance(&self.view());
+                let room = any_flow.tasks.saturating_sub(self.claims.requests);
                 Allowance {
-                    tasks: tasks.min(any_flow.tasks.saturating_sub(self.claims.requests)),
+                    tasks: tasks.min(room).min(MOST_UNSORTED),
                     ..any_flow
                 }
             }
