@@ -90,7 +90,7 @@ fn advance(
 fn run_here(mut pool: Locked<'_>, next: TaskId, joined: TaskId) {
     let (engine, task) = (pool.engine, pool.queue.get(next).expect("it is queued"));
     if task.current_deadline() <= pool.now {
-        remove(pool, next, Outcome::Expired);
+        tasks::remove_and_drop(pool, next, Outcome::Expired);
     } else if task.job.needs_state() && local::state_is_lent() {
         fail_as_deadlocked(pool, joined);
     } else {
@@ -159,13 +159,7 @@ fn would_deadlock(pool: &Locked<'_>, joiner: Joiner) -> bool {
 fn fail_as_deadlocked(mut pool: Locked<'_>, id: TaskId) {
     let task = pool.queue.get_mut(id).expect("it is queued");
     task.job.store_error(TaskError::WouldDeadlock);
-    remove(pool, id, Outcome::Cancelled);
-}
-
-fn remove(mut pool: Locked<'_>, id: TaskId, outcome: Outcome) {
-    let (engine, removed) = (pool.engine, tasks::remove(&mut pool, id, outcome));
-    drop(pool);
-    engine.hooks.drop_safely(removed);
+    tasks::remove_and_drop(pool, id, Outcome::Cancelled);
 }
 
 impl Engine {

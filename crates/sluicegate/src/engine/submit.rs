@@ -230,10 +230,8 @@ fn accept_and_drop(
     job: MakeJob<'_>,
     outcome: Outcome,
 ) {
-    let (engine, id) = (pool.engine, accept(&mut pool, task, job));
-    let dropped = tasks::remove(&mut pool, id, outcome);
-    drop(pool);
-    engine.hooks.drop_safely(dropped);
+    let id = accept(&mut pool, task, job);
+    tasks::remove_and_drop(pool, id, outcome);
 }
 
 /// The policy that the task asks for, or `Refuse` if this thread cannot follow it (P7, P10).

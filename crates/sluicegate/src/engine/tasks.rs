@@ -128,6 +128,13 @@ pub(super) fn remove(pool: &mut Locked<'_>, id: TaskId, outcome: Outcome) -> Opt
     Some(task)
 }
 
+/// As [`remove`], then unlocks and drops the task on this thread.
+pub(super) fn remove_and_drop(mut pool: Locked<'_>, id: TaskId, outcome: Outcome) {
+    let (engine, removed) = (pool.engine, remove(&mut pool, id, outcome));
+    drop(pool);
+    engine.hooks.drop_safely(removed);
+}
+
 pub(super) fn expire(pool: &mut Locked<'_>, id: TaskId) {
     if let Some(task) = remove(pool, id, Outcome::Expired) {
         helpers::drop_task(pool, task);

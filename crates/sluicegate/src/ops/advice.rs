@@ -111,7 +111,7 @@ fn too_few_threads(recent: &Recent, trouble: &Trouble) -> Option<String> {
     let needed = recent.rate(offered) * run.as_secs_f64();
     let is_behind = trouble.losses.total() > 0 || now.queued > recent.before.queued;
     // Without a recent success, the run time may be left over from an outage.
-    let is_serving = recent.count(|stats| stats.completed) > 0;
+    let is_serving = recent.is_serving();
     (is_behind && is_serving && needed > now.thread_limit as f64 && !recent.had_spare_threads()).then(|| {
         let arrivals = counted(number(recent.rate(offered)), "task");
         let verdict = if now.thread_limit < now.max_threads && now.thread_limit_reason.is_some() {

@@ -21,6 +21,11 @@ impl Recent {
         counter(&self.now) - counter(&self.before)
     }
 
+    /// Whether any task has succeeded.
+    pub(super) fn is_serving(&self) -> bool {
+        self.count(|stats| stats.completed) > 0
+    }
+
     pub(super) fn rate(&self, counter: impl Fn(&Stats) -> u64) -> f64 {
         self.count(counter) as f64 / self.span.as_secs_f64().max(0.001)
     }

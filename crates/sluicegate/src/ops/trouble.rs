@@ -63,8 +63,7 @@ impl Trouble {
         let late = recent.count(|stats| stats.timed_out) + overdue;
         // A time-out is blamed on whichever took more of the time. But if no task succeeds, the
         // wait is only the effect of being behind tasks that hang.
-        let is_serving = recent.count(|stats| stats.completed) > 0;
-        let is_wait_to_blame = is_serving && recent.waits().sum() > recent.runs().sum();
+        let is_wait_to_blame = recent.is_serving() && recent.waits().sum() > recent.runs().sum();
         let (late_from_waiting, late_from_running) = if is_wait_to_blame {
             (late, 0)
         } else {

@@ -1,6 +1,8 @@
 //! Gates, by which a test holds tasks in the state that it needs, and ways to see what happened.
 
-use sluicegate::{Builder, Handle, ManualClock, Outcome, Pool, Stats, Task, TaskError};
+use sluicegate::{
+    Builder, Handle, ManualClock, Outcome, Pool, Stats, Task, TaskBuilder, TaskError,
+};
 use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex};
@@ -80,8 +82,18 @@ pub(crate) fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 
 /// Runs `count` tasks, one after another, that each take `run` on the pool's clock.
 pub(crate) fn teach(pool: &Handle, clock: &ManualClock, count: usize, run: Duration) {
+    teach_with(pool.task(), clock, count, run);
+}
+
+/// As [`teach`], for tasks with these `options`.
+pub(crate) fn teach_with(
+    options: TaskBuilder<'_>,
+    clock: &ManualClock,
+    count: usize,
+    run: Duration,
+) {
     for clock in std::iter::repeat_n(clock.clone(), count) {
-        let task = pool.task().timeout(Duration::MAX);
+        let task = options.clone().timeout(Duration::MAX);
         outcome(task.spawn(move || clock.advance(run)).unwrap()).unwrap();
     }
 }

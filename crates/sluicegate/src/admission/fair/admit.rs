@@ -53,13 +53,11 @@ impl Fair {
         if self.is_crowded || !self.levels.iter().all(is_whole) {
             return Allowance::default();
         }
-        let (open, in_queue) = (
-            pool.capacity / 2,
-            pool.free_places.saturating_sub(pool.idle()),
-        );
-        let rounds = open.div_ceil(self.workers_for(pool, 1)) as u64 + 1;
+        let half = pool.capacity / 2;
+        let free_in_queue = pool.free_places.saturating_sub(pool.idle());
+        let rounds = half.div_ceil(self.workers_for(pool, 1)) as u64 + 1;
         Allowance {
-            tasks: in_queue.saturating_sub(pool.capacity - open),
+            tasks: free_in_queue.saturating_sub(pool.capacity - half),
             least_time_left: self.costliest.mean().unwrap_or(0).saturating_mul(rounds),
             for_any_flow: true,
         }

@@ -27,7 +27,8 @@ impl Ids {
     }
 
     pub(super) fn push(&mut self, id: u64) {
-        debug_assert!(self.rest.back().is_none_or(|last| last & !REMOVED < id));
+        let last = self.rest.back().copied().or(self.first());
+        debug_assert!(last.is_none_or(|last| last & !REMOVED < id));
         match self.len {
             0 => self.first = id,
             _ => self.rest.push_back(id),

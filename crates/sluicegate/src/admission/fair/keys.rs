@@ -60,6 +60,7 @@ impl Keys {
     /// Gives `key` a slot if it has none. No more than `active` keys have tasks.
     pub(super) fn slot_of(&mut self, key: &Key, active: usize) -> u32 {
         if let Some(&slot) = self.by_key.get(key) {
+            // A needless write would take the cache line from the other workers.
             if !self[slot].came_back {
                 self[slot].came_back = true;
             }

@@ -91,13 +91,15 @@ impl Gate {
             false => (self.thread_limit(), self.places()),
         };
         let tasks = (threads.saturating_add(queue)).saturating_sub(taken);
-        let rounds = (queue.div_ceil(self.thread_limit()) as u64).saturating_add(1);
         match &self.fair {
-            None if self.adaptive.is_at_rest() => Allowance {
-                tasks,
-                least_time_left: self.load.slowest().saturating_mul(rounds),
-                for_any_flow: false,
-            },
+            None if self.adaptive.is_at_rest() => {
+                let rounds = (queue.div_ceil(self.thread_limit()) as u64).saturating_add(1);
+                Allowance {
+                    tasks,
+                    least_time_left: self.load.slowest().saturating_mul(rounds),
+                    for_any_flow: false,
+                }
+            }
             // While the queued tasks cannot start, a newcomer would most likely wake a worker in vain.
             Some(fair) if waiters == 0 && !self.is_stalled() => {
                 let any_flow = fair.allowance(&self.view());

@@ -172,7 +172,7 @@ impl Gate {
             outcome, time: run, ..
         } = ran;
         let is_inline = started.is_inline;
-        if !self.is_plain() {
+        if self.has_flows() || self.has_auto_threads() {
             self.charge(class, started, ran);
         }
         self.on_workers -= usize::from(!is_inline);

@@ -167,12 +167,6 @@ impl Gate {
         self.auto.is_some()
     }
 
-    /// Whether tasks start oldest first whenever a worker is free.
-    #[inline]
-    fn is_plain(&self) -> bool {
-        self.fair.is_none() && self.auto.is_none()
-    }
-
     pub(crate) fn reserved(&self) -> usize {
         self.reserved
     }

@@ -20,12 +20,12 @@ impl Gate {
         if key.is_none() && priority == Priority::Normal {
             return Flow::default();
         }
-        if self.fair.is_none() {
-            let (mut fair, view) = (Fair::new(self.max_per_key), self.view());
-            queued.for_each(|id| fair.push(&view, Flow::default(), id));
-            self.fair = Some(Box::new(fair));
+        if let Some(fair) = &mut self.fair {
+            return fair.flow(key, priority);
         }
-        (self.fair.as_mut()).map_or_else(Flow::default, |fair| fair.flow(key, priority))
+        let (mut fair, view) = (Fair::new(self.max_per_key), self.view());
+        queued.for_each(|id| fair.push(&view, Flow::default(), id));
+        self.fair.insert(Box::new(fair)).flow(key, priority)
     }
 
     /// The task that a free worker should start, given the `oldest` that is queued.

@@ -262,10 +262,7 @@ fn p7_a_waiter_that_is_short_of_time_is_not_overtaken_in_its_own_line() {
     let clock = ManualClock::new();
     let pool = sized(1, 64).clock(&clock).build().unwrap();
     let of_key = || pool.task().key("a");
-    for _ in 0..20 {
-        let clock = clock.clone();
-        outcome(of_key().spawn(move || clock.advance(100 * MILLI)).unwrap()).unwrap();
-    }
+    teach_with(of_key(), &clock, 20, 100 * MILLI);
     let gate = occupy_with(&pool, "a");
     (0..3).for_each(|_| of_key().execute(|| ()).unwrap());
     let waits = of_key().when_full(WhenFull::Wait(PATIENCE));
