@@ -10,8 +10,8 @@ impl Owner for Engine {
     fn cancel(&self, task: &TaskState, cause: Cause) -> Cancel {
         let (mut pool, id) = (self.lock(), task.id());
         if cause == Cause::Abandoned {
-            let running = || Some(pool.running.iter().find(|(.., it)| it.id == id)?.2.class);
-            if let Some(class) = pool.queue.get(id).map(|it| it.class).or_else(running) {
+            let queued = pool.queue.get(id).map(|it| it.class);
+            if let Some(class) = queued.or_else(|| Some(pool.running.find(id)?.class)) {
                 pool.counts.abandoned(class.label);
                 pool.gate.abandoned(class);
             }
@@ -22,6 +22,11 @@ impl Owner for Engine {
             None if !task.is_resolved() && tasks::stop(&mut pool, task) => Cancel::Signalled,
             None => Cancel::TooLate,
         };
+        if (cause, result) == (Cause::Abandoned, Cancel::Signalled)
+            && let Some(running) = pool.running.find(id)
+        {
+            running.is_abandoned = true;
+        }
         drop(pool);
         self.hooks.drop_safely(removed);
         result

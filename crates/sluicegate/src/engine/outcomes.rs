@@ -48,12 +48,14 @@ pub(super) struct Unseen {
     quiet_until: Nanos,
 }
 
+/// Counts the task, and gives its handle `answer`.
 #[inline(always)]
-pub(super) fn record(pool: &mut Locked<'_>, cell: Option<&AnyCell>, ended: Ended) {
-    let times = ended.run.map(|run| (ended.wait, run));
+pub(super) fn record(pool: &mut Locked<'_>, cell: Option<&AnyCell>, answer: Outcome, ended: Ended) {
+    let run = ended.run.filter(|_| ended.outcome != Outcome::Cancelled);
+    let times = run.map(|run| (ended.wait, run));
     pool.counts.ended(ended.label, ended.outcome, times);
     if let Some(cell) = cell {
-        pool.after.wake(cell.state.resolve(ended.outcome));
+        pool.after.wake(cell.state.resolve(answer));
     }
     let has_listener = ended.notice.is_some() || !pool.engine.hooks.outcome.is_empty();
     if has_listener || ended.outcome != Outcome::Completed {

@@ -42,6 +42,8 @@ pub(super) struct Running {
     pub(super) alarm: Nanos,
     /// Whether a handle was there to learn that it timed out.
     pub(super) was_awaited: bool,
+    /// Whether it was told to stop because its caller left.
+    pub(super) is_abandoned: bool,
     pub(super) cell: Option<AnyCell>,
     pub(super) notice: Option<Box<Notice>>,
 }
@@ -98,6 +100,7 @@ impl Slots {
         (it.accepted_at, it.started_at) = (task.accepted_at, now.max(task.accepted_at));
         it.deadline = task.current_deadline();
         (it.alarm, it.was_awaited) = (it.deadline, true);
+        it.is_abandoned = false;
         it.cell = task.cell.take();
         it.notice = Notice::take(task.extras.as_deref_mut());
     }
@@ -113,6 +116,11 @@ impl Slots {
     #[inline]
     pub(super) fn get_mut(&mut self, slot: Slot) -> Option<&mut Running> {
         Some(&mut self.slots[slot].task).filter(|task| task.id != 0)
+    }
+
+    pub(super) fn find(&mut self, id: TaskId) -> Option<&mut Running> {
+        let mut tasks = self.slots.iter_mut().map(|it| &mut it.task);
+        tasks.find(|task| task.id == id)
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (Slot, &Thread, &Running)> {

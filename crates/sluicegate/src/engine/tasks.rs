@@ -76,7 +76,12 @@ pub(super) fn start(
 #[inline]
 pub(super) fn finish(pool: &mut Locked<'_>, slot: Slot, panicked: bool, ended_at: Nanos) {
     let task = pool.running.vacate(slot);
-    let (class, outcome) = (task.class, task.outcome(panicked));
+    let (class, answer) = (task.class, task.outcome(panicked));
+    // Nobody wanted its result, and it may have returned early, so it is not counted as a success.
+    let outcome = match answer {
+        Outcome::Completed if task.is_abandoned => Outcome::Cancelled,
+        other => other,
+    };
     let (wait, run) = (
         task.started_at - task.accepted_at,
         ended_at.saturating_sub(task.started_at),
@@ -105,7 +110,7 @@ pub(super) fn finish(pool: &mut Locked<'_>, slot: Slot, panicked: bool, ended_at
         },
     );
     join::wake_joiners(pool);
-    outcomes::record(pool, cell.as_ref(), ended);
+    outcomes::record(pool, cell.as_ref(), answer, ended);
 }
 
 /// Takes a task out of the queue for good, which frees its place (P5). What is left of it must be
@@ -124,7 +129,7 @@ pub(super) fn remove(pool: &mut Locked<'_>, id: TaskId, outcome: Outcome) -> Opt
         is_awaited: (task.cell.as_ref()).is_some_and(|cell| !cell.state.is_detached()),
         notice: Notice::take(task.extras.as_deref_mut()),
     };
-    outcomes::record(pool, task.cell.as_ref(), ended);
+    outcomes::record(pool, task.cell.as_ref(), outcome, ended);
     Some(task)
 }
 

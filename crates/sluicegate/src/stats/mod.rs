@@ -80,7 +80,7 @@ pub struct Stats {
     pub panicked: u64,
     /// Tasks that ran past their deadline and have since ended.
     pub timed_out: u64,
-    /// Tasks cancelled while queued.
+    /// Tasks that were cancelled while queued, or returned after being told that their caller had left.
     pub cancelled: u64,
     /// Tasks dropped by [`Discard`](crate::WhenFull::Discard).
     pub discarded: u64,
@@ -92,8 +92,8 @@ pub struct Stats {
     pub shut_down: u64,
     /// Tasks whose caller left before the answer, by dropping a [`run`](crate::Handle::run) future
     /// or a handle that [cancels on drop](crate::Task::cancel_on_drop). This is no outcome of its
-    /// own: one that was queued is also `cancelled`, one that was running ends as any other, and one
-    /// that was waiting for room was never accepted.
+    /// own: the task is also `cancelled`, unless it had committed or went on to fail, or was waiting
+    /// for room and so never accepted.
     pub abandoned: u64,
     /// Tasks refused, for any reason. They are not part of `accepted`.
     pub refused: u64,
@@ -102,9 +102,9 @@ pub struct Stats {
     /// Tasks run by their submitter. They are not part of `accepted`.
     pub caller_runs: u64,
 
-    /// The time from acceptance to start, of the tasks that ran and have ended.
+    /// The time from acceptance to start, of the tasks that ran and have ended, unless as `cancelled`.
     pub wait_time: Histogram,
-    /// The time from start to end.
+    /// The time from start to end, of the same tasks.
     pub run_time: Histogram,
     /// The recent mean run time, once a task has ended. One lone outlier is left out of it.
     pub typical_run_time: Option<Duration>,
@@ -208,7 +208,7 @@ pub enum Outcome {
     Panicked,
     /// It ran past its deadline.
     TimedOut,
-    /// It was cancelled while queued.
+    /// It was cancelled while queued, or it returned after being told that its caller had left.
     Cancelled,
     /// It was dropped for lack of room.
     Discarded,

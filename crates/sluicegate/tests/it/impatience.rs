@@ -33,6 +33,24 @@ fn a_caller_who_leaves_is_shed_in_every_mode_but_a_choice_to_cancel_is_not() {
 }
 
 #[test]
+fn a_run_that_is_stopped_because_its_caller_left_is_no_success_and_no_estimate() {
+    let clock = ManualClock::new();
+    let pool = sized(1, 4).clock(&clock).build().unwrap();
+    teach(&pool, &clock, 9, SECOND);
+    for _ in 0..20 {
+        let gate = Gate::default();
+        let caller = Polled::pending(pool.run(gate.hold()));
+        gate.await_arrivals(1);
+        drop(caller);
+        gate.open();
+        assert!(pool.await_idle(PATIENCE));
+    }
+    let stats = checked_stats(&pool);
+    assert_eq!((stats.completed, stats.cancelled), (9, 20));
+    assert_eq!(stats.typical_run_time, Some(SECOND));
+}
+
+#[test]
 fn a_caller_who_leaves_while_waiting_for_room_is_shed_too() {
     let pool = sized(1, 0).when_full(sluicegate::WhenFull::Wait(PATIENCE));
     let (pool, gate) = (pool.build().unwrap(), Gate::default());

@@ -180,8 +180,8 @@ impl Gate {
             // It may have been cut short. Taken as it is, it would hide a slowdown for as long as
             // every task is stopped at its deadline.
             Outcome::TimedOut => Some(run.saturating_mul(2)),
-            // A quick error does not make the work quick.
-            Outcome::Failed if run < self.load.run_time(class.label) => None,
+            // Neither a quick error nor a run that was stopped early makes the work quick.
+            Outcome::Failed | Outcome::Cancelled if run < self.load.run_time(class.label) => None,
             _ => Some(run),
         };
         self.load.end(self.now, class, evidence);
