@@ -6,7 +6,7 @@ use super::{Reservation, coop};
 use crate::engine::submit::{self, Rejected};
 use crate::engine::{Engine, waiters};
 use crate::task::job::{Plain, Stateful, Work};
-use crate::{Error, Handle, Reason, Refusal, Refused, Task, WhenFull};
+use crate::{Error, Handle, Refusal, Refused, Task, WhenFull};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -153,7 +153,7 @@ impl TaskBuilder<'_> {
     /// that it shows in the pool's stats, logs and page.
     pub fn refuse(self) -> Refusal {
         let mut draft = Draft::new(&self.pool.engine, self.options, None, Via::Spawn);
-        submit::refuse(&self.pool.engine, &mut draft.submission, Reason::Overloaded)
+        submit::refuse_outside(&self.pool.engine, &mut draft.submission)
     }
 
     #[inline]

@@ -51,8 +51,7 @@ pub(super) struct Unseen {
 /// Counts the task, and gives its handle `answer`.
 #[inline(always)]
 pub(super) fn record(pool: &mut Locked<'_>, cell: Option<&AnyCell>, answer: Outcome, ended: Ended) {
-    let run = ended.run.filter(|_| ended.outcome != Outcome::Cancelled);
-    let times = run.map(|run| (ended.wait, run));
+    let times = ended.run.map(|run| (ended.wait, run));
     pool.counts.ended(ended.label, ended.outcome, times);
     if let Some(cell) = cell {
         pool.after.wake(cell.state.resolve(answer));

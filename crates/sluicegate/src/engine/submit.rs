@@ -272,6 +272,14 @@ pub(crate) fn refuse(engine: &Engine, task: &mut Submission, reason: Reason) -> 
     refuse_under(pool, task, reason)
 }
 
+/// The same for a task that the app has turned away by itself.
+pub(crate) fn refuse_outside(engine: &Engine, task: &mut Submission) -> Refusal {
+    let mut pool = engine.lock();
+    pool.counts.refused_outside += 1;
+    task.find_flow(&mut pool);
+    refuse_under(pool, task, Reason::Overloaded)
+}
+
 fn refuse_under(mut pool: Locked<'_>, task: &Submission, reason: Reason) -> Refusal {
     let (engine, class) = (pool.engine, task.class);
     pool.counts.refused(class.label, reason);

@@ -6,34 +6,50 @@ use crate::error::Reason;
 use crate::time::Nanos;
 use std::iter::zip;
 
-/// One entry for each [`LabelId`] seen so far, whose `label` is filled in only in a snapshot.
 #[derive(Clone, Default)]
-pub(crate) struct Counts(Vec<LabelStats>);
+pub(crate) struct Counts {
+    /// One entry for each [`LabelId`] seen so far, whose `label` is filled in only in a snapshot.
+    labels: Vec<LabelStats>,
+    pub(crate) stopped: u64,
+    pub(crate) refused_outside: u64,
+    pub(crate) latest_failure: Option<Outcome>,
+}
 
 impl Counts {
     /// Counts an outcome, with the waiting time and the run time of a task that ran.
     #[inline]
     pub(crate) fn ended(&mut self, label: LabelId, outcome: Outcome, ran: Option<(Nanos, Nanos)>) {
-        let counts = label.entry(&mut self.0);
+        match outcome {
+            Outcome::Completed => self.latest_failure = None,
+            Outcome::Failed | Outcome::Panicked | Outcome::TimedOut => {
+                self.latest_failure = Some(outcome);
+            }
+            _ => {}
+        }
+        let counts = label.entry(&mut self.labels);
         counts.outcomes[outcome as usize] += 1;
-        if let Some((wait, run)) = ran {
-            counts.wait_time.record(wait);
-            counts.run_time.record(run);
+        match ran {
+            Some(_) if outcome == Outcome::Cancelled => self.stopped += 1,
+            Some((wait, run)) => {
+                counts.wait_time.record(wait);
+                counts.run_time.record(run);
+            }
+            None => {}
         }
     }
 
     pub(crate) fn refused(&mut self, label: LabelId, reason: Reason) {
-        label.entry(&mut self.0).refusals.record(reason);
+        label.entry(&mut self.labels).refusals.record(reason);
     }
 
     pub(crate) fn abandoned(&mut self, label: LabelId) {
-        label.entry(&mut self.0).abandoned += 1;
+        label.entry(&mut self.labels).abandoned += 1;
     }
 
     /// The sum over all tasks, with a label or without.
     pub(crate) fn total(&self) -> LabelStats {
         let mut total = LabelStats::default();
-        for part in &self.0 {
+        for part in &self.labels {
             total.abandoned += part.abandoned;
             total.wait_time.add(&part.wait_time);
             total.run_time.add(&part.run_time);
@@ -46,7 +62,7 @@ impl Counts {
     }
 
     pub(crate) fn by_label(self, labels: &Labels) -> Vec<LabelStats> {
-        let named = zip(LabelId::all(), self.0).filter_map(|(id, counts)| {
+        let named = zip(LabelId::all(), self.labels).filter_map(|(id, counts)| {
             let label = labels.text(id)?.to_owned();
             Some(LabelStats { label, ..counts })
         });

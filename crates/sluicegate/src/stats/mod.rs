@@ -82,6 +82,8 @@ pub struct Stats {
     pub timed_out: u64,
     /// Tasks that were cancelled while queued, or returned after being told that their caller had left.
     pub cancelled: u64,
+    /// Those of the `cancelled` tasks that had started.
+    pub stopped: u64,
     /// Tasks dropped by [`Discard`](crate::WhenFull::Discard).
     pub discarded: u64,
     /// Tasks dropped by [`EvictOldest`](crate::WhenFull::EvictOldest).
@@ -99,8 +101,12 @@ pub struct Stats {
     pub refused: u64,
     /// The same, by reason.
     pub refusals: Refusals,
+    /// Those of them that the app [turned away](crate::TaskBuilder::refuse) without asking the pool.
+    pub refused_outside: u64,
     /// Tasks run by their submitter. They are not part of `accepted`.
     pub caller_runs: u64,
+    /// How the latest task to fail, panic or time out ended, unless another has completed since.
+    pub latest_failure: Option<Outcome>,
 
     /// The time from acceptance to start, of the tasks that ran and have ended, unless as `cancelled`.
     pub wait_time: Histogram,
