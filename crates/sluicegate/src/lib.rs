@@ -40,6 +40,8 @@ mod pools;
 pub mod prometheus;
 mod queue;
 mod schedule;
+#[cfg(all(test, not(sluicegate_loom)))]
+mod simulation;
 mod stats;
 mod sync;
 mod task;

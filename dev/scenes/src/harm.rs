@@ -53,8 +53,9 @@ fn tallies(scene: &Scene, history: &History) -> Vec<[Tally; 2]> {
     let mut tallies = vec![[Tally::default(); 2]; scene.sources.len()];
     for answer in history.all().answers() {
         let source = answer.call.source;
+        let work = answer.call.work * scene.sources[source].tasks() as f64;
         if scene.sources[source].role != Role::Background {
-            for (tally, amount) in tallies[source].iter_mut().zip([1.0, answer.call.work]) {
+            for (tally, amount) in tallies[source].iter_mut().zip([1.0, work]) {
                 tally.asked += amount;
                 tally.served += amount * f64::from(answer.fate == Fate::Served);
             }

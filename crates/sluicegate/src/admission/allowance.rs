@@ -2,10 +2,12 @@
 
 use crate::time::Nanos;
 
-/// So many tasks outside any request, each with at least so much time left.
+/// So many tasks, each with at least so much time left.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Allowance {
     pub(crate) tasks: usize,
+    /// The last so many of them are not for steps of requests.
+    pub(crate) not_for_requests: usize,
     pub(crate) least_time_left: Nanos,
     /// Whether they may have keys and priorities. The first such task has to be asked about.
     pub(crate) for_any_flow: bool,
@@ -13,7 +15,8 @@ pub(crate) struct Allowance {
 
 impl Allowance {
     #[inline]
-    pub(crate) fn covers(self, time_left: Nanos) -> bool {
-        self.tasks > 0 && time_left >= self.least_time_left
+    pub(crate) fn covers(self, in_request: bool, time_left: Nanos) -> bool {
+        self.tasks > usize::from(in_request) * self.not_for_requests
+            && time_left >= self.least_time_left
     }
 }

@@ -7,15 +7,17 @@ use crate::time::{MILLISECOND, Nanos};
 
 /// The weight that the earlier runs keep at each new one, which makes a memory of 64 runs.
 const DECAY: f64 = 1.0 - 1.0 / 64.0;
-const SLOW_DECAY: f64 = 1.0 - 1.0 / 512.0;
 /// The weight of runs from which the estimate is trusted; nine runs reach it.
 const ENOUGH: f64 = 8.0;
 /// A run is *short* if it takes less than this part of the mean.
 const SHORT: f64 = 0.25;
 /// Short runs in a row contradict the mean once the chance of so many, so short, is below this.
 const TOO_UNLIKELY: f64 = 1.0 / 256.0;
+/// Where a few runs make up most of the mean, as after a pause of the whole process, it is lowered by
+/// this many standard errors before a task is refused on it. `a_pause_of_the_process`
+const STANDARD_ERRORS: f64 = 3.0;
 /// The least run time that admission reckons with.
-const FLOOR: Nanos = 1_000;
+pub(super) const FLOOR: Nanos = 1_000;
 
 /// How long evidence lasts for a task that has `time_left`: a few of its time-outs.
 pub(super) fn lifetime(time_left: Nanos) -> Nanos {
@@ -30,9 +32,8 @@ pub(super) struct Estimate {
     /// These decay together: the runs, their sum, and the largest part of that.
     runs: f64,
     sum: f64,
+    squares: f64,
     longest: f64,
-    /// The sums of the runs and of their squares, over a longer time, as long runs may be rare.
-    moments: (f64, f64),
     /// The short runs since the last that was not: their chance, were run times exponential with
     /// this mean, and the latest of them.
     streak: Option<(f64, f64)>,
@@ -48,24 +49,13 @@ impl Estimate {
         self.streak = (run < SHORT * self.mean).then_some((chance_so_far * run / self.mean, run));
         self.runs = self.runs * DECAY + 1.0;
         self.sum = self.sum * DECAY + run;
-        let (sum, squares) = self.moments;
-        self.moments = (sum * SLOW_DECAY + run, squares * SLOW_DECAY + run * run);
+        self.squares = self.squares * DECAY + run * run;
         self.longest = (self.longest * DECAY).max(run);
-        self.mean = match self.runs > 1.0 {
-            true => (self.sum - self.longest) / (self.runs - 1.0),
-            false => run,
-        };
-    }
-
-    /// The run time of the tasks that take most of the workers' time, or 0 without enough evidence.
-    /// It is the mean if all are alike, and that of the long ones if a few are far longer than the rest.
-    pub(super) fn long_run(&self) -> Nanos {
-        let (sum, squares) = self.moments;
-        if self.runs < ENOUGH {
-            0
+        self.mean = if self.runs > 1.0 {
+            (self.sum - self.longest) / (self.runs - 1.0)
         } else {
-            (squares / sum) as Nanos
-        }
+            run
+        };
     }
 
     pub(super) fn forget(&mut self) {
@@ -88,7 +78,19 @@ impl Estimate {
         match self.streak {
             _ if self.runs < ENOUGH => 0,
             Some((chance, latest)) if chance < TOO_UNLIKELY => latest as Nanos,
-            _ => (self.mean + 0.5) as Nanos,
+            _ => (self.mean - STANDARD_ERRORS * self.doubt() + 0.5) as Nanos,
+        }
+    }
+
+    /// The standard error of the mean, for the spread beyond that of exponential run times.
+    #[inline]
+    fn doubt(&self) -> f64 {
+        let mean = self.sum / self.runs;
+        let variance = self.squares / self.runs - mean * mean;
+        if variance > mean * mean {
+            (variance.sqrt() - mean) / self.runs.sqrt()
+        } else {
+            0.0
         }
     }
 }
@@ -119,7 +121,7 @@ mod tests {
     fn one_outlier_moves_it_little_wherever_it_comes() {
         for position in 0..20 {
             let runs = (0..20).map(|n| if n == position { 10_000 } else { 2 });
-            let estimate = after(runs).trusted();
+            let estimate = after(runs).guess().unwrap();
             assert!(
                 estimate.abs_diff(2 * MILLISECOND) < MILLISECOND / 10,
                 "{estimate}"

@@ -92,11 +92,6 @@ impl Load {
         kind.map_or(0, |kind| kind.estimate.trusted())
     }
 
-    pub(super) fn long_run_time(&self, label: LabelId) -> Nanos {
-        let kind = self.by_label.get(usize::from(label.0));
-        kind.map_or(0, |kind| kind.estimate.long_run())
-    }
-
     /// The mean of the trusted run times of the queued tasks, if there are any.
     pub(super) fn mean_queued_run_time(&self) -> Option<Nanos> {
         let work = |kind: &Kind| kind.queued as u128 * u128::from(kind.estimate.trusted());

@@ -1,7 +1,7 @@
 //! The pool's decisions: who gets in, whose turn it is, and how many threads there are.
 //!
 //! These are plain structs that know no thread, lock, clock or closure, and are told the time. So
-//! `simulation` can run them through hours of traffic in a moment.
+//! `crate::simulation` can run them through hours of traffic in a moment.
 
 mod adaptive;
 mod allowance;
@@ -11,7 +11,6 @@ mod fair;
 pub(crate) mod gate;
 pub(crate) mod limits;
 mod load;
-#[cfg(all(test, not(sluicegate_loom)))]
-mod simulation;
+mod request_size;
 
 pub(crate) use allowance::Allowance;

@@ -15,6 +15,7 @@ use crate::task::{Class, Extras, Task};
 use crate::time::{self, NEVER, Nanos};
 use std::any::TypeId;
 use std::sync::Arc;
+use std::time::Duration;
 
 /// The call that a task comes from.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,6 +55,13 @@ impl Draft {
             in_request: step.of.is_some(),
             is_later_step: step.is_later,
             ..Class::default()
+        };
+        // Work that has begun is not given up for want of a place, if it can wait for one.
+        let when_full = match (when_full, options.when_full) {
+            (WhenFull::Refuse, None) if step.is_later && via == Via::Run => {
+                WhenFull::Wait(Duration::MAX)
+            }
+            _ => when_full,
         };
         let unlisted_label = options.label.filter(|_| label == LabelId::OTHER);
         let submission = Submission {
@@ -181,11 +189,11 @@ impl Draft {
         }
     }
 
-    /// The error for a submitter that blocks or has a place, and so is never told to wait.
+    /// The error for any submitter but a batch.
     pub(crate) fn refused<W: Work>((rejected, work): (Rejected, W)) -> Refused<W::Closure> {
         match rejected {
             Rejected::Refused(refusal) => Refused::new(refusal, work.into_closure()),
-            Rejected::MustWait(_) => unreachable!("only an async submitter with no place waits"),
+            Rejected::MustWait(_) => unreachable!("only a batch is told to wait"),
         }
     }
 }

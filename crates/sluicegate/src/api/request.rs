@@ -3,7 +3,7 @@
 //! The current request is in a thread-local that is set only during a poll. So it follows its future
 //! from thread to thread, as a runtime's task-local would, but needs no runtime.
 
-use crate::engine::Engine;
+use crate::engine::{Engine, requests};
 use crate::key::{Key, Priority};
 use crate::stats::labels::LabelId;
 use crate::task::cell::AnyCell;
@@ -280,7 +280,7 @@ impl Steps {
 impl Drop for Visit {
     fn drop(&mut self) {
         if self.first_step.is_some() {
-            self.engine.request_ended();
+            requests::end(&self.engine);
         }
     }
 }

@@ -3,10 +3,9 @@
 use super::draft::{Draft, Via};
 use super::options::{Options, task_options};
 use super::{Reservation, coop};
-use crate::engine::submit::{self, Rejected};
-use crate::engine::{Engine, waiters};
+use crate::engine::{Engine, submit};
 use crate::task::job::{Plain, Stateful, Work};
-use crate::{Error, Handle, Refusal, Refused, Task, WhenFull};
+use crate::{Error, Handle, Refusal, Refused, Task, TaskError, WhenFull};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -179,30 +178,18 @@ async fn run<W: Work>(engine: Arc<Engine>, options: Options, work: W) -> Result<
         draft.capture_context(&engine);
         match draft.send_for_cell(&engine, work, |work| work) {
             Ok(cell) => Ok(Task::new(cell, engine)),
-            Err((Rejected::Refused(refusal), _)) => Err(refusal),
-            // Boxed, so that only those who wait carry the room for it.
-            Err((Rejected::MustWait(until), work)) => {
-                Box::pin(wait_and_spawn(&engine, draft, work, until)).await
-            }
+            Err(rejected) => Err(Draft::refused(rejected).refusal()),
         }
     };
     match submitted {
-        Ok(task) => Ok(coop::count(task.cancel_on_drop()).await?),
+        Ok(task) => match coop::count(task.cancel_on_drop()).await {
+            // It waited for room in vain.
+            Err(TaskError::Refused(refusal)) => Err(refusal.into()),
+            result => Ok(result?),
+        },
         Err(refusal) => {
             coop::yield_now_and_then().await;
             Err(refusal.into())
         }
     }
-}
-
-async fn wait_and_spawn<W: Work>(
-    engine: &Arc<Engine>,
-    mut draft: Draft,
-    work: W,
-    until: crate::time::Nanos,
-) -> Result<Task<W::Output>, Refusal> {
-    let place = waiters::wait(engine, &mut draft.submission, until).await;
-    let place = place.map_err(|reason| submit::refuse(engine, &mut draft.submission, reason))?;
-    draft.use_place(engine, place);
-    (draft.spawn(engine, work)).map_err(|rejected| Draft::refused(rejected).refusal())
 }

@@ -226,7 +226,7 @@ impl<I: Iterator, T> Feeder<I, T> {
     fn draft(&mut self) -> Draft {
         let (when_full, submitter) = match self.is_inside_the_pool() {
             true => (WhenFull::CallerRuns, Submitter::Blocking),
-            false => (WhenFull::Wait(std::time::Duration::MAX), Submitter::Async),
+            false => (WhenFull::Wait(std::time::Duration::MAX), Submitter::Batch),
         };
         let options = Options {
             when_full: Some(when_full),

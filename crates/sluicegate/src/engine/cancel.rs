@@ -1,6 +1,6 @@
 //! What a handle can do to its task.
 
-use super::{Engine, join, tasks};
+use super::{Engine, join, tasks, waiters};
 use crate::stats::Outcome;
 use crate::task::hooks::Hooks;
 use crate::task::state::TaskState;
@@ -9,14 +9,15 @@ use crate::task::{Cancel, Cause, Owner};
 impl Owner for Engine {
     fn cancel(&self, task: &TaskState, cause: Cause) -> Cancel {
         let (mut pool, id) = (self.lock(), task.id());
+        let removed = waiters::cancel(&mut pool, id)
+            .or_else(|| tasks::remove(&mut pool, id, Outcome::Cancelled));
         if cause == Cause::Abandoned {
-            let queued = pool.queue.get(id).map(|it| it.class);
-            if let Some(class) = queued.or_else(|| Some(pool.running.find(id)?.class)) {
+            let removed = removed.as_ref().map(|it| it.class);
+            if let Some(class) = removed.or_else(|| Some(pool.running.find(id)?.class)) {
                 pool.counts.abandoned(class.label);
-                pool.gate.abandoned(class);
+                pool.gate.fell_behind();
             }
         }
-        let removed = tasks::remove(&mut pool, id, Outcome::Cancelled);
         let result = match &removed {
             Some(_) => Cancel::Removed,
             None if !task.is_resolved() && tasks::stop(&mut pool, task) => Cancel::Signalled,

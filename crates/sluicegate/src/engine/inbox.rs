@@ -36,8 +36,8 @@ impl Inbox {
 
     #[inline]
     pub(super) fn allows(&self, task: &Submission) -> bool {
-        self.allowance.covers(task.time_left())
-            && !task.class.in_request
+        self.allowance
+            .covers(task.class.in_request, task.time_left())
             && (self.allowance.for_any_flow
                 || (task.key.is_none() && task.priority == Priority::Normal))
             && task.place.is_none()

@@ -24,6 +24,7 @@ mod locked;
 #[cfg(feature = "tracing")]
 mod monitor;
 mod outcomes;
+pub(crate) mod requests;
 pub(crate) mod run;
 mod running;
 pub(crate) mod shutdown;
@@ -73,6 +74,7 @@ pub(crate) struct Engine {
     inbox: CachePadded<Mutex<Inbox>>,
     /// Pairs with `state`, for those who wait until the pool is ready, idle or terminated.
     changed: Condvar,
+    requests: CachePadded<requests::OpenRequests>,
     pub(crate) settings: Settings,
     pub(crate) hooks: Arc<Hooks>,
     pub(crate) labels: Labels,
@@ -133,6 +135,7 @@ impl Engine {
             state: Mutex::new(state).into(),
             inbox: Mutex::new(Inbox::default()).into(),
             changed: Condvar::new(),
+            requests: CachePadded::default(),
             settings,
             hooks: Arc::new(hooks),
             labels: Labels::new(),
@@ -158,10 +161,5 @@ impl Engine {
         // Each sleeper must think again about retiring.
         pool.wake_all_workers();
         Ok(())
-    }
-
-    /// A request that had a step accepted is over.
-    pub(crate) fn request_ended(&self) {
-        self.lock().gate.claims.requests -= 1;
     }
 }

@@ -81,13 +81,18 @@ fn tell_listeners(pool: &mut Locked<'_>, mut ended: Ended) {
             (engine.hooks).call_each(&engine.hooks.outcome, |hook| hook(&end));
         });
     } else if !ended.is_awaited && matches!(outcome, Discarded | Evicted | Expired | TimedOut) {
-        pool.unseen.not_yet_logged += 1;
-        if pool.now >= pool.unseen.quiet_until {
-            log_unseen(pool);
-        } else if pool.unseen.not_yet_logged == 1 {
-            let moment = pool.unseen.quiet_until;
-            timer::remind(pool, moment, Reminder::LogUnseen);
-        }
+        note_unseen(pool);
+    }
+}
+
+/// Accepted work was lost, and nobody is there to learn of it.
+pub(super) fn note_unseen(pool: &mut Locked<'_>) {
+    pool.unseen.not_yet_logged += 1;
+    if pool.now >= pool.unseen.quiet_until {
+        log_unseen(pool);
+    } else if pool.unseen.not_yet_logged == 1 {
+        let moment = pool.unseen.quiet_until;
+        timer::remind(pool, moment, Reminder::LogUnseen);
     }
 }
 

@@ -1,7 +1,7 @@
 //! Closing, the stages of a shutdown, and termination (P14).
 
 use super::local::{self, Role};
-use super::{Engine, Locked, State, helpers, outcomes, tasks, threads, timer};
+use super::{Engine, Locked, State, helpers, outcomes, requests, tasks, threads, timer};
 use crate::admission::gate::Phase;
 use crate::stats::Outcome;
 use crate::sync::{self, Countdown, lock, thread};
@@ -41,6 +41,7 @@ pub(crate) fn close(engine: &Engine, has_time_limit: bool) {
     let drain = has_time_limit && !is_own_thread(engine);
     let mut pool = engine.lock();
     let was_open = pool.gate.phase == Phase::Open;
+    requests::tell_gate(&mut pool);
     if drain && !pool.shutdown.is_forced && !is_over(&pool) {
         pool.gate.phase = Phase::Draining;
     } else if was_open {

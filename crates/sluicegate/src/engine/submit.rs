@@ -2,7 +2,7 @@
 
 use super::local::{self, Role};
 use super::waiters::{self, Place};
-use super::{Engine, Locked, helpers, run, tasks, threads, timer};
+use super::{Engine, Locked, helpers, requests, run, tasks, threads, timer};
 use crate::admission::gate::{Phase, Verdict};
 use crate::error::{Reason, Refusal};
 use crate::key::{Key, Priority};
@@ -35,8 +35,8 @@ pub(crate) struct Submission {
     pub(crate) place: Option<Place>,
     /// Whether a closed pool resolves it as shut down, since its submitter cannot take a refusal.
     pub(crate) resolves_if_closed: bool,
-    /// Whether its request is new to this pool. Then, if the task is accepted, the pool keeps a place
-    /// for the request's later steps until [`Engine::request_ended`].
+    /// Whether its request is new to this pool. Then, if the task is accepted, a drain waits for the
+    /// request until [`requests::end`].
     pub(crate) opens_request: bool,
     pub(crate) context: Context,
     pub(crate) extras: Option<Box<Extras>>,
@@ -47,16 +47,19 @@ pub(crate) struct Submission {
 pub(crate) enum Submitter {
     /// Anything: wait for room, or run the task.
     Blocking,
-    /// Neither of those, and no other task's hooks, waker or destructor (P7).
+    /// Neither of those, and no other task's hooks, waker or destructor (P7). A task that must wait
+    /// for room is left with the pool to do so.
     Async,
-    /// Not even call a hook or a waker.
+    /// The same, but such a task is handed back, as the batch may have others to wait for first.
+    Batch,
+    /// As `Async`, and not even call a hook or a waker.
     Timer,
 }
 
 /// Why a task is not in the pool. Its closure has not been asked for.
 pub(crate) enum Rejected {
     Refused(Refusal),
-    /// An async submitter must [wait for a place](waiters::wait), until this moment at most.
+    /// A batch must [wait for a place](waiters::wait), until this moment at most.
     MustWait(Nanos),
 }
 
@@ -80,7 +83,7 @@ impl Submission {
     }
 
     #[inline(always)]
-    fn queued(&mut self, (job, cell): (Job, Option<AnyCell>)) -> QueuedTask {
+    pub(super) fn queued(&mut self, (job, cell): (Job, Option<AnyCell>)) -> QueuedTask {
         QueuedTask {
             job,
             cell,
@@ -110,6 +113,9 @@ pub(crate) fn submit(
     let mut inbox = lock(&engine.inbox);
     if inbox.allows(task) && engine.hooks.can_lend(task.state) {
         inbox.note_flow(task);
+        if task.opens_request {
+            requests::open(engine);
+        }
         let sleeper = inbox.push(task.queued(job()));
         drop(inbox);
         if let Some(sleeper) = sleeper {
@@ -145,8 +151,18 @@ fn ask_the_gate(engine: &Engine, task: &mut Submission, job: MakeJob<'_>) -> Res
         WhenFull::Refuse => {}
         WhenFull::Wait(limit) => {
             let until = (task.now).saturating_add(time::nanos(limit).min(task.time_left()));
-            if task.submitter != Submitter::Blocking {
-                return Err(Rejected::MustWait(until));
+            match task.submitter {
+                Submitter::Blocking => {}
+                Submitter::Batch => return Err(Rejected::MustWait(until)),
+                _ if until != NEVER && timer::start(&mut pool).is_err() => {
+                    let refusal = refuse_under(pool, task, Reason::NoThread);
+                    return Err(Rejected::Refused(refusal));
+                }
+                Submitter::Async | Submitter::Timer => {
+                    count_request(&mut pool, task);
+                    waiters::leave_task(&mut pool, task, job(), until);
+                    return Ok(());
+                }
             }
             let (mut pool, waited) = waiters::block(pool, task, until);
             task.now = pool.now;
@@ -201,7 +217,16 @@ fn admit(pool: &mut Locked<'_>, task: &mut Submission, has_place: bool) -> Resul
         true => pool.gate.decide_reserved(task.class),
         false => decide(pool, task),
     };
-    if task.deadline != NEVER && verdict != Verdict::Refuse(Reason::Closed) {
+    follow(pool, verdict, task.deadline)
+}
+
+/// Starts the threads that a verdict calls for, for a task with this `deadline`.
+pub(super) fn follow(
+    pool: &mut Locked<'_>,
+    verdict: Verdict,
+    deadline: Nanos,
+) -> Result<(), Reason> {
+    if deadline != NEVER && verdict != Verdict::Refuse(Reason::Closed) {
         timer::start(pool).map_err(|_| Reason::NoThread)?;
     }
     match verdict {
@@ -220,8 +245,17 @@ pub(super) fn decide(pool: &mut Locked<'_>, task: &Submission) -> Verdict {
 }
 
 fn accept(pool: &mut Locked<'_>, task: &mut Submission, job: MakeJob<'_>) -> TaskId {
-    pool.gate.claims.requests += usize::from(task.opens_request);
+    count_request(pool, task);
     tasks::enqueue(pool, task.queued(job()))
+}
+
+fn count_request(pool: &mut Locked<'_>, task: &Submission) {
+    if task.opens_request {
+        requests::open(pool.engine);
+        if pool.gate.phase != Phase::Open {
+            requests::tell_gate(pool);
+        }
+    }
 }
 
 fn accept_and_drop(
@@ -237,6 +271,7 @@ fn accept_and_drop(
 /// The policy that the task asks for, or `Refuse` if this thread cannot follow it (P7, P10).
 fn possible_policy(engine: &Engine, task: &Submission) -> WhenFull {
     let is_possible = match task.when_full {
+        WhenFull::Wait(_) if task.submitter == Submitter::Timer => true,
         WhenFull::Wait(limit) => !limit.is_zero() && local::role_in(engine).is_none(),
         WhenFull::CallerRuns => {
             task.submitter == Submitter::Blocking
@@ -246,14 +281,18 @@ fn possible_policy(engine: &Engine, task: &Submission) -> WhenFull {
         }
         _ => true,
     };
-    match is_possible {
-        true => task.when_full,
-        false => WhenFull::Refuse,
+    if is_possible {
+        task.when_full
+    } else {
+        WhenFull::Refuse
     }
 }
 
 /// Refuses, and counts it, if an async caller's task would be refused just now.
 pub(crate) fn check(engine: &Engine, task: &mut Submission) -> Result<(), Refusal> {
+    if lock(&engine.inbox).allows(task) {
+        return Ok(());
+    }
     let mut pool = engine.lock();
     task.find_flow(&mut pool);
     let copes = || possible_policy(engine, task) != WhenFull::Refuse;
@@ -281,25 +320,41 @@ pub(crate) fn refuse_outside(engine: &Engine, task: &mut Submission) -> Refusal 
 }
 
 fn refuse_under(mut pool: Locked<'_>, task: &Submission, reason: Reason) -> Refusal {
-    let (engine, class) = (pool.engine, task.class);
+    let refusal = count_refusal(&mut pool, task.class, reason);
+    let (engine, extras) = (pool.engine, task.extras.as_deref());
+    if task.submitter == Submitter::Timer {
+        report_refusal_later(&mut pool, refusal, task.class, extras);
+    } else {
+        drop(pool);
+        report_refusal(engine, refusal, label_of(engine, task.class, extras));
+    }
+    refusal
+}
+
+pub(super) fn count_refusal(pool: &mut Locked<'_>, class: Class, reason: Reason) -> Refusal {
     pool.counts.refused(class.label, reason);
     if reason.is_load() {
         pool.gate.refused(class);
     }
-    let refusal = pool.gate.refusal(reason);
-    let label = task
-        .extras
-        .as_ref()
-        .and_then(|it| it.unlisted_label.as_deref());
-    let label = label.or(engine.labels.text(class.label));
-    if task.submitter != Submitter::Timer {
-        drop(pool);
-        report_refusal(engine, refusal, label);
-    } else {
-        let (engine, label) = (engine.arc(), label.map(str::to_owned));
-        (pool.after).call(move || report_refusal(&engine, refusal, label.as_deref()));
-    }
-    refusal
+    pool.gate.refusal(reason)
+}
+
+fn label_of<'a>(engine: &'a Engine, class: Class, extras: Option<&'a Extras>) -> Option<&'a str> {
+    let unlisted = extras.and_then(|it| it.unlisted_label.as_deref());
+    unlisted.or(engine.labels.text(class.label))
+}
+
+/// Tells the hooks once the lock is free, on another thread if this one must not be held up.
+pub(super) fn report_refusal_later(
+    pool: &mut Locked<'_>,
+    refusal: Refusal,
+    class: Class,
+    extras: Option<&Extras>,
+) {
+    let engine = pool.engine.arc();
+    let label = label_of(&engine, class, extras).map(str::to_owned);
+    pool.after
+        .call(move || report_refusal(&engine, refusal, label.as_deref()));
 }
 
 fn report_refusal(engine: &Engine, refusal: Refusal, label: Option<&str>) {

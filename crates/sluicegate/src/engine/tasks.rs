@@ -49,8 +49,7 @@ pub(super) fn next(pool: &mut Locked<'_>) -> Option<TaskId> {
             task = pool.queue.get(id).expect("the gate knows the queue");
         }
         let time_left = time::time_left(pool.now, task.current_deadline());
-        let waited = pool.now.saturating_sub(task.accepted_at);
-        if !pool.gate.drops(task.class, waited, time_left) {
+        if !pool.gate.drops(task.class, time_left) {
             return Some(id);
         }
         expire(pool, id);
@@ -119,12 +118,13 @@ pub(super) fn finish(pool: &mut Locked<'_>, slot: Slot, panicked: bool, ended_at
 pub(super) fn remove(pool: &mut Locked<'_>, id: TaskId, outcome: Outcome) -> Option<QueuedTask> {
     pool.drain_inbox();
     let mut task = pool.queue.remove(id)?;
-    pool.gate.removed(id, task.class, outcome);
+    let wait = pool.now.saturating_sub(task.accepted_at);
+    pool.gate.removed(id, task.class, outcome, wait);
     join::wake_joiners(pool);
     let ended = Ended {
         outcome,
         label: task.class.label,
-        wait: pool.now.saturating_sub(task.accepted_at),
+        wait,
         run: None,
         is_awaited: (task.cell.as_ref()).is_some_and(|cell| !cell.state.is_detached()),
         notice: Notice::take(task.extras.as_deref_mut()),

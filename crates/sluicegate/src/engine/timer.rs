@@ -193,7 +193,7 @@ fn expire_queued(pool: &mut Locked<'_>) -> Nanos {
     let now = pool.now;
     while let Some(entry) = pool.timer.entries.pop_due(now) {
         match entry {
-            Entry::Waiter(id) => waiters::dismiss(pool, id),
+            Entry::Waiter(id) => waiters::dismiss(pool, id, Reason::Full),
             Entry::Late(id) if pool.queue.get(id).is_some() => pool.gate.fell_behind(),
             Entry::Late(_) => {}
             Entry::Reminder(Reminder::LogUnseen) => outcomes::log_unseen(pool),

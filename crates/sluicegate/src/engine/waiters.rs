@@ -1,16 +1,20 @@
 //! Waiting for room, by blocking or asynchronously, first come first served (P7).
 //!
-//! Whoever frees a place reserves it for the first waiter and wakes that one, who then submits.
+//! An async caller leaves its task in line, and whoever frees a place queues that task. So no place is
+//! kept for a future that nobody polls. Any other waiter has the place reserved, is woken, and submits.
 
 use super::submit::{self, Submission};
-use super::{Engine, Locked, local, timer};
+use super::{Engine, Locked, helpers, local, outcomes, tasks, timer};
 use crate::admission::gate::{Gate, Phase, Reserved, Verdict};
-use crate::error::Reason;
+use crate::error::{Reason, TaskError};
 use crate::key::{Key, Priority};
 use crate::queue::timers::TimerKey;
+use crate::stats::Outcome;
 use crate::sync::Countdown;
 use crate::sync::parker::{Parker, Wakeup};
-use crate::task::Class;
+use crate::task::cell::AnyCell;
+use crate::task::job::Job;
+use crate::task::{Class, QueuedTask, TaskId};
 use crate::time::{self, NEVER, Nanos};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::future::poll_fn;
@@ -25,6 +29,9 @@ const OVERSLEEP: Duration = Duration::from_millis(1);
 const LONG_QUEUE: usize = 16;
 
 pub(super) type WaiterId = u64;
+
+/// While a task waits in line, its cell has its waiter's id with this bit, which no task's id has.
+const IN_LINE: TaskId = 1 << 63;
 
 /// Waiters with one key and priority. They are served in order, and never hold up any others.
 type Line = (Option<Key>, Priority);
@@ -48,8 +55,14 @@ struct Waiter {
     line: Line,
     class: Class,
     deadline: Nanos,
-    wakeup: Wakeup,
+    holds: Holds,
     expiry: Option<TimerKey>,
+}
+
+enum Holds {
+    /// The way to wake a waiter who will submit its task itself.
+    Wakeup(Wakeup),
+    Task(QueuedTask),
 }
 
 impl Waiters {
@@ -121,43 +134,114 @@ fn serve_at(pool: &mut Locked<'_>, priority: Priority) {
             // It may just have had its share. But if a key with no task gets no place, none does.
             Verdict::Refuse(Reason::Overloaded) if pool.gate.has_tasks(class.flow) => {}
             Verdict::Refuse(Reason::Overloaded | Reason::Full) => return,
-            Verdict::Refuse(_) => dismiss(pool, id),
-            Verdict::Accept | Verdict::Grow => {
-                let (wakeup, place) = (leave_line(pool, id), pool.gate.reserve(class));
-                pool.waiters.granted.insert(id, place);
-                pool.waiters.waking = matches!(wakeup, Some(Wakeup::Thread(_))).then_some(id);
-                pool.after.wake(wakeup);
+            Verdict::Refuse(reason) => dismiss(pool, id, reason),
+            verdict => give_place(pool, id, class, verdict),
+        }
+    }
+}
+
+fn give_place(pool: &mut Locked<'_>, id: WaiterId, class: Class, verdict: Verdict) {
+    match leave_line(pool, id).expect("it is in line").holds {
+        Holds::Wakeup(wakeup) => {
+            let place = pool.gate.reserve(class);
+            pool.waiters.granted.insert(id, place);
+            pool.waiters.waking = matches!(wakeup, Wakeup::Thread(_)).then_some(id);
+            pool.after.wake(Some(wakeup));
+        }
+        Holds::Task(mut task) => {
+            task.class = class;
+            task.accepted_at = pool.now;
+            match submit::follow(pool, verdict, task.deadline) {
+                Ok(()) => _ = tasks::enqueue(pool, task),
+                Err(reason) => refuse(pool, task, reason),
             }
         }
     }
 }
 
-/// Ends a wait in vain.
-pub(super) fn dismiss(pool: &mut Locked<'_>, id: WaiterId) {
-    let wakeup = leave_line(pool, id);
-    pool.after.wake(wakeup);
+/// Ends a wait in vain, unless it is over.
+pub(super) fn dismiss(pool: &mut Locked<'_>, id: WaiterId, reason: Reason) {
+    match give_up(pool, id) {
+        Some(Holds::Wakeup(wakeup)) => pool.after.wake(Some(wakeup)),
+        Some(Holds::Task(task)) => refuse(pool, task, reason),
+        None => {}
+    }
 }
 
-fn join_line(pool: &mut Locked<'_>, task: &Submission, wakeup: Wakeup, until: Nanos) -> WaiterId {
+/// Takes a waiter out of line without a place, and tells the gate if that loses a task.
+fn give_up(pool: &mut Locked<'_>, id: WaiterId) -> Option<Holds> {
+    let Waiter {
+        line, mut holds, ..
+    } = leave_line(pool, id)?;
+    if let Holds::Task(task) = &mut holds {
+        task.class.flow = pool.flow(line.0.as_ref(), line.1);
+        let waited = pool.now.saturating_sub(task.accepted_at);
+        pool.gate.left_line(task.class, waited);
+    }
+    Some(holds)
+}
+
+/// Answers the handle of a task that has waited in vain.
+fn refuse(pool: &mut Locked<'_>, mut task: QueuedTask, reason: Reason) {
+    let refusal = submit::count_refusal(pool, task.class, reason);
+    submit::report_refusal_later(pool, refusal, task.class, task.extras.as_deref());
+    if task.job.store_error(TaskError::Refused(refusal)).is_some() {
+        outcomes::note_unseen(pool);
+    }
+    resolve_as_cancelled(pool, &task);
+    helpers::drop_task(pool, task);
+}
+
+fn resolve_as_cancelled(pool: &mut Locked<'_>, task: &QueuedTask) {
+    let cell = task.cell.as_ref().expect("a task in line has a handle");
+    pool.after.wake(cell.state.resolve(Outcome::Cancelled));
+}
+
+/// Puts a task in line, where it stays until there is room for it, or `until`.
+pub(super) fn leave_task(
+    pool: &mut Locked<'_>,
+    task: &mut Submission,
+    job: (Job, Option<AnyCell>),
+    until: Nanos,
+) {
+    let (cell, queued) = (job.1.clone(), task.queued(job));
+    let id = join_line(pool, task, Holds::Task(queued), until);
+    cell.inspect(|cell| cell.state.set_id(IN_LINE | id));
+    pool.waiters.is_urgent = true;
+}
+
+/// Takes the task with this `id` out of line, if it is there. It must be dropped after unlocking.
+#[must_use]
+pub(super) fn cancel(pool: &mut Locked<'_>, id: TaskId) -> Option<QueuedTask> {
+    let Holds::Task(task) = give_up(pool, id ^ IN_LINE)? else {
+        unreachable!("only a task in line has such an id");
+    };
+    resolve_as_cancelled(pool, &task);
+    Some(task)
+}
+
+fn join_line(pool: &mut Locked<'_>, task: &Submission, holds: Holds, until: Nanos) -> WaiterId {
+    pool.gate.claims.waiting_steps += usize::from(task.class.is_later_step);
     pool.waiters.last_id += 1;
     let id = pool.waiters.last_id;
     let waiter = Waiter {
         line: (task.key.clone(), task.priority),
         class: task.class,
         deadline: task.now.saturating_add(task.time_left()),
-        wakeup,
+        holds,
         expiry: (until != NEVER).then(|| timer::watch_waiter(pool, id, until)),
     };
     pool.waiters.insert(id, waiter);
     id
 }
 
-fn leave_line(pool: &mut Locked<'_>, id: WaiterId) -> Option<Wakeup> {
+fn leave_line(pool: &mut Locked<'_>, id: WaiterId) -> Option<Waiter> {
     let waiter = pool.waiters.remove(id)?;
+    pool.gate.claims.waiting_steps -= usize::from(waiter.class.is_later_step);
     if let Some(expiry) = waiter.expiry {
         pool.timer.forget(expiry);
     }
-    Some(waiter.wakeup)
+    Some(waiter)
 }
 
 /// How the wait of one who is no longer in line has ended.
@@ -178,7 +262,12 @@ pub(super) fn block<'a>(
 ) -> (Locked<'a>, Result<(), Reason>) {
     let (engine, parker) = (pool.engine, Parker::new());
     let limit = Countdown::new(time::between(pool.now, until));
-    let id = join_line(&mut pool, task, Wakeup::Thread(Arc::clone(&parker)), NEVER);
+    let id = join_line(
+        &mut pool,
+        task,
+        Holds::Wakeup(Wakeup::Thread(Arc::clone(&parker))),
+        NEVER,
+    );
     let mut may_oversleep = pool.gate.queued() >= LONG_QUEUE;
     while let Some(left) = limit.left().filter(|_| pool.waiters.all.contains_key(&id)) {
         pool.waiters.is_urgent |= !may_oversleep;
@@ -224,7 +313,7 @@ fn reserve_or_join(engine: &Engine, task: &mut Submission, until: Nanos) -> Prog
         }
         _ => {
             pool.waiters.is_urgent = true;
-            let nobody = Wakeup::Future(Waker::noop().clone());
+            let nobody = Holds::Wakeup(Wakeup::Future(Waker::noop().clone()));
             Progress::InLine(join_line(&mut pool, task, nobody, until))
         }
     }
@@ -249,10 +338,10 @@ impl Waiting {
             }
             &mut Progress::InLine(id) => {
                 // Declared first, so that a waker is dropped after the lock is released.
-                let mut wakeup = Wakeup::Future(waker.clone());
+                let mut wakeup = Holds::Wakeup(Wakeup::Future(waker.clone()));
                 let mut pool = self.engine.lock();
                 if let Some(waiter) = pool.waiters.all.get_mut(&id) {
-                    std::mem::swap(&mut waiter.wakeup, &mut wakeup);
+                    std::mem::swap(&mut waiter.holds, &mut wakeup);
                     return Poll::Pending;
                 }
                 self.progress = Progress::Over(None);
@@ -266,14 +355,6 @@ impl Drop for Waiting {
     fn drop(&mut self) {
         if let Progress::InLine(id) = self.progress {
             let mut pool = self.engine.lock();
-            let waiter = pool.waiters.all.get(&id);
-            if let Some((mut class, (key, priority))) = waiter.map(|it| (it.class, it.line.clone()))
-                && class.may_be_abandoned
-            {
-                class.flow = pool.flow(key.as_ref(), priority);
-                pool.counts.abandoned(class.label);
-                pool.gate.abandoned(class);
-            }
             let waker = leave_line(&mut pool, id);
             if let Ok(place) = collect(&mut pool, id) {
                 pool.gate.release(place);

@@ -1,7 +1,7 @@
-//! The admission modes on real pools. `decide::simulation` tests how they behave over time.
+//! The admission modes on real pools. The simulator tests how they behave over time.
 
 use crate::support::Gate;
-use sluicegate::{Admission, Pool, Reason};
+use sluicegate::{Admission, ManualClock, Pool, Reason};
 use std::collections::VecDeque;
 
 /// Submits held tasks until one is refused, and says why.
@@ -56,8 +56,9 @@ fn without_a_queue_every_mode_hands_off_and_without_a_bound_only_fixed_builds() 
 }
 
 #[test]
-fn an_adaptive_pool_is_a_plain_queue_until_it_refuses_and_then_shortens_it() {
-    let pool = Pool::single("db").queue_capacity(100);
+fn an_adaptive_pool_is_a_plain_queue_until_it_has_overflowed_for_long() {
+    let clock = ManualClock::new();
+    let pool = Pool::single("db").queue_capacity(100).clock(&clock);
     let pool = pool.admission(Admission::Adaptive).build().unwrap();
     let mut tasks = VecDeque::new();
     let refill = |tasks: &mut VecDeque<_>| {
@@ -69,7 +70,8 @@ fn an_adaptive_pool_is_a_plain_queue_until_it_refuses_and_then_shortens_it() {
 
     refill(&mut tasks);
     assert_eq!((pool.stats().queued, pool.stats().limit), (100, 100));
-    for _ in 0..300 {
+    for ended in 0..750 {
+        assert!(ended > 500 || pool.stats().limit == 100);
         let (task, gate) = tasks.pop_front().unwrap();
         gate.open();
         task.join().unwrap();

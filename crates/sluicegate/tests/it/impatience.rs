@@ -1,9 +1,8 @@
 //! Callers who leave, tasks that fail, and deadlines in an elastic pool or a batch, on real pools.
-//! `admission::simulation` tests how the same rules behave over time.
+//! The simulator tests how the same rules behave over time.
 
 use crate::support::*;
 use sluicegate::{Admission, ManualClock, Outcome, Pool, current};
-use std::collections::VecDeque;
 use std::time::Duration;
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -61,45 +60,38 @@ fn a_caller_who_leaves_while_waiting_for_room_is_shed_too() {
 }
 
 #[test]
-fn the_default_pool_shortens_its_queue_only_for_callers_who_leave_and_only_for_a_while() {
+fn the_default_pool_shortens_its_queue_once_runs_are_wasted_and_only_until_it_has_rested() {
     let clock = ManualClock::new();
     let pool = sized(1, 100).clock(&clock).build().unwrap();
-    let mut callers = VecDeque::new();
-    let refill = |callers: &mut VecDeque<_>| loop {
-        let gate = Gate::default();
-        let mut caller = Polled::new(pool.run(gate.hold()));
-        let accepted = pool.stats().accepted;
-        if caller.poll().is_ready() || pool.stats().accepted == accepted {
-            break;
-        }
-        callers.push_back((gate, caller));
-    };
-    let mut overload = |callers_leave: bool| {
-        for _ in 0..200 {
-            refill(&mut callers);
-            if callers_leave {
-                callers.pop_back();
-            }
-            let (gate, caller) = callers.pop_front().unwrap();
+    // Each caller's task waits for those before it. Some leave as it starts.
+    let serve = |callers: usize, leaving: usize| {
+        let call = |_| {
+            let gate = Gate::default();
+            (Polled::pending(pool.run(gate.hold())), gate)
+        };
+        for (n, (caller, gate)) in Vec::from_iter((0..callers).map(call))
+            .into_iter()
+            .enumerate()
+        {
+            gate.await_arrivals(1);
+            clock.advance(SECOND / 100);
+            let caller = (n < callers - leaving).then_some(caller);
             gate.open();
-            caller.finish().unwrap();
+            caller.into_iter().for_each(|it| it.finish().unwrap());
         }
-        let limit = pool.stats().limit;
-        callers
-            .drain(..)
-            .for_each(|(gate, caller)| (gate.open(), caller.finish().unwrap()).0);
-        limit
+        assert!(pool.await_idle(PATIENCE));
+        pool.stats().limit
     };
-    assert_eq!(overload(false), 100);
-    assert!(overload(true) < 20);
+    assert_eq!(serve(100, 10), 100);
+    assert!(serve(100, 60) < 10);
 
     let gate = Gate::default();
     let accepted = std::iter::from_fn(|| pool.execute(gate.hold()).ok()).count();
     assert_eq!(accepted, 101);
     drop(gate);
     assert!(pool.await_idle(PATIENCE));
-    clock.advance(3 * SECOND);
-    assert_eq!(overload(false), 100);
+    clock.advance(SECOND);
+    assert_eq!(pool.stats().limit, 100);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Work of several steps, which is admitted once.
 
 use crate::support::*;
-use sluicegate::{Admission, Error, Pool, Reason, Request, TaskError};
+use sluicegate::{Admission, Error, ManualClock, Pool, Priority, Reason, Request, TaskError};
 use std::time::Duration;
 
 /// Fills the pool from outside any request, and says how many tasks that took.
@@ -27,45 +27,87 @@ fn a_later_step_is_held_only_to_the_hard_bound() {
     );
 }
 
+/// A request whose first step has run.
+fn begun(pool: &Pool) -> Request {
+    let request = Request::new();
+    block_on(request.scope(pool.run(|| ()))).unwrap();
+    request
+}
+
 #[test]
-fn a_place_is_kept_between_steps_until_the_request_ends() {
+fn requests_between_steps_hold_no_place() {
+    let (pool, gate) = (sized(2, 8).build().unwrap(), Gate::default());
+    let _long_polls = [(); 300].map(|()| begun(&pool));
+    assert_eq!(fill(&pool, &gate), 10);
+}
+
+#[test]
+fn a_later_run_waits_for_room_and_goes_before_newcomers() {
     let (pool, gate) = (sized(1, 4).build().unwrap(), Gate::default());
-    let (goes_on, ends) = (Request::new(), Request::new());
-    for request in [&goes_on, &ends] {
-        block_on(request.scope(pool.run(|| ()))).unwrap();
-    }
-    assert_eq!(fill(&pool, &gate), 3);
-    let second_step = Polled::pending(goes_on.scope(pool.run(|| 2)));
-    assert_eq!(fill(&pool, &gate), 0);
-    drop(ends);
-    assert_eq!(fill(&pool, &gate), 1);
+    let request = begun(&pool);
+    let place = block_on(pool.reserve()).unwrap();
+    assert_eq!(fill(&pool, &gate), 4);
+    let second_step = Polled::pending(request.scope(pool.run(|| 2)));
+    assert_eq!(checked_stats(&pool).waiting, 1);
+
+    drop(place);
+    assert_eq!((fill(&pool, &gate), pool.stats().waiting), (0, 0));
     gate.open();
     assert_eq!(second_step.finish(), Ok(2));
 }
 
 #[test]
-fn requests_that_linger_cannot_keep_more_than_half_of_the_places() {
-    let (pool, gate) = (sized(2, 8).build().unwrap(), Gate::default());
-    let requests = [(); 50].map(|()| Request::new());
-    for request in &requests {
-        block_on(request.scope(pool.run(|| ()))).unwrap();
-    }
-    assert_eq!(fill(&pool, &gate), 5);
+fn a_later_run_stops_waiting_at_its_deadline_or_if_it_is_dropped() {
+    let clock = ManualClock::new();
+    let (pool, gate) = (sized(1, 0).clock(&clock).build().unwrap(), Gate::default());
+    let request = begun(&pool);
+    gate.occupy(&pool, 1);
+    drop(Polled::pending(request.scope(pool.run(forbidden))));
+    let hasty = pool.task().timeout(Duration::from_secs(1));
+    let hasty = Polled::pending(request.scope(hasty.run(forbidden)));
+    clock.advance(Duration::from_secs(1));
+    assert!(matches!(hasty.finish(), Err(Error::Refused(no)) if no.reason() == Reason::Full));
+    let stats = checked_stats(&pool);
+    assert_eq!((stats.waiting, stats.abandoned, stats.refused), (0, 1, 1));
 }
 
 #[test]
-fn more_places_are_kept_once_steps_side_by_side_have_been_refused() {
-    let pool = sized(1, 19).build().unwrap();
-    let refused_of_three = || {
-        let (gate, request) = (Gate::default(), Request::new());
-        assert!(pool.await_idle(PATIENCE));
-        block_on(request.scope(pool.run(|| ()))).unwrap();
-        fill(&pool, &gate);
-        (0..3)
-            .filter(|_| request.enter(|| pool.execute(|| ())).is_err())
-            .count()
-    };
-    assert_eq!([refused_of_three(), refused_of_three()], [2, 0]);
+fn requests_leave_a_sixteenth_of_the_queue_to_later_steps_that_cannot_wait() {
+    let (pool, gate) = (sized(1, 32).build().unwrap(), Gate::default());
+    let request = begun(&pool);
+    let first_step = || Request::new().enter(|| pool.execute(gate.hold())).ok();
+    assert_eq!(std::iter::from_fn(first_step).count(), 31);
+    let waits = Polled::pending(request.scope(pool.run(|| ())));
+    let later_step = || request.enter(|| pool.execute(|| ())).ok();
+    assert_eq!(std::iter::from_fn(later_step).count(), 2);
+    gate.open();
+    assert_eq!(waits.finish(), Ok(()));
+}
+
+#[test]
+fn a_fan_out_leaves_room_for_other_keys_and_for_high_priority() {
+    let (pool, gate) = (sized(2, 64).build().unwrap(), Gate::default());
+    let (fan, quiet) = (Request::new().key("fan"), Request::new().key("quiet"));
+    let step = |_| Polled::pending(fan.scope(pool.run(gate.hold())));
+    let steps: Vec<_> = (0..100).map(step).collect();
+    let urgent = Request::new().priority(Priority::High);
+    let others = [quiet, urgent].map(|it| Polled::pending(it.scope(pool.run(|| ()))));
+    gate.open();
+    assert!(others.into_iter().all(|it| it.finish().is_ok()));
+    assert!(steps.into_iter().all(|it| it.finish().is_ok()));
+}
+
+#[test]
+fn p14_a_drain_finishes_a_later_step_that_waits_for_room() {
+    let (pool, gate) = (sized(1, 0).build().unwrap(), Gate::default());
+    let request = begun(&pool);
+    gate.occupy(&pool, 1);
+    let second_step = Polled::pending(request.scope(pool.run(|| 2)));
+    drop(request);
+    let shutdown = pool.shutdown_async(PATIENCE, PATIENCE);
+    gate.open();
+    assert_eq!(second_step.finish(), Ok(2));
+    assert!(block_on(shutdown).is_clean());
 }
 
 #[test]

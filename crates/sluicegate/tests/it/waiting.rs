@@ -18,18 +18,27 @@ fn await_waiters(pool: &Handle, count: usize) {
 fn a_served_waiter_that_is_dropped_passes_its_place_on() {
     let pool = waiting_pool(1, 0);
     let place = block_on(pool.reserve()).unwrap();
-    let first = Polled::pending(pool.run(forbidden));
-    let second = Polled::pending(pool.reserve());
-    let third = Polled::pending(pool.run(|| 3));
+    let first = Polled::pending(pool.reserve());
+    let second = Polled::pending(pool.run(|| 2));
 
     drop(place);
     assert!(first.is_woken() && !second.is_woken());
     drop(first);
-    assert!(second.is_woken() && !third.is_woken());
-    drop(second);
-    assert_eq!(third.finish(), Ok(3));
+    assert_eq!(second.finish(), Ok(2));
     let stats = drain(&pool);
     assert_eq!((stats.accepted, stats.reserved, stats.waiting), (1, 0, 0));
+}
+
+#[test]
+fn p7_a_run_that_nobody_polls_keeps_no_place() {
+    let pool = waiting_pool(1, 0);
+    let place = block_on(pool.reserve()).unwrap();
+    let forgotten = Polled::pending(pool.run(|| 1));
+    let second = Polled::pending(pool.run(|| 2));
+
+    drop(place);
+    assert_eq!(second.finish(), Ok(2));
+    assert_eq!(forgotten.finish(), Ok(1));
 }
 
 #[test]

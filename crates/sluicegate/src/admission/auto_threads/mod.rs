@@ -21,8 +21,6 @@ mod meter;
 mod probe;
 mod sample;
 mod search;
-#[cfg(test)]
-mod simulation;
 mod stall;
 
 pub(crate) use cpu::process_cpu_time;
@@ -142,7 +140,7 @@ impl AutoThreads {
     /// - `succeeded` is false if the run was wasted: the task panicked or failed, or it was late
     ///   and had run for longer than it had waited. One that was late from waiting still counts,
     ///   since fewer threads would not have helped it.
-    /// - `is_slow` is its class in the fair queue, and false in a pool without keys.
+    /// - `is_slow` says that its key's tasks take well over the typical time. It is false without keys.
     /// - `cpu_time` is [`process_cpu_time`], or returns `None`. It is called at most ten times a
     ///   second.
     #[inline]
@@ -194,5 +192,48 @@ impl AutoThreads {
             Next::Resume => self.mode = Mode::Probe(Probe::new(wall, NARROW, limit, history)),
         }
         self.meter.expect(history.response_time());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::time::SECOND;
+
+    fn usage(running: usize, waiting: usize) -> Usage {
+        Usage {
+            running,
+            waiting,
+            held_back: 0,
+        }
+    }
+
+    #[test]
+    fn it_starts_at_the_cpus_within_two_and_the_maximum() {
+        let start = |(cpus, max)| AutoThreads::new(cpus, max, 0).limit();
+        assert_eq!([(1, 64), (8, 64), (8, 4), (8, 1)].map(start), [2, 8, 4, 1]);
+    }
+
+    #[test]
+    fn stuck_tasks_draw_more_threads_ever_more_slowly() {
+        let (mut threads, mut now) = (AutoThreads::new(2, 512, 0), 0);
+        while now < 3_600 * SECOND {
+            threads.observe(now, usage(threads.limit(), 1));
+            now = now.max(threads.next_check() % NEVER);
+        }
+        assert_eq!(threads.limit(), 13);
+        assert_eq!(threads.reason(), LimitReason::Stalled);
+
+        threads.task_ended(now, now, true, false, || None);
+        assert_eq!(threads.limit(), 2);
+    }
+
+    #[test]
+    fn it_needs_no_timer_while_no_task_waits() {
+        let mut threads = AutoThreads::new(2, 512, 0);
+        for (running, waiting, is_needed) in [(2, 0, false), (2, 1, true), (0, 0, false)] {
+            threads.observe(1, usage(running, waiting));
+            assert_eq!(threads.next_check() != NEVER, is_needed);
+        }
     }
 }

@@ -1,15 +1,14 @@
 //! The tasks of one key at one priority.
 
 use super::Tag;
-use super::cost::Cost;
 use super::hold::Tier;
 use super::ids::Ids;
+use crate::admission::estimate::Estimate;
 use crate::time::Nanos;
 
 /// How many tasks a flow may ask for beyond its share, at once, and stay light.
-const CREDIT: f32 = 64.0;
-/// How far into debt it can go. Enough that one long run does not make a flooder light.
-const DEBT: f32 = 16.0;
+/// `quiet_keys_are_served_in_the_published_scenes`
+pub(super) const CREDIT: f32 = 64.0;
 
 #[derive(Default)]
 pub(super) struct FlowState {
@@ -17,7 +16,7 @@ pub(super) struct FlowState {
     pub(super) running: usize,
     /// Places that are kept for tasks still to come.
     pub(super) reserved: usize,
-    pub(super) cost: Cost,
+    pub(super) cost: Estimate,
     /// The reading of its priority's clock at which its next task is due.
     pub(super) tag: Tag,
     /// Whether it was asking for more than its share when it last asked.
@@ -52,20 +51,27 @@ impl FlowState {
     /// Makes an idle flow as good as new, but for the memory of its queue.
     pub(super) fn reset(&mut self) {
         // Most keys use one priority. To write to the other two would cost cache misses for nothing.
-        if self.spent > 0.0 || self.cost.mean().is_some() {
+        if self.spent > 0.0 || self.cost.guess().is_some() {
             (self.cost, self.tag, self.heavy) = Default::default();
             (self.spent, self.spent_at) = Default::default();
         }
     }
 
-    /// Whether it has the credit for one more task.
-    pub(super) fn has_credit(&self, clock: Tag, cost: Nanos) -> bool {
-        self.spent_by(clock, cost) + 1.0 <= CREDIT
+    /// How many more tasks it has the credit for.
+    pub(super) fn credit(&self, clock: Tag, cost: Nanos) -> f32 {
+        CREDIT - self.spent_by(clock, cost)
     }
 
     pub(super) fn spend_credit(&mut self, clock: Tag, cost: Nanos) {
-        self.spent = (self.spent_by(clock, cost) + 1.0).min(CREDIT + DEBT);
+        self.spent = (self.spent_by(clock, cost) + 1.0).min(CREDIT);
         self.spent_at = clock;
+    }
+
+    /// A flooder stays one for as long as it is being refused, whatever its cost is estimated at.
+    pub(super) fn lose_credit_if_heavy(&mut self) {
+        if self.heavy {
+            self.spent = CREDIT;
+        }
     }
 
     /// Credit is a token bucket, which the clock refills at the rate of a fair share.

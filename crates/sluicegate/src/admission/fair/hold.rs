@@ -1,141 +1,142 @@
-//! Holding slow tasks back from some of the workers.
+//! Keeping slow flows off the workers that quick, light ones need, while the pool is overloaded.
 //!
 //! A running task cannot be interrupted. Once slow tasks have every worker, a quick one waits for a
-//! slow one to end, however fair the order. So each [`Tier`] is kept off about as many workers as the
-//! light flows of the tiers before it use.
+//! slow one to end, however fair the order. A worker that is kept for it is sometimes idle, though. So
+//! none is kept unless more work is asked for than the pool could do, which keeping one cannot cause.
+//!
+//! The simulator's test `quiet_keys_are_served_beside_a_flood` needs all of this.
 
-use super::cost::Cost;
-use super::reserve::Reserve;
-use super::{Flow, PoolView};
-use crate::time::Nanos;
+use super::PoolView;
+use crate::time::{MILLISECOND, Nanos, SECOND};
 
-/// One cost is far above another if it is more than this many times as high.
-const FAR_ABOVE: u64 = 3;
-/// A few long runs may be chance.
-const FAR_ABOVE_ON_FEW_RUNS: u64 = 8;
-/// About the time that it takes to wake a worker. One that is kept free answers no sooner, however
-/// quick the task.
-const WAKE_UP: Nanos = 20_000;
-/// The use of workers is averaged over this many of the quickest flow's run times, or of the flows that
-/// are held back if that is longer.
-const QUICK_RUNS_IN_WINDOW: u64 = 256;
-const HELD_RUNS_IN_WINDOW: u64 = 4;
+/// A flow is slow if its cost is over this many times the light flows', and over half as many times
+/// as there are workers. With a lower cost, it frees a worker often enough.
+const SLOW: f64 = 3.0;
+/// Rates are means over this time. The load is over so many runs of the slowest flow, if that is longer.
+const MEMORY: (Nanos, u64) = (2 * SECOND, 16);
+/// An overload lasts until the load has fallen to this, as that of slow tasks is hard to measure.
+const OVERLOAD_ENDS: f64 = 0.85;
+/// The use of workers varies by about its square root. At most one worker in so many is kept for that,
+/// so two workers are not halved. `a_health_check_takes_no_worker`
+const WORKERS_FOR_EACH_SPARE: usize = 3;
+/// How often the rates are read.
+const PERIOD: Nanos = 50 * MILLISECOND;
+/// With no new task for this long, no worker is kept any more. `a_slow_flood_gets_every_worker`
+const LAPSE: Nanos = SECOND;
 
-/// How far a flow is held back.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Tier {
     #[default]
     Quick,
-    /// Its cost is far above the quickest light flow's.
     Slow,
-    /// It is heavy, and its cost is far above even that of the slow, light flows. A flow whose first
-    /// task is still running might be such a one.
-    Slowest,
 }
 
 impl Tier {
-    pub(super) const ALL: [Self; 3] = [Self::Quick, Self::Slow, Self::Slowest];
+    pub(super) const ALL: [Self; 2] = [Self::Quick, Self::Slow];
 }
 
 #[derive(Default)]
 pub(super) struct Hold {
-    quickest: Option<Quickest>,
-    /// Light flows with too few runs to be judged singly, taken as one. The least of many rough
-    /// means is far too low, and would make ordinary flows look slow.
-    newcomers: Cost,
-    /// The slow, light flows, taken as one.
-    slow_and_light: Cost,
-    /// The cost of the slow flow that ran last, and of the last in the slowest tier.
-    held_costs: [Nanos; 2],
-    /// For the quick tier and the slow one.
-    reserves: [Reserve; 2],
+    /// The work that was asked for, accepted or not.
+    demand: Rate,
+    /// The part of it from quick, light flows, since slow tasks came. What came earlier may have been
+    /// the slow flow's own.
+    quick_demand: Rate,
+    /// The highest cost that was asked for lately.
+    slowest: Nanos,
+    /// The runs of light flows, and their time.
+    light_runs: Rate,
+    light_time: Rate,
+    read_at: Nanos,
+    had_slow_tasks: bool,
+    /// What the last reading gave.
+    slow_above: Option<Nanos>,
+    kept: usize,
 }
 
-/// The least cost among light flows.
-#[derive(Clone, Copy)]
-struct Quickest {
-    cost: Nanos,
-    /// `None` stands for the newcomers.
-    owner: Option<Flow>,
-    /// An owner that floods is followed, so that no flow is held back for its own past. But any light
-    /// flow takes its place.
-    is_light: bool,
+/// A sum that fades, with the time that it covers.
+#[derive(Default)]
+struct Rate {
+    sum: f64,
+    time: f64,
+}
+
+impl Rate {
+    /// The sum for each nanosecond, now that more time has `passed`.
+    fn read(&mut self, passed: Nanos, memory: Nanos) -> f64 {
+        self.time += passed as f64;
+        let rate = self.sum / self.time;
+        let left = memory as f64 / (memory as f64 + passed as f64);
+        self.sum *= left;
+        self.time *= left;
+        rate
+    }
 }
 
 impl Hold {
-    /// `None` until a run has ended.
+    /// The tier of a flow with this `cost`.
     #[inline]
-    pub(super) fn tier(&self, cost: &Cost, heavy: bool) -> Option<Tier> {
-        let mean = cost.mean()?;
-        let times = cost.settled().map_or(FAR_ABOVE_ON_FEW_RUNS, |_| FAR_ABOVE);
-        let is_far_above = |other: Option<Nanos>| {
-            other.is_some_and(|other| mean > other.max(WAKE_UP).saturating_mul(times))
-        };
-        Some(match is_far_above(self.quickest.map(|it| it.cost)) {
-            false => Tier::Quick,
-            true if heavy && is_far_above(self.slow_and_light.settled()) => Tier::Slowest,
-            true => Tier::Slow,
-        })
+    pub(super) fn tier(&self, cost: Option<Nanos>) -> Tier {
+        match cost.zip(self.slow_above) {
+            Some((cost, above)) if cost > above => Tier::Slow,
+            _ => Tier::Quick,
+        }
     }
 
-    /// Learns from a `run` of `flow`, which `cost` already includes.
-    pub(super) fn ended(&mut self, now: Nanos, flow: Flow, cost: &Cost, run: Nanos, light: bool) {
-        if light || self.quickest.is_some_and(|it| it.owner == Some(flow)) {
-            self.find_quickest(now, flow, cost, run, light);
+    /// A flow of this `cost` has asked for a task.
+    #[inline]
+    pub(super) fn asked(&mut self, cost: Nanos, is_light: bool) {
+        self.demand.sum += cost as f64;
+        self.slowest = self.slowest.max(cost);
+        if is_light && self.tier(Some(cost)) == Tier::Quick {
+            self.quick_demand.sum += cost as f64;
         }
-        let (Some(quickest), Some(mean), Some(tier)) =
-            (self.quickest, cost.mean(), self.tier(cost, !light))
-        else {
+    }
+
+    #[inline]
+    pub(super) fn light_task_ended(&mut self, run: Nanos) {
+        self.light_runs.sum += 1.0;
+        self.light_time.sum += run as f64;
+    }
+
+    /// Decides anew which flows are slow, and how many workers to keep, if that is due.
+    #[inline]
+    pub(super) fn update(&mut self, pool: &PoolView, has_slow_tasks: bool) {
+        if pool.now < self.read_at + PERIOD {
             return;
-        };
-        let tier = tier as usize;
-        self.held_costs[..tier].fill(mean);
-        if light {
-            if tier == Tier::Slow as usize {
-                self.slow_and_light.record(now, run);
-            }
-            let window = (quickest.cost.saturating_mul(QUICK_RUNS_IN_WINDOW))
-                .max(self.held_costs[tier].saturating_mul(HELD_RUNS_IN_WINDOW));
-            self.reserves[tier].record(now, run, mean, window);
+        }
+        let passed = pool.now - std::mem::replace(&mut self.read_at, pool.now);
+        let (workers, (memory, runs)) = (pool.workers as f64, MEMORY);
+        let long_memory = memory.max(self.slowest.saturating_mul(runs));
+        self.slowest = self.slowest.saturating_sub(passed / runs);
+        let load = self.demand.read(passed, long_memory) / workers;
+        let is_overloaded = load > if self.kept > 0 { OVERLOAD_ENDS } else { 1.0 };
+
+        let light_cost =
+            self.light_time.read(passed, memory) / self.light_runs.read(passed, memory);
+        let slow_above = light_cost * SLOW.max(workers / 2.0);
+        self.slow_above = slow_above.is_finite().then_some(slow_above as Nanos);
+
+        if !(std::mem::replace(&mut self.had_slow_tasks, has_slow_tasks) && has_slow_tasks) {
+            self.quick_demand = Rate::default();
+        }
+        let used = self.quick_demand.read(passed, memory);
+        let most = used as usize + pool.workers / WORKERS_FOR_EACH_SPARE;
+        let wanted = most.min((used + used.sqrt()).round() as usize);
+        self.kept = if is_overloaded { wanted } else { 0 };
+    }
+
+    /// How many workers slow tasks may not have. They can always have one.
+    pub(super) fn kept(&self, pool: &PoolView) -> usize {
+        if pool.now < self.ends_at() {
+            self.kept.min(pool.workers - 1)
+        } else {
+            0
         }
     }
 
-    fn find_quickest(&mut self, now: Nanos, flow: Flow, cost: &Cost, run: Nanos, is_light: bool) {
-        let (cost, owner) = match cost.settled() {
-            Some(cost) => (cost, Some(flow)),
-            None => {
-                self.newcomers.record(now, run);
-                let Some(cost) = self.newcomers.settled() else {
-                    return;
-                };
-                (cost, None)
-            }
-        };
-        self.quickest = Some(match self.quickest {
-            // It creeps up, in case the quickest flow has gone.
-            Some(it) if it.cost < cost && it.owner != owner && it.is_light => Quickest {
-                cost: it.cost + it.cost / 256,
-                ..it
-            },
-            _ => Quickest {
-                cost,
-                owner,
-                is_light,
-            },
-        });
-    }
-
-    /// How many workers the tasks of `tier` and later ones may not have. They can always have a
-    /// quarter, rounded up.
-    pub(super) fn kept_from(&self, pool: &PoolView, tier: Tier) -> usize {
-        let before = &self.reserves[..tier as usize];
-        let wanted: usize = before.iter().map(|it| it.workers(pool.now)).sum();
-        wanted.min(pool.workers - pool.workers.div_ceil(4))
-    }
-
-    /// When [`Hold::kept_from`] may next fall for no other reason than time.
-    pub(super) fn next_change(&self, now: Nanos) -> Nanos {
-        let [quick, slow] = &self.reserves;
-        quick.next_change(now).min(slow.next_change(now))
+    /// When no worker will be kept any more, unless a task comes first.
+    pub(super) fn ends_at(&self) -> Nanos {
+        self.read_at + LAPSE
     }
 }

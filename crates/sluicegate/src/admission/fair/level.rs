@@ -4,7 +4,6 @@ use super::flow::Counted;
 use super::heap::Heap;
 use super::hold::Tier;
 use super::{PoolView, Tag};
-use crate::admission::adaptive::AdaptiveLimit;
 use crate::time::Nanos;
 
 #[derive(Default)]
@@ -17,6 +16,7 @@ pub(super) struct Level {
     counted_to: Nanos,
     /// Flows with a task queued or running.
     pub(super) active: usize,
+    pub(super) running: usize,
     pub(super) light: Class,
     pub(super) heavy: Class,
     /// One for each tier.
@@ -28,25 +28,12 @@ pub(super) struct Level {
     pub(super) busy: std::time::Duration,
 }
 
-/// The light flows or the heavy ones. Each class has its own limit, so that refusing a flooder
-/// does not shorten anybody else's queue.
+/// The light flows or the heavy ones.
+#[derive(Default)]
 pub(super) struct Class {
     pub(super) queued: usize,
-    pub(super) running: usize,
     /// Flows with a task queued.
     pub(super) flows: usize,
-    pub(super) limit: AdaptiveLimit,
-}
-
-impl Default for Class {
-    fn default() -> Self {
-        Self {
-            queued: 0,
-            running: 0,
-            flows: 0,
-            limit: AdaptiveLimit::WHOLE,
-        }
-    }
 }
 
 /// The flows of one tier that `max_per_key` would let start a task.
@@ -62,19 +49,13 @@ impl Level {
         self.light.queued + self.heavy.queued
     }
 
-    pub(super) fn running(&self) -> usize {
-        self.light.running + self.heavy.running
-    }
-
     /// The clock, or the tag of a flow that has fallen behind it by being held back.
     pub(super) fn least_tag(&self) -> Tag {
-        let firsts = self.ready[1..].iter().filter_map(|tier| tier.flows.first());
-        firsts
-            .map(|first| first.amount())
-            .fold(self.clock, Tag::min)
+        let first = self.ready[Tier::Slow as usize].flows.first();
+        first.map_or(self.clock, |first| first.amount().min(self.clock))
     }
 
-    pub(super) fn class(&mut self, heavy: bool) -> &mut Class {
+    fn class(&mut self, heavy: bool) -> &mut Class {
         if heavy {
             &mut self.heavy
         } else {
@@ -82,24 +63,14 @@ impl Level {
         }
     }
 
-    /// Counts the worker time since the last call that this priority, or one of its classes, had no
-    /// use for. It earns credit and lengthens the limits. Call it before any count changes.
+    /// Moves the clock on by the worker time since the last call that this priority had no use for,
+    /// which earns its flows credit. Call it before any count changes.
     #[inline]
     pub(super) fn catch_up(&mut self, pool: &PoolView) {
-        if pool.now <= self.counted_to {
-            return;
-        }
-        let passed = pool.now - std::mem::replace(&mut self.counted_to, pool.now);
-        let spare = |running| passed.saturating_mul(pool.workers.saturating_sub(running) as u64);
+        let passed = pool.now.saturating_sub(self.counted_to);
+        self.counted_to += passed;
         if self.queued() == 0 {
-            self.clock += Tag::from(spare(self.running()));
-        }
-        for class in [&mut self.light, &mut self.heavy] {
-            if class.queued == 0 && !class.limit.is_at_rest() {
-                class
-                    .limit
-                    .spare(spare(class.running) as f64 / pool.usual_cost() as f64);
-            }
+            self.clock += Tag::from(passed) * pool.workers.saturating_sub(self.running) as Tag;
         }
     }
 

@@ -1,25 +1,21 @@
-//! The fair queue: which task starts next and which is refused, once tasks have keys or priorities.
+//! The fair queue: which task starts next, and where a new one would stand, once tasks have keys or
+//! priorities.
 //!
 //! A *flow* is the tasks of one key at one priority. They start in the order accepted. A flow's
 //! *cost* is its mean run time. It is *light* while it asks for less than its share of the workers'
-//! time, and otherwise *heavy*; its cost beside the light flows' puts it in a *tier*: quick, slow or
-//! slowest.
-//!
-//! There are three decisions, each in a file of its own:
+//! time, and otherwise *heavy*. It is *slow* if its cost is far above that of the light flows.
 //!
 //! - [`order`] is start-time fair queuing, first among the priorities and then among one priority's
 //!   flows. Each has a *tag*, the worker time that it has had, and the least tag goes next.
-//! - [`admit`] judges a light flow by the light flows' queue, and a heavy one by the heavy flows'.
-//! - [`hold`] keeps slow flows off the workers that quicker, light ones need, and [`runnable`]
-//!   counts what that and `max_per_key` leave able to start.
+//! - [`standing`] gives a new task's place in that order, for the gate to judge.
+//! - [`hold`] keeps slow flows off the workers that the others need, and [`runnable`] counts what
+//!   that and `max_per_key` leave able to start.
 //!
 //! The other files hold the state that those read.
 //!
 //! [`Fair`] orders task ids and holds no task, lock or clock. Any call that takes `&mut self` can
 //! change [`Fair::runnable`] either way, as can a change in the number of workers.
 
-mod admit;
-mod cost;
 mod flow;
 mod heap;
 mod hold;
@@ -27,19 +23,17 @@ mod ids;
 mod keys;
 mod level;
 mod order;
-mod reserve;
 mod runnable;
-#[cfg(test)]
-mod simulation;
+mod standing;
 mod stats;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use admit::Ask;
+pub(super) use standing::Standing;
 
+use super::estimate;
 use crate::key::{Flow, Key, NO_KEY, Priority};
 use crate::time::Nanos;
-use cost::Cost;
 use flow::Counted;
 use heap::Entry;
 use hold::{Hold, Tier};
@@ -59,8 +53,6 @@ pub(crate) struct PoolView {
     pub(crate) running: usize,
     /// The length of the queue; `usize::MAX` if it is unbounded.
     pub(crate) capacity: usize,
-    /// How many more tasks the hard bound would let in, counting those that idle workers would take.
-    pub(crate) free_places: usize,
     /// Over all tasks; `None` while there is no estimate to trust.
     pub(crate) typical_run_time: Option<Nanos>,
 }
@@ -72,7 +64,7 @@ impl PoolView {
 
     /// What a task is charged when nothing is known of its flow.
     fn usual_cost(&self) -> Nanos {
-        self.typical_run_time.unwrap_or(0).max(cost::LEAST)
+        self.typical_run_time.unwrap_or(0).max(estimate::FLOOR)
     }
 }
 
@@ -81,8 +73,8 @@ impl PoolView {
 #[must_use]
 pub(crate) struct Charge {
     flow: Flow,
-    cost: Nanos,
-    heavy: bool,
+    /// The mean run time of its flow.
+    pub(super) cost: Nanos,
     tier: Tier,
     /// Whether its priority was charged too. A light task that keeps no other priority waiting is
     /// free, so that a long one leaves its priority no debt.
@@ -90,12 +82,8 @@ pub(crate) struct Charge {
 }
 
 impl Charge {
-    pub(crate) fn flow(&self) -> Flow {
-        self.flow
-    }
-
     /// Whether the task's flow was slow when it started.
-    pub(crate) fn is_slow(&self) -> bool {
+    fn is_slow(&self) -> bool {
         self.tier != Tier::Quick
     }
 }
@@ -110,13 +98,10 @@ pub(crate) struct Fair {
     /// The highest tag at which a priority has been served.
     clock: Tag,
     hold: Hold,
-    /// The running tasks, by their tier when they started.
-    running: [usize; Tier::ALL.len()],
-    /// A flow that had credit was refused beside a heavy one. Until the queue has drained, heavy
-    /// flows get a quarter of their usual places, which leaves room for the others' bursts.
-    is_crowded: bool,
-    /// The cost of the costliest flow that has not paused, as of its last run.
-    costliest: Cost,
+    /// The running tasks whose flows were slow when they started.
+    slow_running: usize,
+    /// The most tasks of light flows that were lately queued beside those of heavy ones.
+    light_peak: f32,
 }
 
 impl Fair {
@@ -128,9 +113,8 @@ impl Fair {
             levels: Default::default(),
             clock: 0,
             hold: Hold::default(),
-            running: Default::default(),
-            is_crowded: false,
-            costliest: Cost::default(),
+            slow_running: 0,
+            light_peak: 0.0,
         }
     }
 
@@ -146,19 +130,31 @@ impl Fair {
         self.keys[flow].is_active()
     }
 
+    /// Whether `flow` was heavy when it last asked.
+    #[inline]
+    pub(crate) fn is_heavy(&self, flow: Flow) -> bool {
+        self.keys[flow].heavy
+    }
+
+    /// The queued tasks of heavy flows.
+    #[inline]
+    pub(crate) fn heavy_tasks(&self) -> usize {
+        self.levels.iter().map(|level| level.heavy.queued).sum()
+    }
+
+    /// The mean run time of `flow`, once it has had a run.
+    #[inline]
+    pub(crate) fn run_time(&self, flow: Flow) -> Option<Nanos> {
+        self.keys[flow].cost.guess()
+    }
+
     fn cost(&self, pool: &PoolView, flow: Flow) -> Nanos {
-        self.keys[flow].cost.mean().unwrap_or(pool.usual_cost())
+        self.run_time(flow).unwrap_or(pool.usual_cost())
     }
 
     #[inline]
     fn tier(&self, flow: Flow) -> Tier {
-        let state = &self.keys[flow];
-        let unknown = if state.running > 0 {
-            Tier::Slowest
-        } else {
-            Tier::Quick
-        };
-        self.hold.tier(&state.cost, state.heavy).unwrap_or(unknown)
+        self.hold.tier(self.run_time(flow))
     }
 
     fn queued(&self) -> usize {

@@ -2,7 +2,8 @@
 
 use super::heap::Entry;
 use super::hold::Tier;
-use super::{Charge, Fair, Flow, PoolView, Tag, cost};
+use super::{Charge, Fair, Flow, PoolView, Tag};
+use crate::admission::estimate;
 use crate::key::Priority;
 use crate::time::Nanos;
 use std::time::Duration;
@@ -11,14 +12,19 @@ use std::time::Duration;
 pub(super) const STRIDES: [Tag; 3] = [1, 4, 16];
 /// How many tasks' worth of unused share can be saved up. It lets a burst go ahead of a flood.
 pub(super) const SAVED_TASKS: Tag = 16;
+/// New flows together get at most the share of this many known ones, so a flood of them leaves the
+/// known ones theirs. `beside_a_flood_of_new_keys`
+const NEW_FLOWS_AS: usize = 2;
+/// How much of the light flows' longest queue is forgotten with each task that ends.
+/// `patient_clients_are_all_served_again`
+const PEAK_FORGOTTEN: f32 = 1.0 / 256.0;
 
 impl Fair {
-    /// Queues a task, whatever [`Fair::admits`] would say. `id` is higher than any before it, and
+    /// Queues a task, whatever its standing. `id` is higher than any before it, and
     /// `pool` does not count the task yet.
     pub(crate) fn push(&mut self, pool: &PoolView, flow: Flow, id: u64) {
         self.asked(pool, flow);
         let (level, state) = (&mut self.levels[flow.rank()], &mut self.keys[flow]);
-        level.class(state.heavy).limit.accepted();
         let usual = Tag::from(pool.usual_cost());
         if level.queued() == 0 {
             level.tag = level.tag.max(self.clock - SAVED_TASKS * usual * STRIDES[2]);
@@ -26,7 +32,7 @@ impl Fair {
         if state.ids.len() == 0 {
             // Light flows go ahead of heavy ones. A new one has saved nothing, or a flood of new
             // keys would go ahead of everybody.
-            state.tag = state.tag.max(match state.cost.mean() {
+            state.tag = state.tag.max(match state.cost.guess() {
                 Some(_) if state.heavy => level.least_tag() - SAVED_TASKS / 2 * usual,
                 Some(_) => level.least_tag() - SAVED_TASKS * usual,
                 None => level.clock,
@@ -70,7 +76,6 @@ impl Fair {
         let charge = Charge {
             flow,
             cost: self.cost(pool, flow),
-            heavy: self.keys[flow].heavy,
             tier: self.tier(flow),
             contended: self.keys[flow].heavy || self.queued() > self.levels[rank].queued(),
         };
@@ -92,45 +97,41 @@ impl Fair {
             state.ids.remove(id);
         }
         state.running += 1;
-        level.class(charge.heavy).running += 1;
+        level.running += 1;
         level.started += 1;
-        self.running[charge.tier as usize] += 1;
+        self.slow_running += usize::from(charge.is_slow());
         self.refresh(flow);
         charge
     }
 
     /// Ends a task that had its thread for `run`, whatever its outcome.
     pub(crate) fn end(&mut self, pool: &PoolView, charge: Charge, run: Nanos) {
-        let Charge { flow, heavy, .. } = charge;
+        let flow = charge.flow;
         let (level, state) = (&mut self.levels[flow.rank()], &mut self.keys[flow]);
         level.catch_up(pool);
-        let correction = Tag::from(run.max(cost::LEAST)) - Tag::from(charge.cost);
+        let correction = Tag::from(run.max(estimate::FLOOR)) - Tag::from(charge.cost);
         state.tag += correction;
         if charge.contended {
             level.tag += correction * STRIDES[flow.rank()];
         }
-        if state.cost.mean().is_none() {
+        if state.cost.guess().is_none() {
             // New flows start at the clock, so a stream of them would never move it.
-            level.clock += Tag::from(run / level.active as u64);
+            level.clock += Tag::from(run / level.active.min(NEW_FLOWS_AS) as u64);
         }
-        state.cost.record(pool.now, run);
-        if state.cost.mean() >= self.costliest.mean() || self.costliest.has_paused(pool.now) {
-            self.costliest = state.cost;
+        state.cost.record(run);
+        if !state.heavy {
+            self.hold.light_task_ended(run);
         }
-        self.hold.ended(pool.now, flow, &state.cost, run, !heavy);
+        if self.light_peak >= 1.0 {
+            self.light_peak *= 1.0 - PEAK_FORGOTTEN;
+        }
 
         state.running -= 1;
-        level.class(heavy).running -= 1;
+        level.running -= 1;
         level.busy = level.busy.saturating_add(Duration::from_nanos(run));
-        self.running[charge.tier as usize] -= 1;
-        self.is_crowded = self.is_crowded && self.queued() > 0;
+        self.slow_running -= usize::from(charge.is_slow());
         self.keys[flow.slot].run_time.add(pool.now, run);
         self.refresh(flow);
-
-        let flows = self.levels[flow.rank()].class(heavy).flows;
-        let workers = self.workers_for(pool, flows);
-        let class = self.levels[flow.rank()].class(heavy);
-        class.limit.task_ended(class.queued, workers, pool.capacity);
     }
 }
 

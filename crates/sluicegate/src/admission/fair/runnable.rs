@@ -36,9 +36,7 @@ impl Fair {
     /// again then, or a task that is held back could wait for as long as the running ones take.
     pub(crate) fn next_change(&self, pool: &PoolView) -> Nanos {
         match self.ready_slow_tasks() {
-            slow if slow > 0 && slow > self.runnable_slow_tasks(pool) => {
-                self.hold.next_change(pool.now)
-            }
+            slow if slow > 0 && slow > self.runnable_slow_tasks(pool) => self.hold.ends_at(),
             _ => NEVER,
         }
     }
@@ -55,54 +53,48 @@ impl Fair {
         self.keys[flow.slot].oldest()
     }
 
-    /// The ready tasks of both slow tiers.
     #[inline]
-    pub(super) fn ready_slow_tasks(&self) -> usize {
-        self.ready_tasks(Tier::Slow) + self.ready_tasks(Tier::Slowest)
+    fn ready_slow_tasks(&self) -> usize {
+        self.ready_tasks(Tier::Slow)
     }
 
     fn runnable_slow_tasks(&self, pool: &PoolView) -> usize {
-        let slowest = (self.ready_tasks(Tier::Slowest)).min(self.free_workers(pool, Tier::Slowest));
-        let both =
-            (self.ready_tasks(Tier::Slow) + slowest).min(self.free_workers(pool, Tier::Slow));
-        let is_overdue =
-            || self.is_overdue(pool, Tier::Slow) || self.is_overdue(pool, Tier::Slowest);
-        if both == 0 && is_overdue() { 1 } else { both }
+        match self.free_for_slow_tasks(pool) {
+            0 => usize::from(self.is_overdue(pool)),
+            free => free.min(self.ready_slow_tasks()),
+        }
     }
 
     #[inline]
     pub(super) fn may_start(&self, pool: &PoolView, tier: Tier) -> bool {
-        tier == Tier::Quick || self.free_workers(pool, tier) > 0 || self.is_overdue(pool, tier)
+        tier == Tier::Quick || self.runnable_slow_tasks(pool) > 0
     }
 
-    /// How many more tasks of `tier` may start without taking a worker that is kept from it.
-    pub(super) fn free_workers(&self, pool: &PoolView, tier: Tier) -> usize {
-        let allowed = |tier| match self.hold.kept_from(pool, tier) {
+    /// Whether an idle worker would take a new task of `flow`.
+    pub(super) fn would_start_at_once(&self, pool: &PoolView, flow: Flow) -> bool {
+        let key = &self.keys[flow.slot];
+        self.runnable(pool) + self.keys[flow].reserved < pool.idle()
+            && key.queued() + key.running() < self.max_running(flow.slot)
+            && (self.tier(flow) == Tier::Quick
+                || self.ready_slow_tasks() < self.free_for_slow_tasks(pool))
+    }
+
+    /// How many more slow tasks may start without taking a worker that is kept from them.
+    fn free_for_slow_tasks(&self, pool: &PoolView) -> usize {
+        match self.hold.kept(pool) {
             0 => usize::MAX,
-            kept => pool.workers - kept,
-        };
-        let [_, slow, slowest] = self.running;
-        let (both_allowed, slowest_allowed) = (allowed(Tier::Slow), allowed(Tier::Slowest));
-        // The slowest can be over their limit for long after it falls. Meanwhile the slow may borrow
-        // what is kept for the quick, except for one worker.
-        let excess = slowest.saturating_sub(slowest_allowed);
-        let most = (both_allowed.saturating_add(excess).min(pool.workers - 1)).max(both_allowed);
-        let for_both = most.saturating_sub(slow + slowest);
-        match tier {
-            Tier::Quick => usize::MAX,
-            Tier::Slow => for_both,
-            Tier::Slowest => for_both.min(slowest_allowed.saturating_sub(slowest)),
+            kept => (pool.workers - kept).saturating_sub(self.slow_running),
         }
     }
 
     /// Holding back must not cost a flow or a priority its share. Quick flows that took more than
     /// theirs would be served in full, so look light, and so keep the workers for good.
-    fn is_overdue(&self, pool: &PoolView, tier: Tier) -> bool {
+    fn is_overdue(&self, pool: &PoolView) -> bool {
         let is_overdue = |(level, priority): (&Level, Priority)| {
-            let first = level.ready[tier as usize].flows.first()?;
+            let first = level.ready[Tier::Slow as usize].flows.first()?;
             let slot = first.slot;
             let state = &self.keys[Flow { slot, priority }];
-            let lag = lag_allowed(pool, state.cost.mean()?);
+            let lag = lag_allowed(pool, state.cost.guess()?);
             // It may have started out behind the clock by what it had saved.
             let behind = level.clock - state.tag - SAVED_TASKS * Tag::from(pool.usual_cost());
             Some(behind > lag || self.clock - level.tag > lag * STRIDES[2])

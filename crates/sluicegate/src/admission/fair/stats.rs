@@ -45,7 +45,7 @@ impl Fair {
         let priorities = levels.map(|(level, priority)| PriorityStats {
             priority,
             queued: level.queued(),
-            running: level.running(),
+            running: level.running,
             started: level.started,
             refused: level.refused,
             busy: level.busy,

@@ -2,7 +2,8 @@
 
 use super::{Gate, Phase, Verdict};
 use crate::admission::Allowance;
-use crate::admission::fair::{Ask, Fair};
+use crate::admission::adaptive::AdaptiveLimit;
+use crate::admission::fair::Standing;
 use crate::admission::limits::UNBOUNDED;
 use crate::error::{Reason, Refusal};
 use crate::policy::Admission;
@@ -13,6 +14,14 @@ use std::time::Duration;
 /// The largest allowance of a pool with flows. Whoever next takes the lock, perhaps on an async
 /// thread, must sort all those tasks into their flows.
 const MOST_UNSORTED: usize = 1024;
+
+/// A task takes next to no time if the typical one takes this many times as long.
+/// `a_short_queue_has_room_for_a_health_check`
+const NEXT_TO_NO_TIME: u64 = 16;
+
+/// Patient tasks are not held to a short queue. Each that waits lengthens it by this much, or they
+/// would take the workers from the others. `a_flood_of_lone_tasks_and_one_of_requests`
+const PLACES_FOR_A_PATIENT_TASK: usize = 12;
 
 impl Gate {
     /// The verdict on a task that has `time_left` until its deadline, behind `waiters_ahead`
@@ -26,53 +35,80 @@ impl Gate {
         if self.is_closed_to(class) {
             return Verdict::Refuse(Reason::Closed);
         }
-        let taken = self.taken();
-        if class.is_later_step {
-            return match taken < self.limits.bound() {
-                true => self.decide_reserved(class),
-                false => Verdict::Refuse(Reason::Full),
-            };
-        }
-        let taken = taken + waiters_ahead;
-        if taken + self.kept_for_requests() >= self.limits.bound() {
+        let room = self.room(class, self.limits.bound());
+        // A later step that cannot wait does not stand behind those that can.
+        let cannot_wait = class.is_later_step && !class.may_be_abandoned && !class.waits_for_room;
+        let waiters_ahead = if cannot_wait { 0 } else { waiters_ahead };
+        if room <= waiters_ahead {
             return Verdict::Refuse(Reason::Full);
         }
         self.drop_old_evidence(class, time_left);
-        let ask = Ask {
-            time_left,
-            adaptive: self.is_impatient(class),
-        };
-        // A flow's waiters are served as soon as it is admitted, so while it has any, it is not.
-        let admits =
-            |fair: &mut Fair, view: &_| waiters_ahead == 0 && fair.admits(view, class.flow, ask);
-        if let Some(admits) = self.with_fair(admits) {
-            return match admits {
-                true => self.decide_reserved(class),
-                false if self.wants_thread(0, || 0) => Verdict::Grow,
-                false => Verdict::Refuse(Reason::Overloaded),
-            };
-        }
         if class.has_deadline {
             self.load.recount_slowest();
         }
+        let standing = self.standing(class, waiters_ahead);
         let run_time = self.load.run_time(class.label);
-        let limit_with = |threads| self.queue_limit(class, run_time, time_left, threads);
-        if self.wants_thread(1, || limit_with(self.workers.live)) {
+        let limit_with = |threads| self.queue_limit(class, standing, run_time, time_left, threads);
+        if standing.place <= limit_with(self.thread_limit()) {
+            self.verdict_on_admitted(class, || limit_with(self.workers.live))
+        } else if self.wants_thread(usize::from(!self.has_flows()), || 0) {
             Verdict::Grow
-        } else if taken >= (self.thread_limit()).saturating_add(limit_with(self.thread_limit())) {
-            Verdict::Refuse(Reason::Overloaded)
         } else {
-            Verdict::Accept
+            Verdict::Refuse(Reason::Overloaded)
         }
+    }
+
+    /// How many more tasks like this one fit in a pool of `size` places.
+    ///
+    /// Requests leave a few to those of their later steps that cannot wait for room.
+    fn room(&self, class: Class, size: usize) -> usize {
+        let free = size.saturating_sub(self.taken());
+        let can_wait = class.may_be_abandoned || class.waits_for_room;
+        if class.in_request && (can_wait || !class.is_later_step) {
+            let for_requests = self.limits.bound() - self.places_left_by_requests();
+            free.min(for_requests.saturating_sub(self.load.in_requests()))
+        } else {
+            free
+        }
+    }
+
+    fn places_left_by_requests(&self) -> usize {
+        self.limits.capacity / 16
+    }
+
+    /// Where a new task would stand, behind so many of its flow that wait for room.
+    fn standing(&mut self, class: Class, waiters: usize) -> Standing {
+        let (threads, places) = (self.thread_limit(), self.places());
+        let size = if class.is_later_step {
+            self.limits.bound()
+        } else {
+            threads.saturating_add(places)
+        };
+        // A flow's waiters are served as soon as it has room, so while there are any, it has none.
+        let room = usize::from(waiters == 0) * self.room(class, size);
+        let alone = Standing {
+            place: (self.taken() + waiters + 1).saturating_sub(threads),
+            last_place: size - threads,
+            is_heavy: false,
+        };
+        let tasks = self.tasks_of_call(class);
+        self.with_fair(|fair, view| fair.standing(view, class.flow, tasks, room))
+            .unwrap_or(alone)
     }
 
     /// The verdict on a task that has its place already.
     pub(crate) fn decide_reserved(&self, class: Class) -> Verdict {
-        // A task that must wait for its key needs no thread yet.
-        let needs_thread = self.may_start_now(class.flow, None) || self.workers.live == 0;
         if self.is_closed_to(class) {
             Verdict::Refuse(Reason::Closed)
-        } else if needs_thread && self.wants_thread(1, || self.places()) {
+        } else {
+            self.verdict_on_admitted(class, || self.places())
+        }
+    }
+
+    fn verdict_on_admitted(&self, class: Class, queue_limit: impl Fn() -> usize) -> Verdict {
+        // A task that must wait for its key needs no thread yet.
+        let needs_thread = self.may_start_now(class.flow, None) || self.workers.live == 0;
+        if needs_thread && self.wants_thread(1, queue_limit) {
             Verdict::Grow
         } else {
             Verdict::Accept
@@ -85,31 +121,29 @@ impl Gate {
         if self.phase != Phase::Open || self.has_auto_threads() {
             return Allowance::default();
         }
-        let taken = self.taken() + waiters + self.claims.requests + self.kept_for_requests();
-        let (threads, queue) = match self.may_add_thread() {
-            true => (self.workers.live - self.workers.delivering, 0),
-            false => (self.thread_limit(), self.places()),
+        let taken = self.taken() + waiters;
+        let (threads, queue) = if self.may_add_thread() {
+            (self.workers.live - self.workers.delivering, 0)
+        } else {
+            (self.thread_limit(), self.places())
         };
-        let tasks = (threads.saturating_add(queue)).saturating_sub(taken);
-        match &self.fair {
-            None if self.adaptive.is_at_rest() => {
-                let rounds = (queue.div_ceil(self.thread_limit()) as u64).saturating_add(1);
-                Allowance {
-                    tasks,
-                    least_time_left: self.load.slowest().saturating_mul(rounds),
-                    for_any_flow: false,
-                }
-            }
+        let short = self.adaptive.iter().filter_map(AdaptiveLimit::places);
+        let queue = short.fold(queue, usize::min);
+        let mut tasks = threads.saturating_add(queue).saturating_sub(taken);
+        if self.has_flows() {
             // While the queued tasks cannot start, a newcomer would most likely wake a worker in vain.
-            Some(fair) if waiters == 0 && !self.is_stalled() => {
-                let any_flow = fair.allowance(&self.view());
-                let room = any_flow.tasks.saturating_sub(self.claims.requests);
-                Allowance {
-                    tasks: tasks.min(room).min(MOST_UNSORTED),
-                    ..any_flow
-                }
-            }
-            _ => Allowance::default(),
+            let is_open = waiters == 0 && !self.is_stalled();
+            // No flow is told from another until the queue is half full.
+            let room = (self.places() / 2).saturating_sub(taken - self.on_workers);
+            tasks = tasks.min(room).min(MOST_UNSORTED) * usize::from(is_open);
+        }
+        let rounds = (queue.div_ceil(self.thread_limit()) as u64).saturating_add(1);
+        let beyond = self.limits.bound().saturating_sub(taken + tasks);
+        Allowance {
+            tasks,
+            not_for_requests: self.places_left_by_requests().saturating_sub(beyond),
+            least_time_left: self.load.slowest().saturating_mul(rounds),
+            for_any_flow: self.has_flows(),
         }
     }
 
@@ -118,10 +152,26 @@ impl Gate {
         self.taken() <= self.limits.bound()
     }
 
-    /// How many tasks may wait, counting a new one of typical length that has `time_left`.
+    /// How many tasks may wait in all before a new one of typical length, which has `time_left`, is
+    /// refused. With keys, that is a task of whichever flows fill the queue.
     pub(crate) fn typical_queue_limit(&self, class: Class, time_left: Nanos) -> usize {
-        let run_time = self.load.overall().trusted();
-        self.queue_limit(class, run_time, time_left, self.thread_limit())
+        let in_request = true;
+        let class = Class {
+            in_request,
+            ..class
+        };
+        let [light, heavy] = self.waiting_by_weight();
+        let is_heavy = heavy > 0;
+        let left_free = self.fair.as_ref().filter(|_| is_heavy);
+        let left_free = left_free.map_or(0, |it| it.places_left_by_flooders(&self.view()));
+        let standing = Standing {
+            place: 0,
+            last_place: self.places() - left_free,
+            is_heavy,
+        };
+        let (run_time, threads) = (self.load.overall().trusted(), self.thread_limit());
+        let limit = self.queue_limit(class, standing, run_time, time_left, threads);
+        (limit.saturating_add(usize::from(is_heavy) * light)).min(standing.last_place)
     }
 
     /// A refusal whose hint is the time that the load needs, or for which the workers have hung.
@@ -143,61 +193,73 @@ impl Gate {
         self.phase != Phase::Open && !(class.is_later_step && self.expects_tasks())
     }
 
-    /// A request that is between two steps keeps a place, or a full queue would refuse it midway.
-    /// Steps that run side by side need more. There may be no further step, so requests never keep more than half of the places.
-    pub(super) fn kept_for_requests(&self) -> usize {
-        let between_steps = self.claims.requests.saturating_sub(self.load.in_requests());
-        let extra = if self.claims.requests > 0 {
-            self.extra_for_requests
-        } else {
-            0
-        };
-        (between_steps + extra).min(self.limits.bound() / 2)
-    }
-
-    /// Whether the adaptive limit applies to a task.
-    #[inline]
-    pub(super) fn adapts_for(&self, class: Class) -> bool {
-        match self.admission {
-            Admission::Adaptive => true,
-            Admission::Auto if self.limits.capacity != UNBOUNDED => {
-                class.has_deadline || (class.may_be_abandoned && self.are_callers_leaving())
-            }
-            _ => false,
-        }
-    }
-
     /// Whether a short queue is for the sake of such a task. Others would wait for their turn anyway.
     #[inline]
     pub(super) fn is_impatient(&self, class: Class) -> bool {
-        self.adapts_for(class) && !class.waits_for_room
+        !class.waits_for_room
+            && match self.admission {
+                Admission::Adaptive => true,
+                Admission::Auto if self.limits.capacity != UNBOUNDED => {
+                    class.has_deadline || class.may_be_abandoned
+                }
+                _ => false,
+            }
     }
 
-    pub(super) fn are_callers_leaving(&self) -> bool {
-        self.now < self.callers_leave_until
-    }
-
-    /// How many tasks may wait for `threads`, counting a new one that needs `run_time` and has
-    /// `time_left`.
+    /// The last place that a new task may take, with `threads`, if it needs `run_time` and has
+    /// `time_left`. These are all the checks short of the bound, for every pool.
+    ///
+    /// A later step of accepted work is held to its flow's room, and to nothing that is estimated.
     fn queue_limit(
         &self,
         class: Class,
+        standing: Standing,
         run_time: Nanos,
         time_left: Nanos,
         threads: usize,
     ) -> usize {
-        let places = match self.adapts_for(class) {
-            true => self.adaptive.of(self.places(), threads),
-            false => self.places(),
-        };
-        if !class.has_deadline {
-            return places;
+        if class.is_later_step {
+            return standing.last_place;
         }
-        let each = self.load.mean_queued_run_time().unwrap_or(run_time);
-        let in_time = match time_left.checked_sub(run_time) {
-            None => Some(0),
-            Some(slack) => slack.saturating_mul(threads as u64).checked_div(each),
+        let adaptive = self.short_queue(class, standing.is_heavy, run_time);
+        let in_time = || {
+            let each = self.load.mean_queued_run_time().unwrap_or(run_time);
+            let [own, each] = [run_time, each].map(|it| self.at_most_its_flows(class, it));
+            let Some(slack) = time_left.checked_sub(own) else {
+                return Some(0);
+            };
+            let places = slack.saturating_mul(threads as u64).checked_div(each)?;
+            usize::try_from(places).ok()
         };
-        in_time.map_or(places, |in_time| (places as u64).min(in_time) as usize)
+        let in_time = class.has_deadline.then(in_time).flatten();
+        let limits = [adaptive, in_time].into_iter().flatten();
+        limits.fold(standing.last_place, usize::min)
+    }
+
+    /// The last place that a new task may take, if the queue is short for it.
+    fn short_queue(&self, class: Class, is_heavy: bool, run_time: Nanos) -> Option<usize> {
+        let places = self.adaptive[usize::from(is_heavy)].places();
+        let places = places.filter(|_| self.is_impatient(class))?;
+        let patient = self
+            .patient
+            .min(self.waiting_by_weight()[usize::from(is_heavy)]);
+        // A few more places are for tasks that are not what keeps it full: those that take next to no
+        // time, such as health checks, and lone tasks among the later steps of requests.
+        let few = self.places_left_by_requests();
+        let besides = if (1..self.load.overall().trusted() / NEXT_TO_NO_TIME).contains(&run_time) {
+            few
+        } else if class.in_request {
+            0
+        } else {
+            few.min(self.load.in_requests())
+        };
+        Some(places + besides + PLACES_FOR_A_PATIENT_TASK * patient)
+    }
+
+    /// A key of quick tasks is not judged by the slow ones that share its label.
+    #[inline]
+    pub(super) fn at_most_its_flows(&self, class: Class, run_time: Nanos) -> Nanos {
+        let of_flow = self.fair.as_ref().and_then(|it| it.run_time(class.flow));
+        of_flow.map_or(run_time, |it| it.min(run_time))
     }
 }

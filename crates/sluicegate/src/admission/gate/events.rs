@@ -1,30 +1,30 @@
 //! What the gate is told, and what it learns from that.
 
 use super::{Finished, Gate, Reserved, Started, longest_queue};
-use crate::admission::adaptive::AdaptiveLimit;
+use crate::admission::adaptive::Queue;
 use crate::admission::auto_threads::Usage;
-use crate::admission::estimate;
 use crate::admission::limits::Change;
 use crate::error::ConfigError;
 use crate::stats::Outcome;
 use crate::task::{Class, TaskId};
-use crate::time::{Nanos, SECOND};
+use crate::time::Nanos;
 
-/// How long a pool remembers overload once it is over.
-const MEMORY: Nanos = 2 * SECOND;
-
-/// So many callers who leave within one spell are more than a stray disconnect.
-const MANY_CALLERS: u32 = 4;
+/// A caller who leaves within this many typical runs was not driven off by the queue. `no_harm`
+const LONG_WAIT: f64 = 2.0;
 
 impl Gate {
     /// Moves on to `now`. It must come before the other events of that moment.
     #[inline]
     pub(crate) fn advance(&mut self, now: Nanos) {
-        let elapsed = now.saturating_sub(self.now);
-        self.now += elapsed;
-        if !self.adaptive.is_at_rest() {
+        let passed = now.saturating_sub(self.now);
+        self.now += passed;
+        if self.adaptive.iter().any(|it| it.places().is_some()) {
             let idle = self.thread_limit().saturating_sub(self.load());
-            self.spare(elapsed.saturating_mul(idle as u64));
+            let runs = self.in_runs(passed) * idle as f64;
+            let (_, queue) = self.queue_of(Class::default());
+            self.adaptive
+                .iter_mut()
+                .for_each(|it| it.spare(queue, runs));
         }
     }
 
@@ -47,8 +47,11 @@ impl Gate {
     pub(crate) fn accepted(&mut self, id: TaskId, class: Class, time_left: Nanos) {
         self.with_fair(|fair, view| fair.push(view, class.flow, id));
         self.drop_old_evidence(class, time_left);
-        if self.is_impatient(class) {
-            self.adaptive.accepted();
+        self.count_step(class);
+        if !self.is_impatient(class) {
+            self.patient += 1;
+        } else if !class.is_later_step {
+            self.adaptive[self.weight(class)].accepted();
         }
         self.load.add(class);
     }
@@ -70,44 +73,20 @@ impl Gate {
 
     /// A task has been refused for load.
     pub(crate) fn refused(&mut self, class: Class) {
-        if class.is_later_step {
-            self.extra_for_requests =
-                (2 * self.extra_for_requests + 1).min(self.limits.bound() / 2);
-        }
-        let adapts = self.adapts_for(class);
-        self.with_fair(|fair, view| fair.refused(view, class.flow, adapts));
-        self.shed(class);
+        self.with_fair(|fair, view| fair.refused(view, class.flow));
+        self.overflowed(class);
     }
 
-    /// A task has been lost to load.
-    fn shed(&mut self, class: Class) {
-        if self.adapts_for(class) {
-            self.adaptive.shed();
-            self.with_fair(|fair, _| fair.shed(class.flow));
-        }
-        // A short queue stops callers from leaving, so strong evidence lasts as long as the overload.
-        if self.are_callers_leaving() && self.callers_left >= MANY_CALLERS {
-            self.remember_callers_leave();
+    /// A task has found no room, or has lost its place to another.
+    fn overflowed(&mut self, class: Class) {
+        if self.is_impatient(class) {
+            let (weight, queue) = self.queue_of(class);
+            let tasks = self.tasks_of_call(class);
+            self.adaptive[weight].refused(queue, tasks);
         }
     }
 
-    /// The caller of a task that is still queued or running has left.
-    pub(crate) fn abandoned(&mut self, class: Class) {
-        let earlier = if self.are_callers_leaving() {
-            self.callers_left
-        } else {
-            0
-        };
-        self.callers_left = earlier.saturating_add(1);
-        self.remember_callers_leave();
-        self.fell_behind();
-        self.shed(Class {
-            may_be_abandoned: true,
-            ..class
-        });
-    }
-
-    /// A queued task has used up much of its time.
+    /// A queued task has used up much of its time, or a caller has left.
     pub(crate) fn fell_behind(&mut self) {
         self.is_behind = self.backlog() > 0;
     }
@@ -117,6 +96,7 @@ impl Gate {
         let charge = self.with_fair(|fair, view| fair.start(view, class.flow, Some(id)));
         self.on_workers += usize::from(!is_inline);
         self.load.start(class);
+        self.patient -= usize::from(!self.is_impatient(class));
         self.last_progress = self.now;
         self.is_behind &= self.load.queued() > 0;
         Started { charge, is_inline }
@@ -153,30 +133,61 @@ impl Gate {
         }
     }
 
-    /// A queued task has left without running.
-    pub(crate) fn removed(&mut self, id: TaskId, class: Class, outcome: Outcome) {
-        if matches!(
-            outcome,
-            Outcome::Discarded | Outcome::Evicted | Outcome::Expired
-        ) {
-            self.shed(class);
-        }
+    /// A queued task has left without running, after it had `waited`.
+    pub(crate) fn removed(&mut self, id: TaskId, class: Class, outcome: Outcome, waited: Nanos) {
         self.with_fair(|fair, view| fair.remove(view, class.flow, id));
         self.load.remove(class);
+        self.patient -= usize::from(!self.is_impatient(class));
         self.is_behind &= self.load.queued() > 0;
+        if matches!(outcome, Outcome::Discarded | Outcome::Evicted) {
+            self.overflowed(class);
+        } else {
+            self.note_lost_step(class, waited);
+        }
+    }
+
+    /// A task has left the line of those that wait for room, after it had `waited`.
+    pub(crate) fn left_line(&mut self, class: Class, waited: Nanos) {
+        self.count_step(class);
+        self.note_lost_step(class, waited);
+    }
+
+    /// If it was a later step, those before it ran for nobody. As a rule they are half of all.
+    fn note_lost_step(&mut self, class: Class, waited: Nanos) {
+        if class.is_later_step && self.is_impatient(class) && self.is_long_wait(waited) {
+            let (weight, queue) = self.queue_of(class);
+            let steps = self.tasks_of_call(class);
+            self.adaptive[weight].wasted(queue, steps as f64 / 2.0, waited);
+        }
     }
 
     #[inline]
     pub(crate) fn ended(&mut self, class: Class, started: Started, ran: Finished) {
-        let Finished {
-            outcome, time: run, ..
-        } = ran;
-        let is_inline = started.is_inline;
-        if self.has_flows() || self.has_auto_threads() {
-            self.charge(class, started, ran);
+        let run = ran.time;
+        if let Some(auto) = self.auto.as_mut().filter(|_| !started.is_inline) {
+            // One that was late mostly from queueing is a success, or a cold pool would never grow.
+            let is_too_slow = ran.was_stopped && run > ran.wait;
+            let has_failed = matches!(ran.outcome, Outcome::Failed | Outcome::Panicked);
+            let typical = self.load.overall().guess().unwrap_or(0);
+            let is_slow = started
+                .charge
+                .as_ref()
+                .is_some_and(|it| it.cost > typical + typical / 2);
+            let controller = &mut auto.controller;
+            controller.task_ended(
+                self.now,
+                run,
+                !(is_too_slow || has_failed),
+                is_slow,
+                auto.cpu_time,
+            );
         }
-        self.on_workers -= usize::from(!is_inline);
-        let evidence = match outcome {
+        if let Some(charge) = started.charge {
+            self.with_fair(|fair, view| fair.end(view, charge, run));
+        }
+        self.on_workers -= usize::from(!started.is_inline);
+        self.adapt(class, &ran);
+        let evidence = match ran.outcome {
             // It may have been cut short. Taken as it is, it would hide a slowdown for as long as
             // every task is stopped at its deadline.
             Outcome::TimedOut => Some(run.saturating_mul(2)),
@@ -186,63 +197,86 @@ impl Gate {
         };
         self.load.end(self.now, class, evidence);
         self.last_progress = self.now;
-        if self.adaptive.is_at_rest() {
-            return;
-        }
-        if !self.is_impatient(class) {
-            self.spare(run);
-        }
-        (self.adaptive).task_ended(self.backlog(), self.thread_limit(), self.places());
     }
 
-    /// Tells the thread controller and the fair queue of a run.
-    fn charge(&mut self, class: Class, started: Started, run: Finished) {
-        if let Some(auto) = self.auto.as_mut().filter(|_| !started.is_inline) {
-            // One that was late mostly from queueing is a success, or a cold pool would never grow.
-            let is_too_slow = run.was_stopped && run.time > run.wait;
-            let succeeded =
-                !(is_too_slow || matches!(run.outcome, Outcome::Failed | Outcome::Panicked));
-            let is_slow = started.charge.as_ref().is_some_and(|it| it.is_slow());
-            (auto.controller).task_ended(self.now, run.time, succeeded, is_slow, auto.cpu_time);
+    /// Tells the adaptive limits of a run.
+    #[inline]
+    fn adapt(&mut self, class: Class, ran: &Finished) {
+        let (own, queue) = self.queue_of(class);
+        let runs = self.in_runs(ran.time);
+        if self.is_impatient(class) {
+            let is_wasted = match ran.outcome {
+                Outcome::Cancelled => ran.wait > ran.time && self.is_long_wait(ran.wait),
+                // It spent a third of its time in the queue.
+                Outcome::TimedOut => ran.wait > ran.time / 2,
+                _ => false,
+            };
+            if is_wasted {
+                self.adaptive[own].wasted(queue, runs, ran.wait + ran.time);
+            } else {
+                self.adaptive[own].served(queue, runs);
+            }
         }
-        if let Some(charge) = started.charge {
-            let is_lost = run.outcome == Outcome::TimedOut && self.adapts_for(class);
-            self.with_fair(|fair, view| {
-                if is_lost {
-                    fair.shed(charge.flow());
-                }
-                fair.end(view, charge, run.time);
-            });
-        }
-    }
-
-    /// Counts worker time that impatient tasks did not need.
-    fn spare(&mut self, time: Nanos) {
-        if let Some(typical) = self.typical_run_time().filter(|_| time > 0) {
-            self.adaptive.spare(time as f64 / typical as f64);
+        self.adaptive[own].ended(queue);
+        // The other flows had no use for this worker.
+        if self.has_flows() && self.waiting_by_weight()[1 - own] == 0 {
+            let queue = Queue {
+                waiting: 0,
+                ..queue
+            };
+            self.adaptive[1 - own].ended(queue);
+            self.adaptive[1 - own].spare(queue, runs.min(1.0));
         }
     }
 
-    fn remember_callers_leave(&mut self) {
-        // With slow tasks, the signs of a lasting overload are far apart.
-        let runs = self.load.overall().trusted().saturating_mul(8);
-        self.callers_leave_until = self.now.saturating_add(MEMORY.max(runs));
+    fn is_long_wait(&self, wait: Nanos) -> bool {
+        self.in_runs(wait) > LONG_WAIT
     }
 
-    /// A pool that has rested starts afresh, whatever it went through before.
+    #[inline]
+    fn count_step(&mut self, class: Class) {
+        if class.in_request {
+            self.request_sizes[self.weight(class)].count(class.is_later_step);
+        }
+    }
+
+    /// How many tasks to expect of the call that this one belongs to.
+    pub(super) fn tasks_of_call(&self, class: Class) -> usize {
+        if class.in_request {
+            self.request_sizes[self.weight(class)].tasks()
+        } else {
+            1
+        }
+    }
+
+    /// The index of the adaptive limit that governs a task.
+    #[inline]
+    fn weight(&self, class: Class) -> usize {
+        usize::from(self.fair.as_ref().is_some_and(|it| it.is_heavy(class.flow)))
+    }
+
+    /// That index, and the queue as that limit sees it.
+    #[inline]
+    fn queue_of(&self, class: Class) -> (usize, Queue) {
+        let weight = self.weight(class);
+        let queue = Queue {
+            now: self.now,
+            workers: self.thread_limit(),
+            waiting: self.waiting_by_weight()[weight],
+        };
+        (weight, queue)
+    }
+
+    #[inline]
+    fn in_runs(&self, time: Nanos) -> f64 {
+        let typical = self.typical_run_time();
+        typical.map_or(1.0, |typical| time as f64 / typical as f64)
+    }
+
     #[inline]
     pub(super) fn drop_old_evidence(&mut self, class: Class, time_left: Nanos) {
         if class.has_deadline {
             self.load.forget_if_old(self.now, class.label, time_left);
-        }
-        if self.load() == 0 {
-            let rest = self.now - self.last_progress;
-            if rest > MEMORY.min(estimate::lifetime(time_left)) {
-                self.adaptive = AdaptiveLimit::WHOLE;
-            }
-            if rest > MEMORY {
-                (self.callers_leave_until, self.extra_for_requests) = (0, 0);
-            }
         }
     }
 }

@@ -14,6 +14,7 @@ use super::auto_threads::AutoThreads;
 use super::fair::{Charge, Fair};
 use super::limits::{Limits, UNBOUNDED};
 use super::load::Load;
+use super::request_size::RequestSize;
 use crate::error::Reason;
 use crate::key::Flow;
 use crate::policy::{Admission, Growth};
@@ -51,13 +52,15 @@ pub(crate) struct Workers {
     pub(crate) exiting: usize,
 }
 
-/// The places that are spoken for, besides those of the load and of reservations.
+/// What the pool has besides its load and its reservations.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Claims {
     /// Tasks that have left unstarted, and whose closures are yet to be dropped.
     pub(crate) undropped: usize,
-    /// Requests that have had a step accepted and have not ended.
+    /// Requests that have had a step accepted and have not ended. Only a drain needs to know.
     pub(crate) requests: usize,
+    /// Later steps of accepted work that wait for room.
+    pub(crate) waiting_steps: usize,
 }
 
 /// A place that the gate has reserved, to be handed back. It has a flow if the pool had flows then.
@@ -103,17 +106,16 @@ pub(crate) struct Gate {
     /// Running tasks, less those that run inside another.
     on_workers: usize,
     reserved: usize,
-    /// From the first key or priority on, it decides the order, and who is refused short of the bound.
+    /// Queued tasks that are not impatient.
+    patient: usize,
+    /// From the first key or priority on, it decides the order, and says where a new task would stand.
     fair: Option<Box<Fair>>,
     max_per_key: Option<usize>,
     auto: Option<Box<Auto>>,
-    adaptive: AdaptiveLimit,
-    /// Until then, callers are taken to be leaving before their answers.
-    callers_leave_until: Nanos,
-    /// How many have left since that began.
-    callers_left: u32,
-    /// Places kept for later steps, beyond one for each request. It grows when a step is refused.
-    extra_for_requests: usize,
+    /// One of each for the light flows and one for the heavy, so that a flooder shortens only its own queue.
+    /// A pool without keys has one flow, which is light.
+    adaptive: [AdaptiveLimit; 2],
+    request_sizes: [RequestSize; 2],
     /// Queued tasks are running out of time, so threads come before the queue until it is empty.
     is_behind: bool,
     now: Nanos,
@@ -134,13 +136,12 @@ impl Gate {
             load: Load::default(),
             on_workers: 0,
             reserved: 0,
+            patient: 0,
             fair: None,
             max_per_key: None,
             auto: None,
-            adaptive: AdaptiveLimit::WHOLE,
-            callers_leave_until: 0,
-            callers_left: 0,
-            extra_for_requests: 0,
+            adaptive: [AdaptiveLimit::new(0); 2],
+            request_sizes: Default::default(),
             is_behind: false,
             now: 0,
             last_progress: 0,
@@ -208,7 +209,7 @@ impl Gate {
     fn expects_tasks(&self) -> bool {
         match self.phase {
             Phase::Open => true,
-            Phase::Draining => self.load() + self.claims.requests > 0,
+            Phase::Draining => self.load() + self.claims.requests + self.claims.waiting_steps > 0,
             Phase::Closed => false,
         }
     }

@@ -78,25 +78,22 @@ impl Gate {
         }
     }
 
+    /// How many tasks of light flows wait for a worker, and how many of heavy ones.
+    #[inline]
+    pub(super) fn waiting_by_weight(&self) -> [usize; 2] {
+        let backlog = self.backlog();
+        let heavy = self.fair.as_ref().map_or(0, |fair| fair.heavy_tasks());
+        [backlog.saturating_sub(heavy), heavy.min(backlog)]
+    }
+
     /// Whether a task whose turn has come, and which has `time_left`, is dropped unstarted. One that
     /// may still make it is dropped only in favour of another that has no worker.
     #[inline]
-    pub(crate) fn drops(&self, class: Class, waited: Nanos, time_left: Nanos) -> bool {
+    pub(crate) fn drops(&self, class: Class, time_left: Nanos) -> bool {
         if time_left == NEVER || class.is_later_step {
             return time_left == 0;
         }
-        let mut run_time = self.load.run_time(class.label);
-        if self.adapts_for(class) && !self.adaptive.is_at_rest() {
-            // Under overload, a worker's time is better spent on a task that can afford to be a long one.
-            let half = waited.midpoint(time_left);
-            run_time = run_time.max(self.load.long_run_time(class.label).min(half));
-        }
-        if let Some(fair) = &self.fair {
-            run_time = run_time.min(
-                fair.expected_run_time(&self.view(), class.flow)
-                    .unwrap_or(0),
-            );
-        }
+        let run_time = self.at_most_its_flows(class, self.load.run_time(class.label));
         let is_contended =
             || self.running() + self.runnable() > self.workers.live.min(self.thread_limit());
         time_left == 0 || (time_left < run_time && is_contended())
@@ -140,13 +137,11 @@ impl Gate {
 
     #[inline]
     pub(super) fn view(&self) -> PoolView {
-        let taken = self.taken() + self.kept_for_requests();
         PoolView {
             now: self.now,
             workers: self.thread_limit(),
             running: self.on_workers,
             capacity: self.places(),
-            free_places: (self.thread_limit().saturating_add(self.places())).saturating_sub(taken),
             typical_run_time: self.typical_run_time(),
         }
     }

@@ -11,7 +11,7 @@ fn a_key_that_keeps_coming_outlasts_many_that_come_once() {
         rig.run(key, 1, MS);
         if key % 500 == 0 {
             let flow = rig.flow(Some(0), Normal);
-            assert_eq!(rig.fair.keys[flow].cost.mean(), Some(MS));
+            assert_eq!(rig.fair.keys[flow].cost.guess(), Some(MS));
         }
     }
 }

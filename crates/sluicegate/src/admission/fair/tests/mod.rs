@@ -10,22 +10,18 @@ use Priority::Normal;
 use std::collections::BTreeMap;
 
 const MS: Nanos = 1_000_000;
-const PATIENT: Ask = Ask {
-    time_left: NEVER,
-    adaptive: false,
-};
 
 /// A fair queue, and the counts that a pool keeps beside it.
 struct Rig {
     fair: Fair,
     pool: PoolView,
+    room: usize,
     queued: BTreeMap<u64, (Option<u64>, Flow)>,
     last_id: u64,
 }
 
 impl Rig {
     fn new(workers: usize, capacity: usize, max_per_key: Option<usize>) -> Self {
-        let free_places = workers + capacity;
         Self {
             fair: Fair::new(max_per_key),
             pool: PoolView {
@@ -33,9 +29,9 @@ impl Rig {
                 workers,
                 running: 0,
                 capacity,
-                free_places,
                 typical_run_time: None,
             },
+            room: workers + capacity,
             queued: BTreeMap::new(),
             last_id: 0,
         }
@@ -45,23 +41,28 @@ impl Rig {
         self.fair.flow(key.map(Key::from).as_ref(), priority)
     }
 
-    fn ask(&mut self, key: Option<u64>, priority: Priority, ask: Ask) -> Option<u64> {
+    fn admits(&mut self, flow: Flow) -> bool {
+        let standing = self.fair.standing(&self.pool, flow, 1, self.room);
+        standing.place <= standing.last_place
+    }
+
+    fn ask(&mut self, key: Option<u64>, priority: Priority) -> Option<u64> {
         let flow = self.flow(key, priority);
-        if !self.fair.admits(&self.pool, flow, ask) {
-            self.fair.refused(&self.pool, flow, ask.adaptive);
+        if !self.admits(flow) {
+            self.fair.refused(&self.pool, flow);
             return None;
         }
         self.last_id += 1;
         self.fair.push(&self.pool, flow, self.last_id);
         self.queued.insert(self.last_id, (key, flow));
-        self.pool.free_places -= 1;
+        self.room -= 1;
         Some(self.last_id)
     }
 
     /// Returns how many of `count` were accepted.
     fn submit(&mut self, key: u64, count: usize) -> usize {
         (0..count)
-            .filter_map(|_| self.ask(Some(key), Normal, PATIENT))
+            .filter_map(|_| self.ask(Some(key), Normal))
             .count()
     }
 
@@ -83,7 +84,7 @@ impl Rig {
     fn end(&mut self, charge: Charge, run: Nanos) {
         self.fair.end(&self.pool, charge, run);
         self.pool.running -= 1;
-        self.pool.free_places += 1;
+        self.room += 1;
     }
 
     /// Runs what is queued, one task after another, and returns the ids in that order.

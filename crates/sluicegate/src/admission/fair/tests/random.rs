@@ -55,30 +55,21 @@ fn random_calls_keep_order_and_limits_and_strand_nothing() {
     for seed in 0..24 {
         let mut rng = Rng::with_seed(seed);
         let max_per_key = [None, Some(1), Some(2)][seed as usize % 3];
-        let mut rig = Rig::new(rng.usize(1..6), rng.usize(..30), max_per_key);
+        let mut rig = Rig::new(rng.usize(1..9), rng.usize(..30), max_per_key);
         let mut running = Vec::new();
         for _ in 0..1500 {
             rig.pool.now += rng.u64(..MS);
             let any_queued = rng.choice(rig.queued.iter()).map(|(id, task)| (*id, *task));
             match (rng.u8(..16), any_queued) {
                 (0..5, _) => {
-                    let ask = Ask {
-                        time_left: [NEVER, 50 * MS][rng.usize(..2)],
-                        adaptive: rng.bool(),
-                    };
                     let empty = rig.queued.is_empty() && running.is_empty();
-                    let id = rig.ask(
-                        rng.u64(..4).checked_sub(1),
-                        Priority::ALL[rng.usize(..3)],
-                        ask,
-                    );
+                    let id = rig.ask(rng.u64(..4).checked_sub(1), Priority::ALL[rng.usize(..3)]);
                     assert!(id.is_some() || !empty);
                 }
                 (5, Some((id, (_, flow)))) => {
-                    rig.fair.shed(flow);
                     rig.fair.remove(&rig.pool, flow, id);
                     rig.queued.remove(&id);
-                    rig.pool.free_places += 1;
+                    rig.room += 1;
                 }
                 (6, Some((id, (key, flow)))) if rig.fair.may_start_now(flow, Some(id)) => {
                     running.push((key, rig.start(id)));
@@ -87,7 +78,7 @@ fn random_calls_keep_order_and_limits_and_strand_nothing() {
                     let victim = rig.fair.victim(&rig.pool, flow).unwrap();
                     assert!(rig.queued[&victim].1.rank() >= flow.rank());
                 }
-                (8, _) => rig.pool.workers = rng.usize(1..6),
+                (8, _) => rig.pool.workers = rng.usize(1..9),
                 (9..13, _) if rig.pool.idle() > 0 => {
                     if let Some((_, id)) = rig.fair.next(&rig.pool) {
                         running.push((rig.queued[&id].0, rig.start(id)));
@@ -95,7 +86,7 @@ fn random_calls_keep_order_and_limits_and_strand_nothing() {
                 }
                 (13.., _) if !running.is_empty() => {
                     let (key, charge) = running.swap_remove(rng.usize(..running.len()));
-                    rig.end(charge, rng.u64(..MS) * if key < Some(1) { 1 } else { 50 });
+                    rig.end(charge, rng.u64(..MS) * if key < Some(2) { 1 } else { 500 });
                     rig.pool.typical_run_time = Some(MS);
                 }
                 _ => {}

@@ -1,0 +1,122 @@
+//! Random scenes, each played in every way beside a dumb pool.
+
+use super::*;
+use std::ops::Range;
+
+/// What `spawn_blocking` behind a semaphore does: it knows no key, request or deadline.
+fn play_semaphore(scene: &Scene) -> History {
+    let mut scene = scene.clone();
+    for source in &mut scene.sources {
+        if source.leaving == Leaving::Deadline {
+            source.leaving = Leaving::Seen;
+        }
+    }
+    let requests = Requests::None;
+    Setup { requests, ..PLAIN }.fixed().play(&scene)
+}
+
+/// One way to use the pool, and the dumb pool that it must not lose to.
+struct Comparison {
+    name: &'static str,
+    ours: Setup,
+    dumb: fn(&Scene) -> History,
+    /// The share of scenes in which it may lose.
+    most: f64,
+}
+
+const COMPARISONS: [Comparison; 7] = [
+    Comparison {
+        name: "plain, against Fixed",
+        ours: PLAIN,
+        dumb: |it| PLAIN.fixed().play(it),
+        most: 0.01,
+    },
+    Comparison {
+        name: "one key, against Fixed with it",
+        ours: ONE_KEY,
+        dumb: |it| ONE_KEY.fixed().play(it),
+        most: 0.01,
+    },
+    Comparison {
+        name: "keys, against Fixed with them",
+        ours: KEYED,
+        dumb: |it| KEYED.fixed().play(it),
+        most: 0.01,
+    },
+    Comparison {
+        name: "in requests, against Fixed in them",
+        ours: IN_REQUESTS,
+        dumb: |it| IN_REQUESTS.fixed().play(it),
+        most: 0.01,
+    },
+    Comparison {
+        name: "plain, against a semaphore",
+        ours: PLAIN,
+        dumb: play_semaphore,
+        most: 0.02,
+    },
+    Comparison {
+        name: "keys, against Fixed with none",
+        ours: KEYED,
+        dumb: play_without_keys,
+        most: 0.05,
+    },
+    // The count of threads starts low, and the scenes are short. This keeps it from getting worse.
+    Comparison {
+        name: "auto_threads, against Fixed at its maximum",
+        ours: AUTO_THREADS,
+        dumb: |it| PLAIN.fixed().play(it),
+        most: 0.4,
+    },
+];
+
+/// A `max_per_key` is a part of the job, and cannot do without keys.
+fn play_without_keys(scene: &Scene) -> History {
+    scene
+        .max_per_key
+        .map_or(PLAIN, |_| KEYED)
+        .fixed()
+        .play(scene)
+}
+
+impl Comparison {
+    /// By how many points ours clearly loses, or with a negative number wins.
+    fn loss(&self, scene: &Scene) -> Option<f64> {
+        let (ours, dumb) = (self.ours.play(scene), (self.dumb)(scene));
+        let gain = || scenes::harm(scene, &dumb, &ours);
+        scenes::harm(scene, &ours, &dumb).or_else(|| Some(-gain()?))
+    }
+
+    /// The lesser result of two draws of the scene's calls, if they agree. One may be chance.
+    fn repeated_loss(&self, mut scene: Scene) -> Option<f64> {
+        let first = self.loss(&scene)?;
+        scene.seed += 1 << 32;
+        let second = self.loss(&scene).filter(|second| second * first > 0.0)?;
+        Some(first.abs().min(second.abs()).copysign(first))
+    }
+}
+
+/// `SLUICEGATE_SCENES=1000..3000` chooses other seeds.
+fn seeds() -> Range<u64> {
+    let text = std::env::var("SLUICEGATE_SCENES").unwrap_or("0..500".to_owned());
+    let (from, to) = text.split_once("..").expect("a range, such as 0..400");
+    from.parse().unwrap()..to.parse().unwrap()
+}
+
+#[test]
+#[ignore = "slow without `--profile simulation`"]
+fn the_pool_is_hardly_ever_clearly_worse_than_a_dumb_one() {
+    let mut rows = Vec::new();
+    for it in COMPARISONS {
+        let loss = |seed| Some((seed, it.repeated_loss(Scene::random(seed))?));
+        let results = seeds().filter_map(loss);
+        let (mut worse, better): (Vec<_>, Vec<_>) = results.partition(|it| it.1 > 0.0);
+        worse.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let (name, worst) = (it.name, &worse[..worse.len().min(8)]);
+        println!("{name}: {} better, {} worse", better.len(), worse.len());
+        println!("    the worst, as seed and points: {worst:.0?}");
+        let harmless = 1.0 - worse.len() as f64 / seeds().count() as f64;
+        rows.push((format!("{name}, harmless"), harmless, 1.0 - it.most));
+    }
+    check(rows);
+}
