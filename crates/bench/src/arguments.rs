@@ -3,7 +3,7 @@
 use std::num::NonZero;
 use std::str::FromStr;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use pico_args::Arguments;
 
 /// The value of an option such as `--rounds 7`, which may not be 0.
@@ -23,6 +23,13 @@ pub fn counts(
         || default.to_vec(),
         |values| values.into_iter().map(NonZero::get).collect(),
     ))
+}
+
+/// Fails if anything is left once every option has been read.
+pub fn no_more(arguments: Arguments) -> Result<()> {
+    let unknown = arguments.finish();
+    ensure!(unknown.is_empty(), "unknown: {unknown:?}; see --help");
+    Ok(())
 }
 
 /// Parts of names, in any letter case. With none, every name passes.

@@ -1,6 +1,9 @@
 //! Line charts side by side, as one SVG that brings its own light and dark colours.
 
-use std::fmt;
+use std::path::Path;
+use std::{fmt, fs};
+
+use anyhow::{Context, Result};
 
 /// Each line's colour and dashes, which also tell them apart for the colour-blind.
 const LINES: [(&str, &str); 6] = [
@@ -61,6 +64,14 @@ pub struct Panel {
     pub highest: f64,
     /// Points, in the order of the legend. Those whose value is not finite are left out.
     pub lines: Vec<Vec<(f64, f64)>>,
+}
+
+impl Chart {
+    /// Writes the SVG to a file.
+    pub fn save(&self, path: &Path) -> Result<()> {
+        fs::write(path, self.to_string())
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
 }
 
 impl fmt::Display for Chart {

@@ -61,6 +61,7 @@ impl fmt::Display for Table {
 }
 
 /// Writes a measurement for people: one decimal below 10, and commas between thousands.
+/// NaN, a figure that there was nothing to take from, is a dash.
 ///
 /// ```
 /// use sluicegate_bench::figure;
@@ -70,6 +71,9 @@ impl fmt::Display for Table {
 /// assert_eq!(figure(-1_002_003.0), "-1,002,003");
 /// ```
 pub fn figure(value: f64) -> String {
+    if value.is_nan() {
+        return "-".into();
+    }
     if value.abs() < 10.0 {
         return format!("{value:.1}");
     }
@@ -79,6 +83,21 @@ pub fn figure(value: f64) -> String {
         text.insert(comma, ',');
     }
     text
+}
+
+/// Writes a share of 1 in percent, to a tenth. Only all is `100`, and only none is `0`.
+///
+/// ```
+/// let written = [1.0, 0.9999, 0.5, 0.0001, 0.0].map(sluicegate_bench::percent);
+/// assert_eq!(written, ["100", "99.9", "50.0", "0.1", "0"]);
+/// ```
+pub fn percent(share: f64) -> String {
+    match share {
+        _ if share.is_nan() => "-".into(),
+        0.0 => "0".into(),
+        1.0.. => format!("{:.0}", 100.0 * share),
+        _ => format!("{:.1}", (100.0 * share).clamp(0.1, 99.9)),
+    }
 }
 
 fn escaped(cells: impl IntoIterator<Item: ToString>) -> Vec<String> {

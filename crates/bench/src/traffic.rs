@@ -1,9 +1,10 @@
 //! When requests are due, and how much work each one is. The same seed gives the same traffic.
 
-use std::f64::consts::TAU;
 use std::ops::Range;
 
 use fastrand::Rng;
+
+use crate::RunTimes;
 
 /// One request.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -12,45 +13,6 @@ pub struct Arrival {
     pub due: f64,
     /// How long its task runs.
     pub work: f64,
-}
-
-/// A distribution of run times, whose mean is 1.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum RunTimes {
-    /// Always 1.
-    Constant,
-    /// Exponential.
-    Exponential,
-    /// Two constant run times.
-    Bimodal {
-        /// The share of tasks that are slow.
-        slow: f64,
-        /// How many times as long as the others they run.
-        ratio: f64,
-    },
-    /// Lognormal, with this sigma.
-    Lognormal(f64),
-    /// Pareto with a shape of 1.5, cut off at 256 times the shortest.
-    Pareto,
-}
-
-impl RunTimes {
-    /// One run time.
-    pub fn draw(self, rng: &mut Rng) -> f64 {
-        match self {
-            Self::Constant => 1.0,
-            Self::Exponential => exponential(rng),
-            Self::Bimodal { slow, ratio } => {
-                let length = if rng.f64() < slow { ratio } else { 1.0 };
-                length / (1.0 + slow * (ratio - 1.0))
-            }
-            Self::Lognormal(sigma) => {
-                let normal = (2.0 * exponential(rng)).sqrt() * (TAU * rng.f64()).cos();
-                (sigma * normal - sigma * sigma / 2.0).exp()
-            }
-            Self::Pareto => (exponential(rng) / 1.5).exp().min(256.0) / 2.875,
-        }
-    }
 }
 
 /// A steady stream of requests. For a load that changes, chain several calls of
@@ -82,16 +44,16 @@ impl Traffic {
     pub fn during(self, window: Range<f64>, rng: &mut Rng) -> Vec<Arrival> {
         let gap = (1 + self.largest_clump) as f64 / 2.0 / self.rate;
         let mut arrivals = Vec::new();
-        let mut due = window.start + gap * exponential(rng);
+        let mut due = window.start + gap * RunTimes::Exponential.draw(rng);
         while due < window.end {
             arrivals.extend(self.burst(rng.usize(1..=self.largest_clump), due, rng));
-            due += gap * exponential(rng);
+            due += gap * RunTimes::Exponential.draw(rng);
         }
         arrivals
     }
 
     /// `count` requests that are all due at once.
-    pub fn burst(self, count: usize, due: f64, rng: &mut Rng) -> Vec<Arrival> {
+    fn burst(self, count: usize, due: f64, rng: &mut Rng) -> Vec<Arrival> {
         let arrival = |_| Arrival {
             due,
             work: self.mean_work * self.run_times.draw(rng),
@@ -100,32 +62,19 @@ impl Traffic {
     }
 }
 
-fn exponential(rng: &mut Rng) -> f64 {
-    -(1.0 - rng.f64()).ln()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn traffic_offers_the_load_that_it_names() {
-        let (slow, ratio) = (0.01, 200.0);
-        for run_times in [
-            RunTimes::Constant,
-            RunTimes::Exponential,
-            RunTimes::Bimodal { slow, ratio },
-            RunTimes::Lognormal(1.5),
-            RunTimes::Pareto,
-        ] {
-            let traffic = Traffic {
-                mean_work: 0.5,
-                largest_clump: 7,
-                ..Traffic::poisson(80.0, run_times)
-            };
-            let arrivals = traffic.during(1_000.0..5_000.0, &mut Rng::with_seed(1));
-            let load = arrivals.iter().map(|it| it.work).sum::<f64>() / 4_000.0;
-            assert!((load - 40.0).abs() < 1.5, "{run_times:?}: {load}");
-        }
+        let traffic = Traffic {
+            mean_work: 0.5,
+            largest_clump: 7,
+            ..Traffic::poisson(80.0, RunTimes::Exponential)
+        };
+        let arrivals = traffic.during(1_000.0..5_000.0, &mut Rng::with_seed(1));
+        let load = arrivals.iter().map(|it| it.work).sum::<f64>() / 4_000.0;
+        assert!((load - 40.0).abs() < 1.5, "{load}");
     }
 }

@@ -1,28 +1,28 @@
-//! What quiet callers notice of a flood, with keys, without, and with a semaphore for each tenant.
+//! What quiet callers notice of a flood, with keys, without, and with permits for each tenant.
 
-mod contestants;
 mod report;
-mod scenes;
-mod trial;
+mod score;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use pico_args::Arguments;
-use sluicegate_bench::{Filter, count, counts, hardware, most};
+use sluicegate_bench::player::{DEFAULT_RATE, measure};
+use sluicegate_bench::{Filter, count, hardware};
 
-use trial::{Match, Settings};
+use report::WORKERS;
+use score::Trials;
 
 const USAGE: &str = "\
-Floods a pool beside quiet callers, and prints a Markdown table. It takes under two minutes.
+Floods a pool beside quiet callers, and prints Markdown tables. It takes about a minute.
 
-Usage: fairness [OPTIONS] [PARTS OF SCENES' NAMES]
+Usage: fairness [OPTIONS] [SCENE]...
 
-  --workers 8,2    The sizes of pool
-  --seconds 30     The length of each trial; the first 40% is not measured
-  --rate 100000    Trials run together up to this many requests a second; lower it if they are sent late
-  --seed 1         Chooses the arrivals and run times
-  --svg FILE       Also draw the quiet callers' success and p99 against the flooder's load
+  [SCENE]...      Only scenes whose name contains one of these, in any letter case
+  --seconds 30    The length of each trial; the first 40% is not measured
+  --rate 40000    Trials run together up to this many tasks a second; lower it if requests are sent late
+  --seed 1        Chooses the arrivals and run times
+  --svg FILE      Also draw the quiet callers' success and p99 against the flooder's load
 ";
 
 fn main() -> Result<()> {
@@ -31,58 +31,36 @@ fn main() -> Result<()> {
         print!("{USAGE}");
         return Ok(());
     }
-    let sizes = counts(&mut arguments, "--workers", &[8, 2])?;
-    let most_per_milli = count(&mut arguments, "--rate", 100_000)? as f64 / 1e3;
-    let settings = Settings {
-        length: count(&mut arguments, "--seconds", 30)? as f64 * 1e3,
-        seed: count(&mut arguments, "--seed", 1)? as u64,
-    };
+    let length = count(&mut arguments, "--seconds", 30)? as f64;
+    let seed = count(&mut arguments, "--seed", 1)? as u64;
+    let rate = count(&mut arguments, "--rate", DEFAULT_RATE)?;
     let svg: Option<PathBuf> = arguments.opt_value_from_str("--svg")?;
     let filter = Filter::from_rest(arguments)?;
 
-    let mut table = scenes::table();
+    let mut scenes = scenes::fairness::table(WORKERS, length);
     filter.check(
         "scene",
-        &Vec::from_iter(table.iter().map(|scene| scene.name.as_str())),
+        &Vec::from_iter(scenes.iter().map(|scene| scene.name.as_str())),
     )?;
-    table.retain(|scene| filter.passes(&scene.name));
-    let chart = if svg.is_some() {
-        scenes::chart()
-    } else {
-        Vec::new()
-    };
-    let matches: Vec<_> = (sizes.iter())
-        .flat_map(|&workers| table.iter().map(move |scene| Match { scene, workers }))
-        .chain(chart.iter().map(|scene| Match { scene, workers: 8 }))
-        .collect();
+    scenes.retain(|scene| filter.passes(&scene.name));
 
-    let mut scores = Vec::new();
-    for batch in batches(&matches, most_per_milli) {
-        eprintln!("playing {} of {} scenes", batch.len(), matches.len());
-        scores.extend(trial::play(batch, settings)?);
-    }
-    let delay = most(scores.iter().flatten().map(|score| score.sending_delay));
-    let rows: Vec<_> = matches.into_iter().zip(scores).collect();
-    println!("{}\n{}", report::table(&rows), report::LEGEND);
+    let ((served, costs, chart), delay) = measure(rate, |results| {
+        let trials = Trials { results, seed };
+        let chart = svg.is_some().then(|| report::chart(&trials, length));
+        (
+            report::served(&trials, &scenes),
+            report::costs(&trials, &scenes),
+            chart,
+        )
+    })?;
     println!(
-        "In every trial, 99% of quiet requests were sent within {delay:.1} ms. {}.",
+        "## Quiet callers served, %\n\n{served}\n## Latency, goodput and shares\n\n{costs}\n\
+         {WORKERS} workers and deadlines, unless a column says otherwise. Of several kinds of quiet \
+         caller, the one that fared worst is shown.\nThe spread is the flooders' worker time, most \
+         over least. Trials last {length} s. Seed {seed}.\n{delay}\n{}.",
         hardware()
     );
-    if let Some(path) = svg {
-        let chart = report::chart(&rows[rows.len() - chart.len()..]);
-        std::fs::write(&path, chart.to_string())
-            .with_context(|| format!("cannot write {}", path.display()))?;
-    }
-    Ok(())
-}
-
-/// Splits `matches` into runs that together send no more than `most` requests a millisecond.
-fn batches<'a>(matches: &'a [Match], most: f64) -> Vec<&'a [Match<'a>]> {
-    let mut rate = matches.first().map_or(0.0, |first| first.rate());
-    let same_batch = |_: &Match, next: &Match| {
-        let fits = rate + next.rate() <= most;
-        rate = next.rate() + if fits { rate } else { 0.0 };
-        fits
-    };
-    matches.chunk_by(same_batch).collect()
+    chart
+        .zip(svg)
+        .map_or(Ok(()), |(chart, path)| chart.save(&path))
 }

@@ -1,58 +1,82 @@
 //! The tables and the chart.
 
-use sluicegate_bench::{Axis, Chart, Panel, Table, figure, most};
+use scenes::Leaving::{Deadline, Seen};
+use scenes::{Scene, fairness};
+use sluicegate_bench::player::Contestant::{self, Default, Keyed, Permits};
+use sluicegate_bench::{Axis, Chart, Panel, Table, figure, most, percent};
 
-use crate::contestants::Contestant;
-use crate::scenes::{CHART_CAPTION, LOADS};
-use crate::trial::{Match, Score};
+use crate::score::{Score, Trials};
 
-pub(crate) type Row<'a> = (Match<'a>, Vec<Score>);
+pub(crate) const WORKERS: usize = 8;
+/// With as many permits as there are workers, one tenant can use the whole pool.
+const ALL_PERMITS: Contestant = Permits(WORKERS);
+const HALF_PERMITS: Contestant = Permits(WORKERS / 2);
+/// The flooder's loads in the chart.
+const LOADS: [f64; 6] = [0.25, 0.5, 1.0, 2.0, 5.0, 10.0];
 
-pub(crate) const LEGEND: &str = "\
-Each cell: the quiet callers' success in %, their p99 over its value with no flood, and goodput in %. \
-In brackets: the flooders' worker time, most over least.";
-
-pub(crate) fn table(rows: &[Row]) -> Table {
-    let names = Contestant::ALL.map(Contestant::name);
-    let mut table = Table::new(["Scene", "Workers"].into_iter().chain(names));
-    for (played, scores) in rows {
-        let cells = scores.iter().map(|score| {
-            let spread = match played.scene.flooders.len() {
-                1 => String::new(),
-                _ => format!(" ({:.2})", score.spread),
-            };
-            // Rounded down, so that 100 means every one.
-            let success = (score.success * 10.0).floor() / 10.0;
-            format!(
-                "{success} / {} / {:.0}{spread}",
-                figure(score.slowdown),
-                score.goodput
-            )
-        });
-        table.row(
-            [played.scene.name.clone(), played.workers.to_string()]
-                .into_iter()
-                .chain(cells),
-        );
+pub(crate) fn served(trials: &Trials, scenes: &[Scene]) -> Table {
+    let mut table = Table::new([
+        "Scene",
+        "Keys",
+        "Keys, seen to leave",
+        "Keys, 2 workers",
+        "No keys",
+        "8 permits",
+        "4 permits",
+    ]);
+    for scene in scenes {
+        let small = Scene {
+            workers: 2,
+            ..scene.clone()
+        };
+        let served =
+            |scene, contestant, leaving| percent(trials.score(scene, contestant, leaving).served);
+        table.row([
+            scene.name.clone(),
+            served(scene, Keyed, Deadline),
+            served(scene, Keyed, Seen),
+            served(&small, Keyed, Deadline),
+            served(scene, Default, Deadline),
+            served(scene, ALL_PERMITS, Deadline),
+            served(scene, HALF_PERMITS, Deadline),
+        ]);
     }
     table
 }
 
-/// `rows` has one for each of [`LOADS`].
-pub(crate) fn chart(rows: &[Row]) -> Chart {
-    let drawn = [
-        (Contestant::Keys, "sluicegate with keys"),
-        (Contestant::Plain, "sluicegate without keys"),
-        (Contestant::Semaphores, "spawn_blocking, 8 permits a tenant"),
-        (
-            Contestant::HalfSemaphores,
-            "spawn_blocking, 4 permits a tenant",
-        ),
-    ];
-    let panel = |title: &str, step: f64, value: fn(&Score) -> f64| {
-        let line = |(contestant, _)| {
-            let values = rows.iter().map(|row| value(&row.1[contestant as usize]));
-            LOADS.into_iter().zip(values).collect::<Vec<_>>()
+pub(crate) fn costs(trials: &Trials, scenes: &[Scene]) -> Table {
+    let mut table = Table::new([
+        "Scene",
+        "Keys: quiet p99 over unflooded",
+        "Keys: spread",
+        "Keys: goodput, %",
+        "8 permits: goodput, %",
+        "4 permits: goodput, %",
+    ]);
+    for scene in scenes {
+        let [keys, all, half] =
+            [Keyed, ALL_PERMITS, HALF_PERMITS].map(|it| trials.score(scene, it, Deadline));
+        table.row([
+            scene.name.clone(),
+            figure(keys.slowdown),
+            figure(keys.spread),
+            percent(keys.goodput),
+            percent(all.goodput),
+            percent(half.goodput),
+        ]);
+    }
+    table
+}
+
+pub(crate) fn chart(trials: &Trials, length: f64) -> Chart {
+    let drawn = [Keyed, Default, ALL_PERMITS, HALF_PERMITS];
+    let score =
+        |contestant, load| trials.score(&fairness::slow_flood(load, length), contestant, Deadline);
+    let panel = |title: &str, step: f64, value: fn(Score) -> f64| {
+        let line = |contestant| {
+            LOADS
+                .map(|load| (load, value(score(contestant, load))))
+                .to_vec()
         };
         let lines = drawn.map(line).to_vec();
         let values = lines.iter().flatten().map(|point| point.1);
@@ -63,10 +87,14 @@ pub(crate) fn chart(rows: &[Row]) -> Chart {
             lines,
         }
     };
+    let name = |contestant| match contestant {
+        Default => "sluicegate without keys".into(),
+        _ => Contestant::name(contestant),
+    };
     Chart {
         title: "Quiet tenants' success and latency while another tenant floods".into(),
-        caption: CHART_CAPTION.into(),
-        legend: drawn.map(|line| line.1.into()).into(),
+        caption: "8 workers. Nine quiet tenants send 10 ms tasks, 45% of capacity in all; a tenth sends 100 ms tasks.".into(),
+        legend: drawn.map(name).into(),
         axis: Axis {
             title: "The flooder's load, in pool capacities".into(),
             ticks: LOADS.into(),
@@ -74,9 +102,9 @@ pub(crate) fn chart(rows: &[Row]) -> Chart {
             is_logarithmic: true,
         },
         panels: vec![
-            panel("Quiet tenants served, %", 100.0, |score| score.success),
+            panel("Quiet tenants served, %", 100.0, |score| 100.0 * score.served),
             panel("Their p99, × its value alone", 4.0, |score| score.slowdown),
-            panel("Goodput, %", 100.0, |score| score.goodput),
+            panel("Goodput, %", 100.0, |score| 100.0 * score.goodput),
         ],
     }
 }

@@ -1,4 +1,4 @@
-//! An HTTP/1.1 client.
+//! HTTP/1.1 clients, and when they call.
 
 use std::net::SocketAddr;
 
@@ -9,6 +9,7 @@ use http::{Request, Response};
 use http_body_util::BodyExt;
 use hyper::client::conn::http1::{SendRequest, handshake};
 use hyper_util::rt::TokioIo;
+use scenes::{Fate, Scene, Selection, Shape, Source};
 use sluicegate_bench::AbortOnDrop;
 use tokio::net::TcpStream;
 
@@ -27,6 +28,11 @@ impl Connection {
         Ok(Self { sender, _socket })
     }
 
+    /// Whether it can take another request. If not, the other side has closed it.
+    pub(crate) async fn is_open(&mut self) -> bool {
+        self.sender.ready().await.is_ok()
+    }
+
     pub(crate) async fn send(
         &mut self,
         request: http::request::Builder,
@@ -37,4 +43,14 @@ impl Connection {
         let (head, body) = self.sender.send_request(request).await?.into_parts();
         Ok(Response::from_parts(head, body.collect().await?.to_bytes()))
     }
+}
+
+/// Clients who call independently, and disconnect when their `patience` runs out.
+pub(crate) fn scene(workers: usize, run: f64, load: f64, patience: f64, length: f64) -> Scene {
+    let clients = Source::steady(load, run).shape(Shape::Constant);
+    Scene::new(format!("{load}x"), workers, length).with(clients.patience(patience))
+}
+
+pub(crate) fn share_who_left(calls: &Selection) -> f64 {
+    calls.count(Fate::Late) as f64 / calls.answers().count() as f64
 }

@@ -3,13 +3,15 @@
 mod client;
 mod passwords;
 mod process;
+mod proxies;
+mod proxy;
 mod query;
 
 use anyhow::{Result, bail};
 use pico_args::Arguments;
 
 const USAGE: &str = "\
-Loads an axum server on sluicegate and on spawn_blocking, and prints a Markdown table.
+Loads an axum server on sluicegate and on a plainer pool, and prints a Markdown table.
 
 Usage: server query [OPTIONS]        Requests a second, and CPU for each, of a SQLite point query
 
@@ -23,6 +25,14 @@ Usage: server passwords [OPTIONS]    Goodput of password hashing under clients t
 
   --seconds 10        The length of each of the six trials
   --pools A,B         As above
+
+Usage: server proxies [OPTIONS]      Goodput of the README's server: direct, and behind HAProxy and nginx
+
+  --seconds 60        The length of each of the two batches of trials
+  --millis 10         How long a request's work sleeps; raise it if requests are sent late
+  --patience 0.5      The seconds after which a client disconnects
+
+  It needs `haproxy` and `nginx` on the PATH, and starts and ends them itself.
 ";
 
 fn main() -> Result<()> {
@@ -34,6 +44,8 @@ fn main() -> Result<()> {
     match arguments.subcommand()?.as_deref() {
         Some("query") => query::measure(arguments),
         Some("passwords") => passwords::measure(arguments),
+        Some("proxies") => proxies::measure(arguments),
+        Some(proxies::SERVE) => proxies::serve(arguments),
         Some(query::SERVE) => query::serve(arguments),
         Some(passwords::SERVE) => passwords::serve(arguments),
         _ => bail!("{USAGE}"),

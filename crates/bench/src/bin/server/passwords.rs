@@ -10,13 +10,13 @@ use axum::extract::State;
 use axum::{Router, routing::post};
 use http::{Request, StatusCode};
 use pico_args::Arguments;
+use scenes::{Fate, History};
 use sluicegate::{Handle, Pool, http::ShedLayer};
-use sluicegate_bench::{
-    Clock, Recorder, RunTimes, Table, Timeline, Trace, Traffic, cores, count, figure, hardware,
-};
+use sluicegate_bench::player::{self, play};
+use sluicegate_bench::{Table, cores, count, figure, hardware, percent};
 use tokio::sync::Semaphore;
 
-use crate::client::Connection;
+use crate::client::{self, Connection};
 use crate::process::{self, Server};
 
 pub(crate) const SERVE: &str = "serve-passwords";
@@ -48,26 +48,21 @@ pub(crate) fn measure(mut arguments: Arguments) -> Result<()> {
     let mut before = capacity();
     for load in [1.5, 5.0] {
         for who in &contestants {
-            let trace = trial(&Server::start(&[SERVE, who])?, load * before, length)?;
+            let server = Server::start(&[SERVE, who])?;
+            let history = trial(&server, load, before, length)?;
+            drop(server);
             let after = capacity();
             let capacity = f64::midpoint(before, after);
             before = after;
 
-            let served = trace.served_in(settled.clone()).count() as f64;
-            let due = || trace.due_in(settled.clone());
-            let left = due().filter(|answer| answer.took >= PATIENCE).count();
-            let p99 = 1e3 * trace.p99(settled.clone());
+            let settled = history.during(settled.clone());
             table.row([
                 who.to_string(),
                 format!("{load}x"),
                 figure(capacity),
-                figure(100.0 * served / (capacity * (length - settled.start))),
-                if p99.is_nan() {
-                    "-".into()
-                } else {
-                    figure(p99)
-                },
-                figure(100.0 * left as f64 / due().count() as f64),
+                percent(settled.throughput() / capacity),
+                figure(1e3 * settled.p99()),
+                percent(client::share_who_left(&settled)),
             ]);
         }
     }
@@ -98,21 +93,18 @@ fn capacity() -> f64 {
     })
 }
 
-fn trial(server: &Server, rate: f64, length: f64) -> Result<Trace> {
-    let traffic = Traffic::poisson(rate, RunTimes::Constant);
-    let arrivals = traffic.during(0.0..length, &mut fastrand::Rng::with_seed(1));
-    let timeline: Timeline<_> = arrivals.iter().map(|&it| (it.due, it)).collect();
+fn trial(server: &Server, load: f64, capacity: f64, length: f64) -> Result<History> {
+    let run = cores() as f64 / capacity;
+    let scene = client::scene(cores(), run, load, PATIENCE, length);
     let (address, expected) = (server.address, hash(PASSWORD));
-    let clock = Clock::start(Duration::from_secs(1));
-    let recorder = Recorder::new(clock, f64::INFINITY);
-    timeline.play(clock, |arrival| {
-        let leaves = clock.instant(arrival.due + PATIENCE);
-        let call = tokio::time::timeout_at(leaves.into(), log_in(address, expected));
-        recorder.answer(arrival, PATIENCE, async {
-            matches!(call.await, Ok(Ok(true)))
-        })
-    })?;
-    Ok(recorder.finish())
+    let server = player::Server::new(move |_| async move {
+        match log_in(address, expected).await {
+            Ok(true) => Fate::Served,
+            Ok(false) => Fate::Refused,
+            Err(_) => Fate::Failed,
+        }
+    });
+    Ok(play(vec![(&scene, server)])?.histories.remove(0))
 }
 
 async fn log_in(address: SocketAddr, expected: [u8; 32]) -> Result<bool> {

@@ -9,7 +9,7 @@ use std::{env, process, thread};
 use anyhow::{Context, Result};
 use axum::Router;
 use pico_args::Arguments;
-use sluicegate_bench::{Filter, process_cpu};
+use sluicegate_bench::{Filter, no_more, process_cpu};
 use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
 
@@ -71,7 +71,6 @@ pub(crate) fn contestants(
 ) -> Result<Vec<&'static str>> {
     let pools = Filter::from_option(&mut arguments, "--pools")?;
     pools.check("contestant", all)?;
-    let unknown = arguments.finish();
-    anyhow::ensure!(unknown.is_empty(), "unknown: {unknown:?}; see --help");
+    no_more(arguments)?;
     Ok(all.iter().copied().filter(|it| pools.passes(it)).collect())
 }
