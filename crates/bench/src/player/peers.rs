@@ -60,7 +60,7 @@ async fn with_permits(threads: Handle, permits: Arc<Semaphore>, job: Job) -> Fat
         };
         ended(threads.spawn_blocking(holding(permit, work)).await)
     };
-    job.handle(|work| run(work)).await
+    job.handle(run).await
 }
 
 pub(super) fn permits(workers: usize, permits: usize) -> Result<Server> {
