@@ -14,12 +14,12 @@ use report::WORKERS;
 use score::Trials;
 
 const USAGE: &str = "\
-Floods a pool beside quiet callers, and prints Markdown tables. It takes about a minute.
+Floods a pool beside quiet callers, and prints Markdown tables. It takes about 1.5 minutes.
 
 Usage: fairness [OPTIONS] [SCENE]...
 
   [SCENE]...      Only scenes whose name contains one of these, in any letter case
-  --seconds 30    The length of each trial; the first 40% is not measured
+  --seconds 20    The length of each trial; the first 40% is not measured
   --rate 40000    Trials run together up to this many tasks a second; lower it if requests are sent late
   --seed 1        Chooses the arrivals and run times
   --svg FILE      Also draw the quiet callers' success and p99 against the flooder's load
@@ -31,7 +31,7 @@ fn main() -> Result<()> {
         print!("{USAGE}");
         return Ok(());
     }
-    let length = count(&mut arguments, "--seconds", 30)? as f64;
+    let length = count(&mut arguments, "--seconds", 20)? as f64;
     let seed = count(&mut arguments, "--seed", 1)? as u64;
     let rate = count(&mut arguments, "--rate", DEFAULT_RATE)?;
     let svg: Option<PathBuf> = arguments.opt_value_from_str("--svg")?;
