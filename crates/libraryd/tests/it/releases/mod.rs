@@ -13,20 +13,24 @@ use serde_json::{Map, Value, json};
 
 use crate::support::{Server, TestDatabase, on_both_stores};
 
-on_both_stores!(release_0_1_0_opens_whole);
+on_both_stores!(release_0_1_0_opens_whole, schema_5_opens_whole);
+
+/// Fills the database from a folder's dump, and gives the lists that were served from it.
+macro_rules! restore {
+    ($db:ident, $folder:literal) => {{
+        $db.sql().run($db.either(
+            include_str!(concat!($folder, "/sqlite.sql")),
+            include_str!(concat!($folder, "/postgres.sql")),
+        ));
+        $db.either(
+            include_str!(concat!($folder, "/sqlite.json")),
+            include_str!(concat!($folder, "/postgres.json")),
+        )
+    }};
+}
 
 fn release_0_1_0_opens_whole(db: &TestDatabase) {
-    let (dump, lists) = db.either(
-        (
-            include_str!("0.1.0/sqlite.sql"),
-            include_str!("0.1.0/sqlite.json"),
-        ),
-        (
-            include_str!("0.1.0/postgres.sql"),
-            include_str!("0.1.0/postgres.json"),
-        ),
-    );
-    db.sql().run(dump);
+    let lists = restore!(db, "0.1.0");
     // That release also stored the response to a new member, and let anyone read its file.
     db.sql().run(
         r#"INSERT INTO idempotency_keys VALUES ('member', 'f',
@@ -37,6 +41,29 @@ fn release_0_1_0_opens_whole(db: &TestDatabase) {
         fs::set_permissions(path, fs::Permissions::from_mode(0o644)).unwrap();
     }
 
+    assert_opens_whole(db, 3, lists);
+    if let Some(path) = file {
+        assert_eq!(
+            fs::metadata(path).unwrap().permissions().mode() & 0o777,
+            0o600
+        );
+    }
+}
+
+fn schema_5_opens_whole(db: &TestDatabase) {
+    let lists = restore!(db, "schema-5");
+    assert_opens_whole(db, 5, lists);
+
+    // Member 3 was erased, and the stored responses still say so.
+    let api = Server::start(db, &[]);
+    let enrol = api.enrol("Erased").key("erased").send();
+    enrol.problem(404, "E_MEMBER_NOT_FOUND");
+    let repeat = api.act("return", 5).key("returned").send();
+    assert!(repeat.replayed() && repeat.expect(200)["memberName"].is_null());
+}
+
+/// Every dump starts with the same four books, two members and three loans.
+fn assert_opens_whole(db: &TestDatabase, schema: i64, lists: &str) {
     // None of these upgrades it.
     let backup = TestDatabase::sqlite();
     db.run(&["copy", &backup.url()]).ok();
@@ -44,7 +71,7 @@ fn release_0_1_0_opens_whole(db: &TestDatabase) {
     db.import("title\nEMILE", &["--dry-run"])
         .says("already known 1");
     for db in [db, &backup] {
-        assert_eq!(db.sql().count("schema_migrations"), 3);
+        assert_eq!(db.sql().count("schema_migrations"), schema);
     }
     assert_still_serves(&Server::start(&backup, &[]), lists);
 
@@ -75,7 +102,8 @@ fn release_0_1_0_opens_whole(db: &TestDatabase) {
         .expect(200);
     assert_eq!(api.post("/api/books", json!({"title": "Dunes"})).id(), 6);
     assert_eq!(found("dune"), json!([2, 6]));
-    assert_eq!(api.borrow(1, api.add_member()).send().id(), 4);
+    let loans = db.sql().count("loans");
+    assert_eq!(api.borrow(1, api.add_member()).send().id(), loans + 1);
     api.act("return", 1).send().expect(200);
     assert_eq!(
         api.column("/api/audit?loanId=1", "action"),
@@ -93,12 +121,6 @@ fn release_0_1_0_opens_whole(db: &TestDatabase) {
     api.signal(Signal::SIGTERM);
     assert!(api.exit().success());
     assert!(!db.holds("A. Reader") && !db.holds("reader@"));
-    if let Some(path) = file {
-        assert_eq!(
-            fs::metadata(path).unwrap().permissions().mode() & 0o777,
-            0o600
-        );
-    }
 }
 
 /// Compares field by field, since a later release may add some.
