@@ -68,12 +68,12 @@ pub(crate) fn router(service: Arc<Service>, monitor: &Monitor, config: &Config) 
         .merge(guarded)
         .split_for_parts();
     let app = api
-        .merge(openapi::docs_page(document))
+        .merge(desk::signing_out(openapi::docs_page(document)))
         .merge(desk::routes())
         // By default a wrong method would meet the layers of one of the right ones.
         .method_not_allowed_fallback(StatusCode::METHOD_NOT_ALLOWED)
         .with_state(service)
-        .merge(monitor.routes())
+        .merge(desk::signing_out(monitor.routes()))
         .layer(CatchPanicLayer::custom(|_| {
             Problem::internal().into_response()
         }));

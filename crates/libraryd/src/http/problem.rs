@@ -182,6 +182,7 @@ impl From<Denied> for Problem {
             Denied::LoanLimitReached(_) => (conflict, "E_LOAN_LIMIT_REACHED"),
             Denied::AlreadyBorrowed => (conflict, "E_ALREADY_BORROWED"),
             Denied::AlreadyReturned | Denied::AlreadyLost => (conflict, "E_ALREADY_RETURNED"),
+            Denied::LoanOpen => (conflict, "E_LOAN_OPEN"),
             Denied::RenewalLimitReached(_) => (conflict, "E_RENEWAL_LIMIT_REACHED"),
             Denied::LoanOverdue => (conflict, "E_LOAN_OVERDUE"),
             Denied::IdempotencyKeyReused => {

@@ -53,7 +53,7 @@ impl Service {
             readers: pools.readers.handle(),
             writers: pools.writers.handle(),
             readiness: Readiness::new(pools.probe.handle()),
-            rules: config.rules,
+            rules: config.rules.clone(),
             write_limit: config.request_timeout + store::COMMIT_PATIENCE,
         }
     }
@@ -109,6 +109,7 @@ mod tests {
             job_interval: Duration::MAX,
             rules: LoanRules {
                 period: Duration::ZERO,
+                time_zone: jiff::tz::TimeZone::UTC,
                 max_loans: 1,
                 max_renewals: 0,
             },
