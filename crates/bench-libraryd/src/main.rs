@@ -10,6 +10,7 @@ mod peer;
 mod routes;
 mod search;
 mod setup;
+mod slips;
 mod times;
 mod words;
 
@@ -31,6 +32,8 @@ enum Benchmark {
     Import,
     /// Ranked search against a LIKE scan
     Search(search::Args),
+    /// How often, and how quickly, a mistyped search leads to the book
+    Slips(slips::Args),
     /// Goodput at several times the search capacity
     Overload(overload::Args),
     /// What others get beside one client's flood of costly searches
@@ -46,6 +49,7 @@ fn main() -> anyhow::Result<()> {
     match benchmark {
         Benchmark::Import => import::run(&setup),
         Benchmark::Search(args) => search::run(&setup, &args),
+        Benchmark::Slips(args) => slips::run(&setup, &args),
         Benchmark::Overload(args) => {
             on_one_thread(overload::run(&setup, Server::start(&setup)?, &args))
         }

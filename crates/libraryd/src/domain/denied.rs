@@ -31,6 +31,8 @@ pub(crate) enum Denied {
     AlreadyReturned,
     #[error("the loan was closed because the book is lost")]
     AlreadyLost,
+    #[error("the loan is open, so there is nothing to undo")]
+    LoanOpen,
     #[error("the loan has reached the limit of {0} renewals")]
     RenewalLimitReached(u32),
     #[error("an overdue loan cannot be renewed")]

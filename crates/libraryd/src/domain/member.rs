@@ -1,5 +1,7 @@
 //! Members, and what each of their fields may hold.
 
+use std::ops::RangeInclusive;
+
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -7,17 +9,25 @@ use super::{Invalid, Query, Words, field, fold};
 
 const MAX_NAME_CHARS: usize = 200;
 const MAX_EMAIL_CHARS: usize = 254;
+const MAX_GROUP_CHARS: usize = 200;
+/// What a limit on open loans may be, the service's or a member's own.
+pub(crate) const LOAN_LIMITS: RangeInclusive<u32> = 1..=10_000;
 /// More words than any name has.
 const MAX_TERMS: usize = 32;
 
 /// Somebody who may borrow books.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Member {
     pub(crate) id: i64,
     pub(crate) name: String,
     pub(crate) email: Option<String>,
     /// An inactive member can return books, but can neither borrow nor renew.
     pub(crate) active: bool,
+    /// Free text, such as a class.
+    pub(crate) group: Option<String>,
+    /// Replaces the service's limit on open loans, and allows several copies of one book.
+    pub(crate) max_loans: Option<u32>,
 }
 
 #[derive(Debug)]
@@ -25,6 +35,8 @@ pub(crate) struct NewMember {
     pub(crate) name: String,
     pub(crate) email: Option<String>,
     pub(crate) active: bool,
+    pub(crate) group: Option<String>,
+    pub(crate) max_loans: Option<u32>,
 }
 
 /// An edit of a member. `None` leaves a field as it is, and `Some(None)` clears it.
@@ -33,6 +45,8 @@ pub(crate) struct MemberChanges {
     pub(crate) name: Option<String>,
     pub(crate) email: Option<Option<String>>,
     pub(crate) active: Option<bool>,
+    pub(crate) group: Option<Option<String>>,
+    pub(crate) max_loans: Option<Option<u32>>,
 }
 
 impl Member {
@@ -42,7 +56,14 @@ impl Member {
             name: changes.name.unwrap_or(self.name),
             email: changes.email.unwrap_or(self.email),
             active: changes.active.unwrap_or(self.active),
+            group: changes.group.unwrap_or(self.group),
+            max_loans: changes.max_loans.unwrap_or(self.max_loans),
         }
+    }
+
+    /// Whether the member, who has the books `held`, may not have another copy of this one.
+    pub(crate) fn has_enough_of(&self, book_id: i64, held: &[i64]) -> bool {
+        self.max_loans.is_none() && held.contains(&book_id)
     }
 }
 
@@ -74,14 +95,29 @@ impl MemberQuery {
 }
 
 /// All that a member is found by, with a space before and after each word.
-pub(crate) fn search_text(name: &str, email: Option<&str>) -> String {
+pub(crate) fn search_text(name: &str, email: Option<&str>, group: Option<&str>) -> String {
+    let words = |text| {
+        let Words { joined, parts } = Words::of(text);
+        format!(" {joined}{parts}")
+    };
     let email = email.unwrap_or_default();
-    let (Words { joined, parts }, address) = (Words::of(name), Words::of(email).joined);
-    format!(" {joined}{parts} {} {address} ", fold(email))
+    let (address, group) = (
+        Words::of(email).joined,
+        group.map(words).unwrap_or_default(),
+    );
+    format!("{}{group} {} {address} ", words(name), fold(email))
 }
 
 pub(crate) fn name(text: &str) -> Result<String, Invalid> {
     field::required_text("name", text, MAX_NAME_CHARS)
+}
+
+pub(crate) fn group(text: &str) -> Result<Option<String>, Invalid> {
+    field::optional_text("group", text, MAX_GROUP_CHARS)
+}
+
+pub(crate) fn max_loans(value: i64) -> Result<u32, Invalid> {
+    field::within("maxLoans", value, LOAN_LIMITS)
 }
 
 /// Checks only the outline of an address, since nothing but a delivery can prove one.

@@ -9,6 +9,7 @@ pub(crate) mod loan;
 pub(crate) mod member;
 mod page;
 mod query;
+mod suggestion;
 mod words;
 
 pub(crate) use book::NameHash;
@@ -19,5 +20,6 @@ pub use fold::fold;
 pub use isbn::{Isbn, IsbnError};
 pub use page::{Page, Paging};
 pub use query::Query;
+pub(crate) use suggestion::{Matches, Mistyped};
 pub(crate) use words::{TITLE_END, is_invisible};
 pub use words::{Words, search_text};

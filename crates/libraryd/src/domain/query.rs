@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 
 use super::book::MAX_TITLE_CHARS;
-use super::{Invalid, Isbn, Words, field, words};
+use super::{Invalid, Isbn, Words, field, fold, words};
 
-/// A search of the catalogue. It finds the book with this ISBN, if it is one, and every book in
-/// whose [`search_text`](super::search_text) each of its terms occurs.
+/// A search of the catalogue. It finds the book with this ISBN or `#id`, if it is one, and every
+/// book in whose [`search_text`](super::search_text) each of its terms occurs.
 ///
 /// ```
 /// use libraryd::domain::Query;
@@ -19,7 +19,10 @@ use super::{Invalid, Isbn, Words, field, words};
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Query {
     words: Words,
+    /// The terms in the order in which they were typed.
+    typed: Vec<String>,
     terms: Vec<String>,
+    id: Option<i64>,
 }
 
 impl Query {
@@ -30,15 +33,25 @@ impl Query {
     pub fn parse(q: &str) -> Result<Self, Invalid> {
         let text = field::optional_text("q", q, MAX_TITLE_CHARS)?.unwrap_or_default();
         let words = Words::of(&text);
-        let mut terms = match words.joined.parse::<Isbn>() {
+        let typed: Vec<_> = match words.joined.parse::<Isbn>() {
             // Its groups of digits would each match all sorts of titles.
             Ok(_) => words.joined.split(' ').map(String::from).collect(),
             Err(_) => words::terms(&text),
         };
+        let mut terms = typed.clone();
         terms.sort_unstable();
         terms.dedup();
         terms.sort_by_key(|term| Reverse(term.len()));
-        Ok(Self { words, terms })
+        let id = fold(&text)
+            .strip_prefix('#')
+            .filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
+            .and_then(|digits| digits.parse().ok());
+        Ok(Self {
+            words,
+            typed,
+            terms,
+            id,
+        })
     }
 
     /// The query read as a title: its leading article, and the rest. Titles that equal or start with
@@ -55,6 +68,15 @@ impl Query {
     /// The distinct folded terms. The longest come first, since they tend to be the rarest.
     pub fn terms(&self) -> &[String] {
         &self.terms
+    }
+
+    pub(super) fn typed(&self) -> &[String] {
+        &self.typed
+    }
+
+    /// The book's id, if the whole query is a label such as `#123`.
+    pub(crate) fn id(&self) -> Option<i64> {
+        self.id
     }
 
     /// The ISBN that the whole query spells.

@@ -14,7 +14,7 @@ use super::fold;
 /// Ends the title in a [`search_text`]. Folded text has no white space but single spaces.
 pub(crate) const TITLE_END: char = '\n';
 
-const ARTICLES: [&str; 13] = [
+pub(super) const ARTICLES: [&str; 13] = [
     "the", "a", "an", "le", "la", "les", "el", "los", "las", "il", "der", "die", "das",
 ];
 

@@ -70,38 +70,42 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Object<T> {
                 detail,
             ));
         }
-        let body = bytes(request, state).await?;
-        // serde would also fill a struct from an array, by position.
-        if !body.trim_ascii_start().starts_with(b"{") {
-            return Err(Invalid::new("body", "must be a JSON object").into());
-        }
-        Ok(Self(json(&body)?))
+        Ok(Self(object(&bytes(request, state).await?)?))
     }
 }
 
-/// The body of a request that takes no input: nothing, `{}` or `null`.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct NoFields {}
+/// A JSON object in the body, which may also be left out or be `null`.
+pub(super) struct Optional<T>(pub(super) T);
 
-impl<S: Send + Sync> FromRequest<S> for NoFields {
+impl<S: Send + Sync, T: DeserializeOwned + Default> FromRequest<S> for Optional<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
         let body = bytes(request, state).await?;
-        if !body.trim_ascii().is_empty() {
-            json::<Option<Self>>(&body)?;
+        match body.trim_ascii() {
+            b"" | b"null" => Ok(Self(T::default())),
+            text => Ok(Self(object(text)?)),
         }
-        Ok(Self {})
     }
 }
+
+/// The body of a request that takes no input.
+pub(super) type NoBody = Optional<NoFields>;
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NoFields {}
 
 async fn bytes(request: Request, state: &(impl Send + Sync)) -> Result<Bytes, Invalid> {
     let body = Bytes::from_request(request, state).await;
     body.map_err(|error| Invalid::new("body", error))
 }
 
-fn json<T: DeserializeOwned>(body: &[u8]) -> Result<T, Invalid> {
+fn object<T: DeserializeOwned>(body: &[u8]) -> Result<T, Invalid> {
+    // serde would also fill a struct from an array, by position.
+    if !body.trim_ascii_start().starts_with(b"{") {
+        return Err(Invalid::new("body", "must be a JSON object"));
+    }
     let mut parser = serde_json::Deserializer::from_slice(body);
     let value = named(&mut parser, "body")?;
     parser.end().map_err(|error| Invalid::new("body", error))?;

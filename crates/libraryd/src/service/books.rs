@@ -2,11 +2,11 @@
 
 use super::{Command, Error, Receipt, Service};
 use crate::domain::book::BookChanges;
-use crate::domain::{Book, Denied, Invalid, NewBook, Page, Paging, Query};
+use crate::domain::{Book, Denied, Invalid, Matches, NewBook, Paging, Query};
 use crate::store;
 
 impl Service {
-    pub(crate) async fn search(&self, query: Query, paging: Paging) -> Result<Page<Book>, Error> {
+    pub(crate) async fn search(&self, query: Query, paging: Paging) -> Result<Matches, Error> {
         self.read("search", move |tx| {
             let page = tx.search(&query, paging)?;
             // An empty page would say that there are no more matches.
@@ -17,7 +17,12 @@ impl Service {
                 );
                 return Err(Invalid::new("page", reason).into());
             }
-            Ok(page)
+            let suggestion = if page.total == 0 {
+                tx.suggest(&query)?
+            } else {
+                None
+            };
+            Ok(Matches { page, suggestion })
         })
         .await
     }

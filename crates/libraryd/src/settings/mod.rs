@@ -9,14 +9,16 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use axum::http::HeaderName;
+use jiff::tz::TimeZone;
 use sluicegate::Admission;
 use tracing::level_filters::LevelFilter;
 
 use crate::domain::loan::LoanRules;
+use crate::domain::member::LOAN_LIMITS;
 use crate::http::{self, Token};
 use crate::service;
 use crate::store::Database;
-use parse::{Setting, address, admission, duration, level, number, switch};
+use parse::{Setting, address, admission, duration, level, number, switch, time_zone};
 
 const MILLISECOND: Duration = Duration::from_millis(1);
 const HOUR: Duration = Duration::from_hours(1);
@@ -169,6 +171,16 @@ pub struct Settings {
     #[arg(default_value = "21d", value_parser = duration(MILLISECOND..=YEAR))]
     loan_period: Duration,
 
+    /// Where a loan of whole days ends at 23:59:59, such as Europe/Berlin [default: the system's]
+    #[arg(
+        long,
+        env = "LIBRARYD_TIME_ZONE",
+        value_name = "ZONE",
+        help_heading = "Lending"
+    )]
+    #[arg(value_parser = Setting(time_zone))]
+    time_zone: Option<TimeZone>,
+
     /// Open loans that one member may have
     #[arg(
         long,
@@ -176,7 +188,7 @@ pub struct Settings {
         value_name = "N",
         help_heading = "Lending"
     )]
-    #[arg(default_value = "5", value_parser = number(1..=10_000_u32))]
+    #[arg(default_value = "5", value_parser = number(LOAN_LIMITS))]
     max_loans: u32,
 
     /// Times that one loan may be renewed
@@ -262,6 +274,7 @@ impl Settings {
             job_interval: self.job_interval,
             rules: LoanRules {
                 period: self.loan_period,
+                time_zone: self.time_zone.clone().unwrap_or_else(TimeZone::system),
                 max_loans: self.max_loans,
                 max_renewals: self.max_renewals,
             },

@@ -10,6 +10,7 @@ use std::time::Duration;
 use clap::builder::TypedValueParser;
 use clap::error::ErrorKind;
 use humantime::format_duration;
+use jiff::tz::TimeZone;
 use sluicegate::Admission;
 use tracing::level_filters::LevelFilter;
 
@@ -104,4 +105,9 @@ pub(super) fn switch(text: &str) -> Result<bool, &'static str> {
         "false" | "0" | "no" | "off" => Ok(false),
         _ => Err("must be true or false"),
     }
+}
+
+pub(super) fn time_zone(text: &str) -> Result<TimeZone, &'static str> {
+    TimeZone::get(text)
+        .map_err(|_| "must be a name in the system's tz database, such as Europe/Berlin")
 }

@@ -55,10 +55,10 @@ impl Transaction {
         self.reindex(&renamed)
     }
 
-    /// Takes away a copy that was on loan.
-    pub(crate) fn lose_copy(&mut self, id: i64) -> Result<(), Error> {
-        let sql = "UPDATE books SET copies = copies - 1 WHERE id = $1";
-        self.execute(sql, params![id])
+    /// For a copy that is lost while on loan, or found again. The book is locked.
+    pub(crate) fn set_copies(&mut self, id: i64, copies: u32) -> Result<(), Error> {
+        let sql = "UPDATE books SET copies = $2 WHERE id = $1";
+        self.execute(sql, params![id, copies])
     }
 
     pub(crate) fn delete_book(&mut self, book: &Book) -> Result<(), Error> {

@@ -53,14 +53,15 @@ impl Transaction {
         )
     }
 
-    /// A loan loses its `memberName`. The member's own record goes altogether, with the fingerprint,
-    /// from which a name could be guessed. Its key stays, so that a retry adds nobody.
+    /// A loan loses its `memberName` and `memberGroup`. The member's own record goes altogether, with
+    /// the fingerprint, from which a name could be guessed. Its key stays, so that a retry adds nobody.
     pub(super) fn erase_from_responses(&mut self, member_id: i64) -> Result<(), Error> {
         let sql = "SELECT key, response FROM idempotency_keys WHERE member_id = $1";
         for (key, response) in self.all::<(String, String)>(sql, params![member_id])? {
             let mut object: serde_json::Value = serde_json::from_str(&response).unwrap_or_default();
             if let Some(name) = object.get_mut("memberName") {
                 name.take();
+                object["memberGroup"].take();
                 self.save_response(&key, &object.to_string(), None)?;
             } else {
                 self.execute(

@@ -13,6 +13,7 @@ impl Record for Loan {
     const COLUMNS: &str = "id,
         book_id, (SELECT title FROM books WHERE books.id = book_id),
         member_id, (SELECT name FROM members WHERE members.id = member_id AND erased = 0),
+        (SELECT group_name FROM members WHERE members.id = member_id),
         borrowed_at, due_at, returned_at, renewals, lost";
 }
 
@@ -24,6 +25,7 @@ impl FromRow for Loan {
             book_title: row.take(),
             member_id: row.take(),
             member_name: row.take(),
+            member_group: row.take(),
             borrowed_at: row.take(),
             due_at: row.take(),
             returned_at: row.take(),
@@ -57,9 +59,10 @@ impl Transaction {
             LoanStatus::Overdue => "returned_at IS NULL AND due_at < $3",
             LoanStatus::Returned => "returned_at IS NOT NULL",
         }));
+        conditions.extend(filter.lost.map(|_| "lost = $4"));
         self.list(
             &conditions,
-            params![filter.member_id, filter.book_id, now],
+            params![filter.member_id, filter.book_id, now, filter.lost],
             paging,
         )
     }
@@ -106,6 +109,12 @@ impl Transaction {
     pub(crate) fn was_claimed_as_overdue(&mut self, id: i64) -> Result<bool, Error> {
         let sql = "SELECT overdue_audited FROM loans WHERE id = $1";
         Ok(self.one::<i64>(sql, params![id])? == 1)
+    }
+
+    /// Says whether the loan's present due date has been audited as overdue.
+    pub(crate) fn set_claimed_as_overdue(&mut self, id: i64, claimed: bool) -> Result<(), Error> {
+        let sql = "UPDATE loans SET overdue_audited = $2 WHERE id = $1";
+        self.execute(sql, params![id, claimed])
     }
 
     /// Takes up to `limit` overdue loans that no transaction has taken before.

@@ -9,7 +9,7 @@ use crate::domain::{Page, Paging};
 
 impl Record for Member {
     const TABLE: &str = "members";
-    const COLUMNS: &str = "id, name, email, active";
+    const COLUMNS: &str = "id, name, email, active, group_name, max_loans";
     const EXISTS: &str = "erased = 0";
 }
 
@@ -20,6 +20,8 @@ impl FromRow for Member {
             name: row.take(),
             email: row.take(),
             active: row.take(),
+            group: row.take(),
+            max_loans: row.take(),
         }
     }
 }
@@ -97,27 +99,33 @@ impl Transaction {
     }
 
     pub(crate) fn insert_member(&mut self, new: &NewMember) -> Result<Member, Error> {
-        let (name, email) = (&*new.name, new.email.as_deref());
+        let (name, email, group) = (&*new.name, new.email.as_deref(), new.group.as_deref());
+        let text = member::search_text(name, email, group);
         let id = self.one(
-            "INSERT INTO members (name, email, active, search_text) VALUES ($1, $2, $3, $4) RETURNING id",
-            params![name, email, new.active, member::search_text(name, email)],
+            "INSERT INTO members (name, email, active, group_name, max_loans, search_text)
+             VALUES ($1, $2, $3, $4, $5, $6) RETURNING id",
+            params![name, email, new.active, group, new.max_loans, text],
         )?;
         self.get(id)
     }
 
     pub(crate) fn update_member(&mut self, new: &Member) -> Result<(), Error> {
-        let (name, email) = (&*new.name, new.email.as_deref());
-        let text = member::search_text(name, email);
+        let (name, email, group) = (&*new.name, new.email.as_deref(), new.group.as_deref());
+        let text = member::search_text(name, email, group);
         self.execute(
-            "UPDATE members SET name = $2, email = $3, active = $4, search_text = $5 WHERE id = $1",
-            params![new.id, name, email, new.active, text],
+            "UPDATE members
+             SET name = $2, email = $3, active = $4, group_name = $5, max_loans = $6, search_text = $7
+             WHERE id = $1",
+            params![new.id, name, email, new.active, group, new.max_loans, text],
         )
     }
 
-    /// Takes the member's name and address out of every table.
+    /// Takes the member's name, address and group out of every table.
     pub(crate) fn erase_member(&mut self, id: i64) -> Result<(), Error> {
         self.execute(
-            "UPDATE members SET name = '', email = NULL, active = 0, search_text = '', erased = 1
+            "UPDATE members
+             SET name = '', email = NULL, active = 0, group_name = NULL, max_loans = NULL,
+                 search_text = '', erased = 1
              WHERE id = $1",
             params![id],
         )?;

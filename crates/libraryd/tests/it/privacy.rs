@@ -82,7 +82,8 @@ fn no_byte_of_an_erased_member_remains(db: &TestDatabase) {
         let mark = if n % 3 == 0 { "stays" } else { "secret" };
         let mut person = || {
             let name = format!("{mark}{n}{}", "x".repeat(rng.usize(..180)));
-            json!({"name": name, "email": format!("{mark}{n}@example.org")})
+            let (email, group) = (format!("{mark}{n}@example.org"), format!("{mark} class"));
+            json!({"name": name, "email": email, "group": group})
         };
         let enrol = api.request("POST", "/api/members").json(person());
         members.push((enrol.key(&format!("add {n}")).send().id(), mark, person()));
@@ -152,12 +153,19 @@ fn an_erasure_before_a_crash_reaches_free_pages_at_the_next_clean_stop() {
 fn an_erasure_and_a_loan_never_both_succeed(db: &TestDatabase) {
     let apis = Server::replicas(db, &[]);
     let (first, last, book) = (&apis[0], apis.last().unwrap(), apis[0].add_book(100));
-    for _ in 0..20 {
+    for round in 0..40 {
         let member = first.add_member();
+        let (mut lend, mut lent) = (last.borrow(book, member), "201");
+        if round % 2 == 0 {
+            let loan = lend.send().id();
+            last.act("return", loan).send().expect(200);
+            lend = last.act("reopen", loan);
+            lent = "200";
+        }
         let erase = first.request("DELETE", &format!("/api/members/{member}"));
-        let requests = [erase, last.borrow(book, member)];
+        let requests = [erase, lend];
         let outcomes = race(2, |n| requests[n].send().outcome());
-        let allowed = [["204", "E_MEMBER_NOT_FOUND"], ["E_MEMBER_HAS_LOANS", "201"]];
+        let allowed = [["204", "E_MEMBER_NOT_FOUND"], ["E_MEMBER_HAS_LOANS", lent]];
         assert!(allowed.iter().any(|pair| outcomes == pair), "{outcomes:?}");
     }
 }

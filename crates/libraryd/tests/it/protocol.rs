@@ -62,7 +62,7 @@ fn the_token_guards_exactly_what_the_document_says() {
             "get /readyz"
         ]
     );
-    assert!(guarded >= 13);
+    assert!(guarded >= 15);
     assert!(!api.log().contains(TOKEN));
 }
 
@@ -79,6 +79,21 @@ fn the_document_has_no_dangling_reference_or_false_default() {
         let pointer = rest.split('"').next().unwrap();
         assert!(document.pointer(pointer).is_some(), "{pointer}");
     }
+}
+
+#[test]
+fn the_document_names_every_field_that_is_served() {
+    let (api, _db) = start(&[]);
+    let schemas = &api.get("/openapi.json").expect(200)["components"]["schemas"];
+    api.borrow(api.add_book(1), api.add_member()).send().id();
+    for (schema, path) in [("Book", "books"), ("Member", "members"), ("Loan", "loans")] {
+        let keys = |object: &serde_json::Value| {
+            Vec::from_iter(object.as_object().unwrap().keys().cloned())
+        };
+        let served = api.get(&format!("/api/{path}/1")).expect(200);
+        assert_eq!(keys(&schemas[schema]["properties"]), keys(&served));
+    }
+    assert!(schemas["Matches"].to_string().contains("suggestion"));
 }
 
 #[test]
@@ -233,7 +248,7 @@ fn every_api_route_refuses_an_unknown_parameter() {
             }
         }
     }
-    assert_eq!(refused, 17);
+    assert_eq!(refused, 19);
 }
 
 #[test]

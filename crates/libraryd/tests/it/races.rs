@@ -10,6 +10,9 @@ on_both_stores!(
     one_key_makes_one_loan,
     one_loan_is_made_renewed_and_returned_within_the_rules,
     edits_racing_with_borrowers_strand_nothing,
+    an_undo_and_a_loan_never_both_get_the_last_copy,
+    a_lost_copy_comes_back_once,
+    a_class_set_stops_at_its_limit,
 );
 
 #[track_caller]
@@ -100,5 +103,47 @@ fn edits_racing_with_borrowers_strand_nothing(db: &TestDatabase) {
         let requests = [apis[0].borrow(book, member), edit];
         let seen = race(2, |n| requests[n].send().outcome());
         assert!(outcomes.iter().any(|allowed| seen == allowed), "{seen:?}");
+    }
+}
+
+fn an_undo_and_a_loan_never_both_get_the_last_copy(db: &TestDatabase) {
+    let apis = [(); 2].map(|()| Server::start(db, &[("MAX_LOANS", "100")]));
+    let (ada, bo) = (apis[0].add_member(), apis[0].add_member());
+    for _ in 0..40 {
+        let book = apis[0].add_book(1);
+        let loan = apis[0].borrow(book, ada).send().id();
+        apis[0].act("return", loan).send().expect(200);
+        let requests = [apis[0].act("reopen", loan), apis[1].borrow(book, bo)];
+        let seen = race(2, |n| requests[n].send().outcome());
+        let allowed = [
+            ["200", "E_NO_COPY_AVAILABLE"],
+            ["E_NO_COPY_AVAILABLE", "201"],
+        ];
+        assert!(allowed.iter().any(|pair| seen == pair), "{seen:?}");
+        assert_eq!(apis[1].available(book), 0);
+    }
+}
+
+fn a_lost_copy_comes_back_once(db: &TestDatabase) {
+    let apis = [(); 2].map(|()| Server::start(db, &[]));
+    let book = apis[0].add_book(1);
+    let loan = apis[0].borrow(book, apis[0].add_member()).send().id();
+    for _ in 0..3 {
+        apis[0].act("lost", loan).send().expect(200);
+        let replies = race(20, |n| any(&apis, n).act("reopen", loan).send());
+        assert_outcomes(&replies, [("200", 1), ("E_LOAN_OPEN", 19)]);
+        assert_eq!(apis[1].column("/api/books", "copies"), json!([1]));
+    }
+}
+
+fn a_class_set_stops_at_its_limit(db: &TestDatabase) {
+    let apis = [(); 2].map(|()| Server::start(db, &[]));
+    let books = [apis[0].add_book(100), apis[0].add_book(100)];
+    for round in 1..=3 {
+        let teacher = json!({"name": "A Teacher", "maxLoans": 30});
+        let teacher = apis[0].post("/api/members", teacher).id();
+        let replies = race(50, |n| any(&apis, n).borrow(books[n % 2], teacher).send());
+        assert_outcomes(&replies, [("201", 30), ("E_LOAN_LIMIT_REACHED", 20)]);
+        assert_eq!(db.sql().count("loans"), 30 * round);
     }
 }

@@ -87,6 +87,8 @@ fn a_copy_has_everything_and_overwrites_nothing(db: &TestDatabase) {
     db.import(format!("title\n{titles}"), &[]).ok();
     let api = Server::start(db, &[]);
     let (ada, erased) = (api.enrol("Ada").key("ada").send().id(), api.add_member());
+    api.patch("/api/members/1", json!({"group": "4A", "maxLoans": 30}))
+        .expect(200);
     api.borrow(1, ada).send().id();
     api.act("lost", api.borrow(2, erased).send().id())
         .send()

@@ -1,10 +1,16 @@
 //! The librarian's page at `/`. Its files are compiled in, and it uses only the public API.
 
 use axum::Router;
+use axum::body::to_bytes;
+use axum::http::Uri;
 use axum::http::header::{
-    CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS,
+    CACHE_CONTROL, CONTENT_LENGTH, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS,
 };
+use axum::middleware::map_response;
+use axum::response::Response;
 use axum::routing::get;
+
+use super::Problem;
 
 /// The browser may load only our own files, and may turn no string into markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
@@ -46,4 +52,26 @@ pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
             ];
             router.route(path, get((headers, text)))
         })
+}
+
+/// Makes the HTML pages among `routes` forget their token when the librarian signs out at the desk.
+pub(super) fn signing_out<S: Clone + Send + Sync + 'static>(routes: Router<S>) -> Router<S> {
+    routes.layer(map_response(add_script))
+}
+
+async fn add_script(uri: Uri, response: Response) -> Result<Response, Problem> {
+    let kind = response.headers().get(CONTENT_TYPE);
+    if !kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/html")) {
+        return Ok(response);
+    }
+    let (mut head, body) = response.into_parts();
+    let html = to_bytes(body, usize::MAX)
+        .await
+        .map_err(|_| Problem::internal())?;
+    // Relative, since a proxy may serve everything under a prefix.
+    let root = "../".repeat(uri.path().matches('/').count() - 1);
+    let script = format!(r#"<head><script type="module" src="{root}desk/sign-out.js"></script>"#);
+    let html = String::from_utf8_lossy(&html).replacen("<head>", &script, 1);
+    head.headers.remove(CONTENT_LENGTH);
+    Ok(Response::from_parts(head, html.into()))
 }

@@ -8,7 +8,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{App, Result};
 use crate::domain::book::{self, BookChanges};
-use crate::domain::{Book, Invalid, Isbn, NewBook, Page, Paging, Query};
+use crate::domain::{Book, Invalid, Isbn, Matches, NewBook, Paging, Query};
 use crate::http::extract::{Id, NoParams, Object, Params, present};
 use crate::service::{Command, Receipt};
 
@@ -16,7 +16,7 @@ use crate::service::{Command, Receipt};
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub(super) struct Search {
-    /// Terms that must all occur in the title or author, or an ISBN. Without it, every book is listed.
+    /// Terms that must all occur in the title or author, an ISBN, or `#` and an id. Without it, every book is listed.
     #[param(max_length = 1000)]
     q: Option<String>,
     #[param(minimum = 0, maximum = 4294967295_u32, default = 0)]
@@ -28,14 +28,15 @@ pub(super) struct Search {
 /// Search the catalogue
 ///
 /// Case, accents and punctuation are ignored. Exact titles come first, and whole words before parts of words.
+/// If nothing matches, `suggestion` may have a nearby query that does.
 #[utoipa::path(
     get, path = "/api/books", tag = "books", params(Search),
-    responses((status = OK, description = "The matches", body = Page<Book>))
+    responses((status = OK, description = "The matches", body = Matches))
 )]
 pub(super) async fn search_books(
     State(service): App,
     Params(search): Params<Search>,
-) -> Result<Json<Page<Book>>> {
+) -> Result<Json<Matches>> {
     let query = Query::parse(&search.q.unwrap_or_default())?;
     Ok(Json(
         service

@@ -10,7 +10,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::{App, Result};
 use crate::domain::loan::{AuditEntry, Loan, LoanFilter, LoanStatus};
 use crate::domain::{Page, Paging};
-use crate::http::extract::{Id, NoFields, NoParams, Object, Params};
+use crate::http::extract::{Id, NoBody, NoParams, Object, Optional, Params};
 use crate::service::{Command, Receipt};
 
 #[derive(Deserialize, ToSchema)]
@@ -51,7 +51,7 @@ pub(super) async fn return_loan(
     State(service): App,
     Extension(command): Extension<Command>,
     Id(id): Id,
-    _: NoFields,
+    _: NoBody,
 ) -> Result<Receipt> {
     service.return_loan(command, id).await
 }
@@ -67,23 +67,73 @@ pub(super) async fn lose(
     State(service): App,
     Extension(command): Extension<Command>,
     Id(id): Id,
-    _: NoFields,
+    _: NoBody,
 ) -> Result<Receipt> {
     service.lose(command, id).await
 }
 
-/// Renew a loan that is not overdue
+/// Undo a return or a loss
+///
+/// The same loan is open again, with its due date and renewals. A lost copy counts in `copies` again.
+#[utoipa::path(
+    post, path = "/api/loans/{id}/reopen", tag = "loans", params(("id" = i64, Path)),
+    responses((status = OK, description = "The open loan", body = Loan))
+)]
+pub(super) async fn reopen(
+    State(service): App,
+    Extension(command): Extension<Command>,
+    Id(id): Id,
+    _: NoBody,
+) -> Result<Receipt> {
+    service.reopen(command, id).await
+}
+
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[schema(examples(json!({})))]
+pub(super) struct Renewal {
+    /// Renews an overdue loan too, for one period from now.
+    #[serde(default)]
+    even_if_overdue: bool,
+}
+
+/// Renew a loan
 #[utoipa::path(
     post, path = "/api/loans/{id}/renew", tag = "loans", params(("id" = i64, Path)),
+    request_body = Option<Renewal>,
     responses((status = OK, description = "The loan, due one period later", body = Loan))
 )]
 pub(super) async fn renew(
     State(service): App,
     Extension(command): Extension<Command>,
     Id(id): Id,
-    _: NoFields,
+    Optional(renewal): Optional<Renewal>,
 ) -> Result<Receipt> {
-    service.renew(command, id).await
+    service.renew(command, id, renewal.even_if_overdue).await
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(super) struct LoanPatch {
+    /// A time in the future.
+    #[schema(value_type = String, format = DateTime)]
+    due_at: Timestamp,
+}
+
+/// Move an open loan's due date
+///
+/// The loan may be overdue, and no renewal is used up.
+#[utoipa::path(
+    patch, path = "/api/loans/{id}", tag = "loans", params(("id" = i64, Path)), request_body = LoanPatch,
+    responses((status = OK, description = "The loan, with its new date", body = Loan))
+)]
+pub(super) async fn reschedule(
+    State(service): App,
+    Extension(command): Extension<Command>,
+    Id(id): Id,
+    Object(patch): Object<LoanPatch>,
+) -> Result<Receipt> {
+    service.reschedule(command, id, patch.due_at).await
 }
 
 /// Get a loan
@@ -102,6 +152,8 @@ pub(super) struct LoanList {
     member_id: Option<i64>,
     book_id: Option<i64>,
     status: Option<LoanStatus>,
+    /// Only the loans whose book is lost, or only the others.
+    lost: Option<bool>,
     #[param(minimum = 0, maximum = 4294967295_u32, default = 0)]
     page: Option<i64>,
     #[param(minimum = 1, maximum = 100, default = 20)]
@@ -121,6 +173,7 @@ pub(super) async fn list_loans(
         member_id: list.member_id,
         book_id: list.book_id,
         status: list.status,
+        lost: list.lost,
     };
     Ok(Json(
         service

@@ -16,7 +16,7 @@ use crate::service::{Command, Receipt};
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub(super) struct MemberList {
-    /// Words of the name, or an email address. Without it, every member is listed.
+    /// Words of the name or group, or an email address. Without it, every member is listed.
     #[param(max_length = 1000)]
     q: Option<String>,
     #[param(minimum = 0, maximum = 4294967295_u32, default = 0)]
@@ -56,7 +56,7 @@ pub(super) async fn get_member(
 }
 
 #[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(super) struct MemberInput {
     #[schema(min_length = 1, max_length = 200, example = "A. Reader")]
     name: String,
@@ -68,6 +68,12 @@ pub(super) struct MemberInput {
     email: Option<String>,
     #[schema(default = true)]
     active: Option<bool>,
+    /// Free text, such as a class.
+    #[schema(max_length = 200, example = "4A")]
+    group: Option<String>,
+    /// Replaces the service's limit on open loans, and allows several copies of one book.
+    #[schema(minimum = 1, maximum = 10000, example = 5)]
+    max_loans: Option<i64>,
 }
 
 /// Add a member
@@ -84,6 +90,8 @@ pub(super) async fn add_member(
         name: member::name(&input.name)?,
         email: email(input.email)?,
         active: input.active.unwrap_or(true),
+        group: group(input.group)?,
+        max_loans: max_loans(input.max_loans)?,
     };
     Ok((
         StatusCode::CREATED,
@@ -91,11 +99,11 @@ pub(super) async fn add_member(
     ))
 }
 
-/// A field that is left out stays as it is, and `null` clears the address. The example changes
+/// A field that is left out stays as it is, and `null` clears one. The example changes
 /// nothing: add a field to it, as in `{"active": false}`.
 #[derive(Deserialize, ToSchema)]
 #[schema(examples(json!({})))]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(super) struct MemberPatch {
     #[serde(default, deserialize_with = "present")]
     #[schema(nullable = false, min_length = 1, max_length = 200)]
@@ -106,6 +114,12 @@ pub(super) struct MemberPatch {
     #[serde(default, deserialize_with = "present")]
     #[schema(nullable = false)]
     active: Option<bool>,
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<String>, max_length = 200)]
+    group: Option<Option<String>>,
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<i64>, minimum = 1, maximum = 10000)]
+    max_loans: Option<Option<i64>>,
 }
 
 /// Edit a member
@@ -124,13 +138,15 @@ pub(super) async fn edit_member(
         name: patch.name.as_deref().map(member::name).transpose()?,
         email: patch.email.map(email).transpose()?,
         active: patch.active,
+        group: patch.group.map(group).transpose()?,
+        max_loans: patch.max_loans.map(max_loans).transpose()?,
     };
     service.edit_member(command, id, changes).await
 }
 
 /// Erase a member who has no open loan
 ///
-/// This cannot be undone. The name and address go for good; the loans stay, without the name.
+/// This cannot be undone. The name, address and group go for good; the loans stay, without them.
 #[utoipa::path(
     delete, path = "/api/members/{id}", tag = "members", params(("id" = i64, Path)),
     responses((status = NO_CONTENT, description = "The member is erased"))
@@ -145,4 +161,12 @@ pub(super) async fn erase_member(
 
 fn email(text: Option<String>) -> Result<Option<String>, Invalid> {
     member::email(&text.unwrap_or_default())
+}
+
+fn group(text: Option<String>) -> Result<Option<String>, Invalid> {
+    member::group(&text.unwrap_or_default())
+}
+
+fn max_loans(value: Option<i64>) -> Result<Option<u32>, Invalid> {
+    value.map(member::max_loans).transpose()
 }

@@ -52,6 +52,8 @@ pub(super) fn writes() -> Routes {
         .routes(routes!(loans::return_loan))
         .routes(routes!(loans::renew))
         .routes(routes!(loans::lose))
+        .routes(routes!(loans::reopen))
+        .routes(routes!(loans::reschedule))
 }
 
 impl IntoResponse for Receipt {

@@ -31,6 +31,7 @@ const MIGRATIONS: &[Migration] = &[
         reindexes: true,
         ..migration!("0005_desk")
     },
+    migration!("0006_groups"),
 ];
 
 pub(super) const LATEST: i64 = MIGRATIONS.len() as i64;

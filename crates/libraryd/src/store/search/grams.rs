@@ -126,11 +126,11 @@ pub(super) fn phrase(text: &str, lead: Option<usize>) -> Vec<Probe> {
             .expect("a phrase starts with a gram");
         let gram = gram_at(text, offset);
         covered = offset + gram.len();
-        let mut grams = starting_with(gram);
-        if let Some(letters) = gram.strip_suffix(' ').filter(|_| covered == text.len()) {
-            // The word may end the title. No text has a character between that mark and a space.
-            grams = *starting_with(&format!("{letters}{TITLE_END}")).start()..=*grams.end();
-        }
+        let grams = if covered == text.len() {
+            ending(gram)
+        } else {
+            starting_with(gram)
+        };
         probes.push(Probe {
             grams,
             offset,
@@ -140,6 +140,25 @@ pub(super) fn phrase(text: &str, lead: Option<usize>) -> Vec<Probe> {
         start = Start::AsBefore;
     }
     probes
+}
+
+/// Every gram of a whole word, with its offset from the space before the word.
+pub(super) fn of_word(word: &str) -> Vec<(usize, RangeInclusive<Gram>)> {
+    let text = format!(" {word} ");
+    let starts = text.trim_end().char_indices();
+    starts
+        .map(|(at, _)| (at, ending(gram_at(&text, at))))
+        .collect()
+}
+
+/// The grams that can stand for the last gram of a phrase.
+fn ending(gram: &str) -> RangeInclusive<Gram> {
+    let grams = starting_with(gram);
+    match gram.strip_suffix(' ') {
+        // The word may end the title. No text has a character between that mark and a space.
+        Some(letters) => *starting_with(&format!("{letters}{TITLE_END}")).start()..=*grams.end(),
+        None => grams,
+    }
 }
 
 fn ends_word(c: char) -> bool {

@@ -15,7 +15,7 @@ const MAX_BATCH: usize = 64;
 const LOOKUPS_PER_STATEMENT: usize = 48;
 /// A probe with more than this in one block occurs many times in every book, as in `aaaaaa…`. It
 /// then takes less time and memory to read the block's books.
-const MAX_PROBE_BYTES: usize = 96 << 10;
+pub(super) const MAX_PROBE_BYTES: usize = 96 << 10;
 
 /// What a search of some blocks found.
 #[derive(Default)]
@@ -127,15 +127,12 @@ impl Candidates {
     }
 
     fn keys(&self, probe: &Probe) -> std::ops::RangeInclusive<Key> {
-        let key = |&gram| postings::key(self.block, gram);
-        key(probe.grams.start())..=key(probe.grams.end())
+        postings::keys(self.block, &probe.grams)
     }
 
     /// Applies a probe, whose lists are among `lists`. Returns whether any book is left. `found`
     /// is only room to work in.
     fn narrow(&mut self, probe: &Probe, lists: &[Stored], found: &mut Vec<Posting>) -> bool {
-        let keys = self.keys(probe);
-        let lists = &lists[lists.partition_point(|(key, _)| key < keys.start())..];
         let last = match (probe.start, self.starts.last()) {
             (Start::AtZero, _) => Posting::new(probe.offset, BLOCK_LEN - 1),
             (Start::AsBefore, Some(last)) => last.after(probe.offset),
@@ -143,7 +140,7 @@ impl Candidates {
         };
         found.clear();
         let mut bytes = 0;
-        for (_, list) in lists.iter().take_while(|(key, _)| keys.contains(key)) {
+        for (_, list) in postings::within(lists, self.keys(probe)) {
             let Some(list) = list
                 .as_ref()
                 .filter(|list| bytes + list.len() <= MAX_PROBE_BYTES)

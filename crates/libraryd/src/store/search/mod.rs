@@ -9,6 +9,7 @@ mod list;
 mod matching;
 mod pattern;
 mod postings;
+mod similar;
 
 use std::collections::HashSet;
 
@@ -22,7 +23,7 @@ pub(super) use postings::Lists;
 impl Store {
     /// A page of the books that match, in these ranks and each by id:
     ///
-    /// 1. the book with that ISBN;
+    /// 1. the book with that ISBN or `#id`;
     /// 2. titles that equal the query;
     /// 3. titles that start with its words;
     /// 4. books in which each term is a whole word;
@@ -71,16 +72,19 @@ impl Transaction {
                 words = find(Pattern::whole_words(query), &all.blocks)?;
             }
         }
-        let by_isbn = match query.isbn() {
-            Some(isbn) => self.optional("SELECT id FROM books WHERE isbn = $1", params![isbn])?,
-            None => None,
+        let by_number = match (query.id(), query.isbn()) {
+            (Some(id), _) => self.optional("SELECT id FROM books WHERE id = $1", params![id])?,
+            (_, Some(isbn)) => {
+                self.optional("SELECT id FROM books WHERE isbn = $1", params![isbn])?
+            }
+            _ => None,
         };
 
         // A rank may repeat books of those before it, and is cut off only once it fills the page.
-        let found = all.ids.len() + usize::from(by_isbn.is_some_and(|id| !all.ids.contains(&id)));
+        let found = all.ids.len() + usize::from(by_number.is_some_and(|id| !all.ids.contains(&id)));
         let mut seen = HashSet::new();
         let ranks = [exact, first_words, words, first_letters, all];
-        let ranks = by_isbn
+        let ranks = by_number
             .into_iter()
             .chain(ranks.into_iter().flat_map(|rank| rank.ids));
         let page: Vec<_> = ranks

@@ -30,8 +30,19 @@ pub(super) type Key = i64;
 /// A row as it is read. A list that is too long to be wanted is `None`.
 pub(super) type Stored = (Key, Option<Vec<u8>>);
 
-pub(super) fn key(block: i64, gram: Gram) -> Key {
+fn key(block: i64, gram: Gram) -> Key {
     block << GRAM_BITS | gram as i64
+}
+
+pub(super) fn keys(block: i64, grams: &RangeInclusive<Gram>) -> RangeInclusive<Key> {
+    key(block, *grams.start())..=key(block, *grams.end())
+}
+
+/// Those of `lists`, which are in order of key, that have one of `keys`.
+pub(super) fn within(lists: &[Stored], keys: RangeInclusive<Key>) -> &[Stored] {
+    let first = lists.partition_point(|(key, _)| key < keys.start());
+    let end = lists.partition_point(|(key, _)| key <= keys.end());
+    &lists[first..end]
 }
 
 /// The rows that some books of one block would have if they were alone in it.

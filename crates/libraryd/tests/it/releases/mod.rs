@@ -104,6 +104,13 @@ fn assert_opens_whole(db: &TestDatabase, schema: i64, lists: &str) {
     assert_eq!(found("dune"), json!([2, 6]));
     let loans = db.sql().count("loans");
     assert_eq!(api.borrow(1, api.add_member()).send().id(), loans + 1);
+    api.act("reopen", 2).send().expect(200);
+    api.patch(
+        "/api/members/2",
+        json!({"active": true, "group": "4A", "maxLoans": 2}),
+    )
+    .expect(200);
+    assert_eq!(api.borrow(2, 2).send().expect(201)["memberGroup"], "4A");
     api.act("return", 1).send().expect(200);
     assert_eq!(
         api.column("/api/audit?loanId=1", "action"),

@@ -61,7 +61,7 @@ impl Client {
             .json(json!({"bookId": book, "memberId": member}))
     }
 
-    /// `action` is `return` or `renew`.
+    /// `action` is `return`, `renew`, `lost` or `reopen`.
     pub(crate) fn act(self, action: &str, loan: i64) -> Request {
         self.request("POST", &format!("/api/loans/{loan}/{action}"))
     }

@@ -1,5 +1,7 @@
 //! Search against a brute-force scan, on seeded random catalogues.
 
+mod slips;
+
 use std::collections::BTreeSet;
 
 use fastrand::Rng;

@@ -1,13 +1,13 @@
-//! Loans, the rules of lending, and the audit trail.
+//! Loans and the audit trail.
 
-use std::time::Duration;
+mod rules;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::member::Member;
-use super::{Book, Denied, Invalid};
+use super::{Denied, Invalid};
+pub(crate) use rules::{LoanRules, reopen};
 
 /// The start of the year 3000. Renewals can add a thousand years to a due date, and times end at 9999.
 const LATEST_DUE: Timestamp = Timestamp::constant(32_503_680_000, 0);
@@ -22,6 +22,7 @@ pub(crate) struct Loan {
     pub(crate) member_id: i64,
     /// `null` once the member is erased.
     pub(crate) member_name: Option<String>,
+    pub(crate) member_group: Option<String>,
     #[schema(value_type = String, format = DateTime)]
     pub(crate) borrowed_at: Timestamp,
     #[schema(value_type = String, format = DateTime)]
@@ -48,6 +49,7 @@ pub(crate) struct LoanFilter {
     pub(crate) member_id: Option<i64>,
     pub(crate) book_id: Option<i64>,
     pub(crate) status: Option<LoanStatus>,
+    pub(crate) lost: Option<bool>,
 }
 
 /// Something that happened to a loan.
@@ -72,15 +74,19 @@ pub(crate) enum Action {
     Renew,
     Overdue,
     Lost,
+    Reopen,
+    Reschedule,
 }
 
 impl Action {
-    pub(crate) const ALL: [Self; 5] = [
+    pub(crate) const ALL: [Self; 7] = [
         Self::Borrow,
         Self::Return,
         Self::Renew,
         Self::Overdue,
         Self::Lost,
+        Self::Reopen,
+        Self::Reschedule,
     ];
 
     pub(crate) fn name(self) -> &'static str {
@@ -90,64 +96,9 @@ impl Action {
             Self::Renew => "renew",
             Self::Overdue => "overdue",
             Self::Lost => "lost",
+            Self::Reopen => "reopen",
+            Self::Reschedule => "reschedule",
         }
-    }
-}
-
-/// The terms on which books are lent.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct LoanRules {
-    pub(crate) period: Duration,
-    pub(crate) max_loans: u32,
-    pub(crate) max_renewals: u32,
-}
-
-impl LoanRules {
-    /// When a new loan would be due. `held` has the book of each of the member's open loans.
-    pub(crate) fn borrow(
-        &self,
-        member: &Member,
-        held: &[i64],
-        book: &Book,
-        now: Timestamp,
-    ) -> Result<Timestamp, Denied> {
-        if !member.active {
-            Err(Denied::MemberInactive)
-        } else if held.contains(&book.id) {
-            Err(Denied::AlreadyBorrowed)
-        } else if held.len() >= self.max_loans as usize {
-            Err(Denied::LoanLimitReached(self.max_loans))
-        } else if book.available == 0 {
-            Err(Denied::NoCopyAvailable)
-        } else {
-            Ok(self.period_after(now))
-        }
-    }
-
-    /// Adds a period to an open loan's due date, so that renewing early costs the member nothing.
-    pub(crate) fn renew(
-        &self,
-        loan: Loan,
-        member: &Member,
-        now: Timestamp,
-    ) -> Result<Loan, Denied> {
-        if !member.active {
-            Err(Denied::MemberInactive)
-        } else if loan.due_at < now {
-            Err(Denied::LoanOverdue)
-        } else if loan.renewals >= self.max_renewals {
-            Err(Denied::RenewalLimitReached(self.max_renewals))
-        } else {
-            Ok(Loan {
-                due_at: self.period_after(loan.due_at),
-                renewals: loan.renewals + 1,
-                ..loan
-            })
-        }
-    }
-
-    fn period_after(&self, start: Timestamp) -> Timestamp {
-        start.checked_add(self.period).unwrap_or(Timestamp::MAX)
     }
 }
 

@@ -1,5 +1,8 @@
 //! Members, loans and the audit trail, one request at a time.
 
+mod corrections;
+mod school;
+
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
@@ -32,9 +35,9 @@ fn a_member_is_added_and_edited(db: &TestDatabase) {
     );
     assert_eq!(
         added.expect(201),
-        json!({"id": 1, "name": "甲", "email": "a@example.org", "active": true})
+        json!({"id": 1, "name": "甲", "email": "a@example.org", "active": true, "group": null, "maxLoans": null})
     );
-    let edited = json!({"id": 1, "name": "甲", "email": null, "active": false});
+    let edited = json!({"id": 1, "name": "甲", "email": null, "active": false, "group": null, "maxLoans": null});
     assert_eq!(
         api.patch("/api/members/1", json!({"email": null, "active": false}))
             .expect(200),
@@ -55,8 +58,8 @@ fn a_member_is_added_and_edited(db: &TestDatabase) {
 }
 
 fn a_loan_is_borrowed_renewed_and_returned(db: &TestDatabase) {
-    let api = Server::start(db, &[]);
-    let period = SignedDuration::from_hours(21 * 24);
+    let api = Server::start(db, &[("LOAN_PERIOD", "36h")]);
+    let period = SignedDuration::from_hours(36);
     api.add_book(1);
     let (book, member) = (api.add_book(2), api.add_member());
 
@@ -65,7 +68,7 @@ fn a_loan_is_borrowed_renewed_and_returned(db: &TestDatabase) {
     assert_eq!(
         loan,
         json!({"id": 1, "bookId": 2, "memberId": 1, "borrowedAt": borrowed, "dueAt": due, "returnedAt": null, "renewals": 0,
-            "bookTitle": "A Book", "memberName": "A Member", "lost": false}),
+            "bookTitle": "A Book", "memberName": "A Member", "memberGroup": null, "lost": false}),
     );
     assert_eq!(time(due), time(borrowed) + period);
     assert_eq!(api.available(book), 1);
