@@ -4,9 +4,12 @@
 /**
  * @typedef {{id: number, title: string, author: string | null, isbn: string | null,
  *   year: number | null, copies: number, available: number}} Book
- * @typedef {{id: number, name: string, email: string | null, active: boolean}} Member
+ * @typedef {{id: number, name: string, email: string | null, active: boolean,
+ *   group: string | null, maxLoans: number | null}} Member
+ * @typedef {Pick<Member, "id" | "name" | "group"> & Partial<Member>} Person
  * @typedef {{id: number, bookId: number, bookTitle: string, memberId: number,
- *   memberName: string | null, dueAt: string, renewals: number}} Loan
+ *   memberName: string | null, memberGroup: string | null, dueAt: string,
+ *   returnedAt: string | null, renewals: number, lost: boolean}} Loan
  * @typedef {{method: string, path: string, body?: object, key?: string}} Request
  */
 /**
@@ -19,12 +22,14 @@
  */
 /**
  * @template T
- * @typedef {{items: T[], total: number, totalCapped: boolean}} Page
+ * @typedef {{items: T[], total: number, totalCapped: boolean, suggestion?: string}} Page
  */
 
 const TOKEN_KEY = "libraryd-token";
 /** Far longer than the server takes to answer or refuse, by default. */
 const ANSWER_MS = 15_000;
+/** The pause after an attempt that got no answer doubles from the first to the longest. */
+const [FIRST_PAUSE_MS, LONGEST_PAUSE_MS] = [250, 4_000];
 
 /** A request that did not succeed. With `unsure`, its change may have been made all the same. */
 export class Failure extends Error {
@@ -37,15 +42,15 @@ export class Failure extends Error {
 }
 
 export const session = {
+  /** @returns {string | null} */
   get token() {
     return sessionStorage.getItem(TOKEN_KEY);
   },
+  /** @param {string} token one that the server has accepted */
   set token(token) {
-    if (token) sessionStorage.setItem(TOKEN_KEY, token);
-    else sessionStorage.removeItem(TOKEN_KEY);
+    sessionStorage.setItem(TOKEN_KEY, token);
+    dispatchEvent(new Event("token-accepted"));
   },
-  /** Asks for the token when the server has refused it, and says whether a good one was given. */
-  renew: async () => false,
 };
 
 /** `crypto.randomUUID` is missing on a page that is served without TLS. */
@@ -74,12 +79,21 @@ export async function send(request, { signal, onWait, unsure = false, token, unt
     const used = token ?? session.token;
     const answer = await once(request, used, signal);
     const code = answer?.body?.code;
-    if (answer?.ok) return answer.body;
+    if (answer?.ok) {
+      // Only a guarded route proves that the server has the old token again.
+      if (!request.path.startsWith("books")) dispatchEvent(new Event("token-accepted"));
+      return answer.body;
+    }
 
     if (answer?.status === 401 && !token) {
+      if (session.token !== used) continue;
       onWait?.("waiting for you to sign in");
-      if (session.token !== used || (await session.renew())) continue;
-      throw new Failure({ code: "E_UNAUTHORIZED" }, unsure);
+      dispatchEvent(new Event("token-refused"));
+      await new Promise((resolve) => {
+        addEventListener("token-accepted", resolve, { once: true });
+        signal?.addEventListener("abort", resolve);
+      });
+      continue;
     }
     if (answer && answer.status < 500 && ![408, 429].includes(answer.status)) {
       // Had an earlier attempt been carried out, its key would have brought its answer again.
@@ -94,8 +108,9 @@ export async function send(request, { signal, onWait, unsure = false, token, unt
     if (code === "E_SERVICE_OVERLOADED") onWait?.("the server is busy; trying again");
     else onWait?.(`${code ? "the database" : "the server"} is not answering; trying again`);
     // The random part keeps clients that were refused together from coming back together.
-    const seconds = answer?.retryAfter || Math.min(2 ** attempt / 2, 8);
-    await pause(1000 * seconds * (1 + Math.random() / 4), signal);
+    const ms =
+      1000 * (answer?.retryAfter || 0) || Math.min(FIRST_PAUSE_MS * 2 ** attempt, LONGEST_PAUSE_MS);
+    await pause(ms * (1 + Math.random() / 4), signal);
   }
   throw new Failure({ code: "STOPPED" }, unsure);
 }

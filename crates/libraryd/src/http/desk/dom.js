@@ -1,5 +1,7 @@
 // Making and finding elements. Text is only ever put in as text.
 
+/** @import {Person} from "./api.js" */
+
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
@@ -28,9 +30,10 @@ export function inputById(id) {
  * @param {string} text
  * @param {() => unknown} action
  * @param {string} [subject] tells one row's button from the next, for a screen reader
+ * @param {string | number} [id] tells it from a button with the same subject
  */
-export function button(text, action, subject) {
-  const element = make("button", { type: "button" }, text);
+export function button(text, action, subject, id = subject) {
+  const element = make("button", { type: "button", name: `${text} ${id}` }, text);
   if (subject) element.ariaLabel = `${text}: ${subject}`;
   element.onclick = () => whileBusy(element, action);
   return element;
@@ -83,9 +86,54 @@ export function count(number, one, many = `${one}s`) {
   return `${number.toLocaleString()} ${number === 1 ? one : many}`;
 }
 
-/** @param {string} time */
+/** @param {string | number} time */
 export function day(time) {
   return new Date(time).toLocaleDateString(undefined, { dateStyle: "medium" });
+}
+
+/**
+ * The day, and the time too unless the loan lasts to the day's end.
+ * @param {string} dueAt
+ */
+export function dueDay(dueAt) {
+  const due = new Date(dueAt);
+  if (due.getHours() === 23 && due.getMinutes() === 59) return day(dueAt);
+  return due.toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+}
+
+/** @param {string} date as a date field has it */
+export function endOfDay(date) {
+  return date ? new Date(`${date}T23:59:59`).toJSON() : undefined;
+}
+
+/**
+ * What tells a member from a namesake.
+ * @param {Person} member
+ */
+export function particulars({ id, group }) {
+  return group ? `${group}, no. ${id}` : `no. ${id}`;
+}
+
+/** @param {Person} member */
+export function fullName(member) {
+  return `${member.name} (${particulars(member)})`;
+}
+
+/**
+ * The fields that an edit has changed. Sending only those keeps what others have edited meanwhile.
+ * @param {Record<string, unknown>} before
+ * @param {Record<string, unknown>} after
+ */
+export function changedFields(before, after) {
+  return Object.fromEntries(Object.entries(after).filter(([name, now]) => now !== before[name]));
+}
+
+/**
+ * @param {string} to
+ * @param {object} subject the member or the book to show there
+ */
+export function openView(to, subject) {
+  dispatchEvent(new CustomEvent("open-view", { detail: { to, subject } }));
 }
 
 /**
@@ -98,14 +146,41 @@ export function onEnter(input, submit) {
     event.preventDefault();
     // Some scanners send Enter twice.
     if (input.value.trim()) submit(input.value.trim());
+    else input.focus();
   });
 }
 
-/** Puts the cursor where a scanner or the keyboard should type next. */
+/** @param {Element} element */
+export function isShown(element) {
+  return element.getClientRects().length > 0;
+}
+
+/** Where a scanner or the keyboard should type next, if the view has such a field. */
+export function mainField() {
+  return /** @type {HTMLInputElement | undefined} */ (
+    [...document.querySelectorAll("main input")].find(isShown)
+  );
+}
+
 export function focusMainField() {
-  const fields = [...document.querySelectorAll("main input, #print")];
-  const first = fields.find((field) => field.getClientRects().length > 0);
-  if (first instanceof HTMLElement) first.focus({ preventScroll: true });
+  const field = mainField();
+  if (field) field.focus({ preventScroll: true });
+  else /** @type {HTMLElement | null} */ (document.activeElement)?.blur();
+}
+
+/**
+ * Replaces an element's buttons, and leaves the cursor on the one that stands for the same thing.
+ * @param {HTMLElement} element
+ * @param {() => void} replace
+ */
+export function keepingFocus(element, replace) {
+  const buttons = () => [...element.querySelectorAll("button")];
+  const focused = buttons().find((button) => button === document.activeElement);
+  replace();
+  if (!focused || focused === document.activeElement) return;
+  const same = buttons().find(({ name }) => name === focused.name);
+  if (same) same.focus();
+  else focusMainField();
 }
 
 /**
@@ -119,9 +194,7 @@ export function ask(id, values, submit) {
   const dialog = /** @type {HTMLDialogElement} */ (byId(id));
   const form = /** @type {HTMLFormElement} */ (dialog.querySelector("form"));
   const output = /** @type {HTMLOutputElement} */ (form.querySelector("output"));
-  form.reset();
   form.ariaBusy = null;
-  output.value = "";
   for (const input of form.querySelectorAll("input")) {
     const value = values[input.name];
     if (typeof value === "boolean") input.checked = value;
@@ -131,11 +204,14 @@ export function ask(id, values, submit) {
   return new Promise((resolve) => {
     // By the time that a slow answer comes, the dialog may be showing something else.
     let showing = true;
-    dialog.onclose = () => {
-      if (dialog.open) return;
+    const end = (/** @type {boolean} */ isDone) => {
       showing = false;
-      resolve(false);
+      // No name or token stays behind in it.
+      form.reset();
+      for (const text of form.querySelectorAll("output, [data-filled]")) text.replaceChildren();
+      resolve(isDone);
     };
+    dialog.onclose = () => showing && !dialog.open && end(false);
     form.onsubmit = async (event) => {
       event.preventDefault();
       if (form.ariaBusy) return;
@@ -147,15 +223,14 @@ export function ask(id, values, submit) {
       if (!showing) return;
       form.ariaBusy = null;
       if (!done) return;
-      showing = false;
       dialog.close();
-      resolve(true);
+      end(true);
     };
   });
 }
 
 /**
- * Asks before something that cannot be undone.
+ * Asks before something grave.
  * @param {string} question
  * @param {string} yes
  */

@@ -1,17 +1,40 @@
-// Lending: choose a member, then scan or choose their books.
+// Lending: name a member, then scan or choose their books.
 
 import { bookRow } from "./books.js";
-import { change } from "./changes.js";
-import { button, byId, focusMainField, inputById, onEnter, tag } from "./dom.js";
-import { List, pages } from "./list.js";
-import { isBarcode, loanRow, scan } from "./loans.js";
+import { isCode } from "./codes.js";
+import {
+  button,
+  byId,
+  endOfDay,
+  focusMainField,
+  fullName,
+  inputById,
+  make,
+  onEnter,
+  particulars,
+  tag,
+} from "./dom.js";
+import { List } from "./list.js";
+import { loanLists } from "./loans.js";
+import { pages, searchBooks } from "./lookups.js";
 import { memberRow } from "./members.js";
+import { skip } from "./notices.js";
+import { enqueue, entries } from "./queue.js";
+import { isUnfinished } from "./storage.js";
 
-/** @import {Book, Member} from "./api.js" */
+/**
+ * @import {Book, Member, Person} from "./api.js"
+ * @import {Entry} from "./queue.js"
+ */
 
 const [who, what, due] = [inputById("lend-member"), inputById("lend-book"), inputById("lend-due")];
-/** @type {Member | null} */
-let borrower = null;
+/** @type {Person | undefined} */
+let borrower;
+/**
+ * The entry that is to find the borrower. Books can be scanned for them meanwhile.
+ * @type {Entry | undefined}
+ */
+let turn;
 
 const members = new List(
   "lend-members",
@@ -22,12 +45,10 @@ const members = new List(
           row: (/** @type {Member} */ member) =>
             memberRow(
               member,
-              button("Choose", () => serve(member), member.name),
+              button("Choose", () => serve(member), fullName(member)),
             ),
           noun: "member",
-          none: isBarcode(who.value)
-            ? "That is a book's barcode. Choose the member first, by name."
-            : "No member has that name. Check the spelling, or add them under Members.",
+          none: "No member has that name. Check the spelling, or add them under Members.",
         }
       : null,
   who,
@@ -38,11 +59,11 @@ const books = new List(
   () =>
     what.value.trim()
       ? {
-          load: pages("books", { q: what.value }),
+          load: searchBooks(what.value),
           row: (/** @type {Book} */ book) =>
             bookRow(
               book,
-              button("Lend", () => takeText()(book), book.title),
+              button("Lend", () => lendChosen(book), book.title, book.id),
             ),
           noun: "book",
           none: "No book matches. Try fewer words.",
@@ -51,66 +72,101 @@ const books = new List(
   what,
 );
 
-const loans = new List(
-  "borrower-loans",
-  () =>
-    borrower && {
-      load: pages("loans", { memberId: borrower.id, status: "open" }),
-      row: (/** @type {import("./api.js").Loan} */ loan) => loanRow(loan),
-      noun: "book",
-      none: "Nothing.",
-    },
-);
+const showLoans = loanLists("borrower", "book");
 
-/** @param {Member | null} member */
-export function serve(member) {
+/**
+ * Starts a member's turn, or with neither argument waits for the next member.
+ * @param {Person} [member]
+ * @param {Entry} [lookUp]
+ */
+export function serve(member, lookUp) {
+  const last = turn;
   borrower = member;
+  turn = lookUp;
+  if (last?.question && !hasScans(last)) skip(last);
   who.value = what.value = due.value = "";
-  byId("choose-member").hidden = member !== null;
-  byId("borrower").hidden = member === null;
-  byId("borrower-name").replaceChildren(member?.name ?? "");
-  if (member?.active === false) byId("borrower-name").append(" ", tag("may not borrow", "bad"));
-  loans.clear();
-  for (const list of [members, books, loans]) list.show();
+  byId("choose-member").hidden = Boolean(member ?? lookUp);
+  byId("borrower").hidden = !byId("choose-member").hidden;
+  members.show();
+  books.show();
+  showBorrower();
   focusMainField();
+}
+
+/** @param {Entry} lookUp */
+function hasScans(lookUp) {
+  return entries.some((entry) => entry.turn === lookUp.key);
+}
+
+function showBorrower() {
+  const heading = byId("borrower-name");
+  if (borrower) {
+    heading.replaceChildren(
+      make("bdi", {}, borrower.name),
+      " ",
+      make("small", {}, particulars(borrower)),
+    );
+    if (borrower.active === false) heading.append(" ", tag("may not borrow", "bad"));
+  } else if (turn) {
+    const state = isUnfinished(turn)
+      ? make("small", {}, "not chosen yet")
+      : tag("not found", "bad");
+    heading.replaceChildren(`“${turn.text}” `, state);
+  } else {
+    heading.replaceChildren();
+  }
+  showLoans(borrower && { memberId: borrower.id });
 }
 
 /**
- * Empties the field for the next book. Gives what lends a book to the present member, who may have
- * walked off by the time that a busy server has found it.
+ * Queues a loan to whoever is being served now, who may have walked off by the time that it is made.
+ * @param {string} text
+ * @param {Entry["book"]} [book]
  */
-function takeText() {
-  const member = borrower;
-  const dueAt = due.value ? new Date(`${due.value}T23:59:59`).toISOString() : undefined;
-  what.value = "";
-  books.show();
+export function lend(text, book) {
+  const to = borrower ? ` to ${borrower.name}` : turn ? ` to “${turn.text}”` : "";
+  const dueAt = endOfDay(due.value);
+  enqueue({
+    job: "lend",
+    what: `lend “${text}”${to}`,
+    text,
+    book,
+    member: borrower,
+    turn: turn?.key,
+    dueAt,
+  });
   focusMainField();
-  return (/** @type {Book} */ book) => {
-    if (!member) return;
-    const subject = `“${book.title}” to ${member.name}`;
-    const body = { bookId: book.id, memberId: member.id, dueAt };
-    const words = { what: `lend ${subject}`, done: `Lent ${subject}`, due: true };
-    change({ method: "POST", path: "loans", body, ...words });
-  };
 }
 
-onEnter(who, async () => {
-  const only = await members.choose();
-  if (only) serve(only);
+/** @param {Book} book */
+function lendChosen({ id, title }) {
+  what.value = "";
+  books.show();
+  lend(title, { id, title });
+}
+
+onEnter(who, (text) => {
+  who.value = "";
+  members.show();
+  if (isCode(text)) lend(text);
+  else serve(undefined, enqueue({ job: "choose", text, what: `find the member “${text}”` }));
 });
 
-onEnter(what, async (text) => {
-  if (isBarcode(text)) {
-    const lend = takeText();
-    await scan(text, async (book) => lend(book));
-  } else {
-    const only = await books.choose();
-    if (only) takeText()(only);
-  }
+onEnter(what, (text) => {
+  what.value = "";
+  books.show();
+  lend(text);
 });
 
-due.max = "2999-12-30";
-byId("next-member").onclick = () => serve(null);
-byId("borrower").onkeydown = (event) => {
-  if (event.key === "Escape" && !what.value) serve(null);
-};
+addEventListener("queue-changed", () => {
+  if (!turn || borrower || isUnfinished(turn)) return;
+  borrower = turn.member;
+  // Not while she is at this member's books, or a title would be taken for a name.
+  if (!borrower && !hasScans(turn) && !what.value) serve();
+  else showBorrower();
+});
+addEventListener("view-changed", () => serve());
+addEventListener("keydown", ({ key }) => {
+  if (key === "Escape" && !byId("lend").hidden && !document.querySelector("dialog[open]")) serve();
+});
+byId("next-member").onclick = () => serve();

@@ -1,111 +1,146 @@
 // A loan in a list, and what can be done with it.
 
-import { Notice, change, reason } from "./changes.js";
-import { get } from "./api.js";
-import { button, byId, confirmed, count, day, focusMainField, row, tag } from "./dom.js";
-import { List, pages } from "./list.js";
+import {
+  ask,
+  button,
+  byId,
+  confirmed,
+  count,
+  day,
+  dueDay,
+  endOfDay,
+  focusMainField,
+  fullName,
+  row,
+  tag,
+} from "./dom.js";
+import { List } from "./list.js";
+import { closedLoans, pages } from "./lookups.js";
+import { change } from "./notices.js";
+import { borrower, lose, renew, reopen, reschedule, takeBack } from "./plans.js";
+import { answer, enqueue, entries } from "./queue.js";
 
-/** @import {Book, Loan, Options} from "./api.js" */
+/** @import {Loan} from "./api.js" */
 
 const DAY_MS = 86_400_000;
+/** How many closed loans are listed at first. */
+const CLOSED_ROWS = 5;
 
 /**
- * The due date or, once that has passed, by how many calendar days.
+ * By how many calendar days a loan is overdue, if it is.
  * @param {string} dueAt
  */
-function dueness(dueAt) {
+function lateness(dueAt) {
   const [now, due] = [new Date(Date.now()), new Date(dueAt)];
-  if (now <= due) return `due ${day(dueAt)}`;
+  if (now <= due) return null;
   const days = Math.round((now.setHours(0, 0, 0, 0) - due.setHours(0, 0, 0, 0)) / DAY_MS);
   return tag(days > 0 ? `${count(days, "day")} overdue` : "overdue since today", "bad");
 }
 
 /**
  * @param {Loan} loan
- * @param {"book" | "member"} [first] which of the two heads the row
+ * @param {"book" | "member"} first which of the two heads the row
  */
-export function loanRow(loan, first = "book") {
-  const { id, bookTitle, memberName, dueAt, renewals } = loan;
-  const [book, member] = [`“${bookTitle}”`, memberName ?? ""];
-  const subject = `${bookTitle}, ${member}`;
-  const due = dueness(dueAt);
-
-  const renew = () => {
-    // A second Enter must not use up another renewal.
-    focusMainField();
-    const [what, done] = [`renew ${book} for ${member}`, `Renewed ${book} for ${member}`];
-    return change({ method: "POST", path: `loans/${id}/renew`, what, done, due: true });
-  };
-  const lose = async () => {
-    const effect = "The loan is closed, and the library has one copy fewer.";
-    if (await confirmed(`Has ${member} lost ${book}? ${effect}`, "Mark as lost")) {
-      const [what, done] = [`mark ${book} as lost`, `Marked ${book} as lost by ${member}`];
-      await change({ method: "POST", path: `loans/${id}/lost`, what, done });
-    }
-  };
+export function loanRow(loan, first) {
+  const { id, bookTitle, dueAt, returnedAt, renewals } = loan;
+  const member = fullName(borrower(loan));
   const [name, other] = first === "book" ? [bookTitle, member] : [member, bookTitle];
+  /** @type {(text: string, action: (loan: Loan) => unknown) => HTMLElement} */
+  const act = (text, action) => button(text, () => action(loan), `${bookTitle}, ${member}`, id);
+  if (returnedAt) {
+    const end = loan.lost ? tag(`lost ${day(returnedAt)}`, "bad") : `returned ${day(returnedAt)}`;
+    const undo = loan.memberName === null ? [] : [act("Undo", () => change(reopen(loan)))];
+    return row(name, [other, end], ...undo);
+  }
   return row(
     name,
-    [other, due, renewals > 0 && `renewed ${count(renewals, "time")}`],
-    button("Return", () => takeBack(loan), subject),
-    button("Renew", renew, subject),
-    button("Lost…", lose, subject),
+    [
+      other,
+      `due ${dueDay(dueAt)}`,
+      lateness(dueAt),
+      renewals > 0 && `renewed ${count(renewals, "time")}`,
+    ],
+    act("Return", returnLoan),
+    act("Renew", renewLoan),
+    act("Date…", askForDate),
+    act("Lost…", askIfLost),
   );
 }
 
-/** When each book was last taken back here. */
-export const takenBackAt = new Map();
+/**
+ * If a question offers this very loan, the button is her answer to it.
+ * @param {Loan} loan
+ */
+function returnLoan(loan) {
+  const plan = takeBack(loan);
+  const path = plan.steps[0]?.path;
+  const asking = entries.find(({ question }) =>
+    question?.choices.some((choice) => choice.plan.steps?.[0]?.path === path),
+  );
+  if (asking) answer(asking, plan);
+  else enqueue(plan);
+  focusMainField();
+}
 
 /** @param {Loan} loan */
-export function takeBack({ id, bookId, bookTitle, memberName }) {
-  takenBackAt.set(bookId, Date.now());
-  const subject = `“${bookTitle}” from ${memberName}`;
-  const [what, done] = [`take back ${subject}`, `Took back ${subject}`];
-  return change({ method: "POST", path: `loans/${id}/return`, what, done });
+function renewLoan(loan) {
+  // A second Enter must not use up another renewal.
+  focusMainField();
+  return change(renew(loan));
+}
+
+/** @param {Loan} loan */
+function askForDate(loan) {
+  byId("due-title").textContent = `“${loan.bookTitle}”, ${fullName(borrower(loan))}`;
+  return ask("due-dialog", {}, ({ date = "" }, say) =>
+    change(reschedule(loan, endOfDay(date) ?? ""), say),
+  );
+}
+
+/** @param {Loan} loan */
+async function askIfLost(loan) {
+  const effect = "The loan is closed, and the library has one copy fewer.";
+  const question = `Has ${fullName(borrower(loan))} lost “${loan.bookTitle}”? ${effect}`;
+  if (await confirmed(question, "Mark as lost")) await change(lose(loan));
 }
 
 /**
- * Whether a text is what a barcode scanner types, or an ISBN as it is printed.
- * @param {string} text
+ * Makes the lists of a member's or a book's open and closed loans. Gives what shows them.
+ * @param {string} id with which the ids of the two elements start
+ * @param {"book" | "member"} first
  */
-export function isBarcode(text) {
-  return /^(\d{13}|\d{9}[\dx])$/i.test(text.replace(/[\s\p{Pd}\p{Cf}]/gu, ""));
-}
-
-/**
- * Looks up a barcode and passes its book on. Each scan has its own notice, so none goes unanswered.
- * @param {string} barcode
- * @param {(book: Book, options: Options) => Promise<string | void>} use gives a refusal, if any
- */
-export async function scan(barcode, use) {
-  const notice = new Notice(`Looking up ${barcode}`);
-  const options = { signal: notice.signal, onWait: notice.onWait };
-  try {
-    /** @type {{items: Book[]}} */
-    const { items } = await get("books", { q: barcode, size: 1 }, options);
-    // The two lengths of an ISBN share these nine digits. A title could hold the number too.
-    const digits = barcode.replace(/[^\dx]/gi, "").slice(-10, -1);
-    const book = items.find(({ isbn }) => isbn?.slice(3, 12) === digits);
-    const unknown = `No book has the ISBN ${barcode}. Type its title instead, or add it under Books.`;
-    const refusal = book ? await use(book, options) : unknown;
-    if (refusal) notice.failed(refusal);
-    else notice.remove();
-  } catch (error) {
-    notice.failed(`Could not look up ${barcode}. ${reason(error)}`);
-  }
-}
-
-const overdue = new List("overdue-list", () => ({
-  load: pages("loans", { status: "overdue" }),
-  row: (/** @type {Loan} */ loan) => loanRow(loan, "member"),
-  noun: "overdue book",
-  none: "Nothing is overdue.",
-}));
-
-byId("print").onclick = async () => {
-  if (await overdue.extend(Infinity)) print();
-};
-
-export function showOverdue() {
-  overdue.extend(100);
+export function loanLists(id, first) {
+  /** @type {Record<string, number> | undefined} */
+  let filter;
+  const row = (/** @type {Loan} */ loan) => loanRow(loan, first);
+  const lists = [
+    new List(`${id}-open`, () =>
+      filter
+        ? {
+            load: pages("loans", { ...filter, status: "open" }),
+            row,
+            noun: "book",
+            none: "Nothing.",
+          }
+        : null,
+    ),
+    new List(`${id}-closed`, () =>
+      filter
+        ? {
+            load: closedLoans(filter),
+            row,
+            noun: "loan",
+            none: "None yet.",
+            firstRows: CLOSED_ROWS,
+          }
+        : null,
+    ),
+  ];
+  return (/** @type {typeof filter} */ whose) => {
+    filter = whose;
+    for (const list of lists) {
+      list.clear();
+      list.show();
+    }
+  };
 }

@@ -1,35 +1,54 @@
-// Signing in, moving between the views, and the keys that work everywhere.
+// Signing in, and moving between the views.
 
 import { Failure, get, session } from "./api.js";
-import { showBooks } from "./books.js";
-import { pending, reason, resume } from "./changes.js";
+import { fillIsbn, searchFor, showBookLoans, showBooks } from "./books.js";
 import "./class-list.js";
-import { ask, byId, focusMainField } from "./dom.js";
-import { serve } from "./lend.js";
-import { showOverdue } from "./loans.js";
+import { ask, byId, confirmed, count, focusMainField, inputById } from "./dom.js";
+import "./keys.js";
+import { lend, serve } from "./lend.js";
 import { showMembers } from "./members.js";
-import { showReturns } from "./take-back.js";
+import { showOverdue } from "./overdue.js";
+import { enqueue, resume } from "./queue.js";
+import { reason } from "./reasons.js";
+import { signOut, startAnew } from "./sign-out.js";
+import { countUnfinished } from "./storage.js";
+import { showReturns, takeBackText } from "./take-back.js";
 
-/** @type {Record<string, () => void>} */
+/** @type {Record<string, {show: (subject?: any) => void, scan?: (code: string) => void}>} */
 const VIEWS = {
-  // Always with nobody chosen, so that no book goes to whoever was served last.
-  lend: () => serve(null),
-  return: showReturns,
-  overdue: showOverdue,
-  members: showMembers,
-  books: showBooks,
+  // With nobody chosen unless one is given, so that no book goes to whoever was served last.
+  lend: { show: serve, scan: lend },
+  return: { show: showReturns, scan: takeBackText },
+  overdue: { show: showOverdue },
+  members: { show: showMembers },
+  books: { show: showBooks, scan: searchFor },
+  "book-loans": { show: showBookLoans },
 };
 
-function route() {
+let view = "books";
+
+/** @param {unknown} [subject] the member or the book to show */
+function route(subject) {
   const wanted = location.hash.slice(1);
-  const view = !session.token ? "books" : Object.hasOwn(VIEWS, wanted) ? wanted : "lend";
+  view = !session.token ? "books" : Object.hasOwn(VIEWS, wanted) ? wanted : "lend";
+  if (view === "book-loans" && !subject) view = "books";
   document.body.classList.toggle("librarian", session.token !== null);
   for (const id of Object.keys(VIEWS)) byId(id).hidden = id !== view;
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.getAttribute("href") === `#${view}` ? "page" : null;
   }
-  VIEWS[view]?.();
+  dispatchEvent(new Event("view-changed"));
+  VIEWS[view]?.show(subject);
   focusMainField();
+}
+
+/**
+ * @param {string} to
+ * @param {unknown} [subject]
+ */
+function open(to, subject) {
+  if (location.hash !== `#${to}`) history.pushState(null, "", `#${to}`);
+  route(subject);
 }
 
 /** @param {string} title */
@@ -46,91 +65,55 @@ function signIn(title) {
     } catch (error) {
       const isWrong = error instanceof Failure && error.problem.code === "E_UNAUTHORIZED";
       say(isWrong ? "That is not the server's token." : reason(error));
+      inputById("token").select();
       return false;
     }
   });
   return given.finally(() => closed.abort());
 }
 
-/** @type {Promise<boolean> | null} */
-let renewing = null;
-session.renew = () => {
-  renewing ??= signIn("The token has changed: sign in again to go on").then((given) => {
-    renewing = null;
-    if (!given) {
-      session.token = null;
-      route();
-    }
-    return given;
-  });
-  return renewing;
+// No dialog opens by itself, since it would take the cursor from the scanner.
+addEventListener("token-refused", () => (byId("token-changed").hidden = false));
+addEventListener("token-accepted", () => (byId("token-changed").hidden = true));
+byId("sign-in-again").onclick = async () => {
+  if (await signIn("Sign in again")) focusMainField();
 };
-
 byId("sign-in").onclick = async () => {
-  if (await signIn("Librarian sign-in")) route();
+  if (!(await signIn("Librarian sign-in"))) return;
+  route();
+  resume();
 };
-byId("sign-out").onclick = () => {
-  session.token = null;
-  // This also takes every name off the page.
-  location.reload();
+byId("sign-out").onclick = async () => {
+  const unfinished = countUnfinished();
+  const what = count(unfinished, "scan or change", "scans or changes");
+  const question = `Signing out now drops ${what} that this browser has yet to finish.`;
+  if (!unfinished || (await confirmed(question, "Sign out anyway"))) signOut();
 };
 for (const button of document.querySelectorAll("[data-close]")) {
   button.addEventListener("click", () => button.closest("dialog")?.close());
 }
 
-addEventListener("hashchange", route);
-addEventListener("serve-member", (event) => {
-  history.pushState(null, "", "#lend");
-  route();
-  serve(/** @type {CustomEvent} */ (event).detail);
+// At once, and not at `hashchange`, by when a scan may have gone to the last view.
+for (const link of document.querySelectorAll("a[href^='#']")) {
+  link.addEventListener("click", (event) => {
+    event.preventDefault();
+    open(link.getAttribute("href")?.slice(1) ?? "");
+  });
+}
+addEventListener("hashchange", () => route());
+addEventListener("open-view", (event) => {
+  const { to, subject } = /** @type {CustomEvent} */ (event).detail;
+  open(to, subject);
 });
-addEventListener("beforeunload", (event) => {
-  if (pending().length > 0) event.preventDefault();
+addEventListener("scan", (event) => {
+  const text = /** @type {CustomEvent<string>} */ (event).detail;
+  if (fillIsbn(text)) return;
+  const scan = VIEWS[view]?.scan;
+  if (scan) scan(text);
+  else enqueue({ job: "none", text, what: `lend or take back “${text}”` });
 });
-
-// By the second half of a double click or tap, another row's button may be under the pointer.
-let last = { timeStamp: -Infinity, x: 0, y: 0, label: "" };
-addEventListener(
-  "click",
-  (event) => {
-    const { timeStamp, x, y, detail, target } = event;
-    const button = target instanceof Element && target.closest("button");
-    if (!button || detail === 0) return;
-    const label = button.ariaLabel ?? "";
-    const isSameAction = label.split(":")[0] === last.label.split(":")[0];
-    const isSoon = timeStamp - last.timeStamp < 700 && Math.hypot(x - last.x, y - last.y) < 20;
-    if (detail > 1 || (isSoon && label !== last.label && isSameAction)) {
-      event.preventDefault();
-      event.stopPropagation();
-    } else {
-      last = { timeStamp, x, y, label };
-    }
-  },
-  { capture: true },
-);
-
-addEventListener("keydown", (event) => {
-  const { key, target } = event;
-  if (key === "Enter" && event.repeat) event.preventDefault();
-  if (document.querySelector("dialog[open]") || !(target instanceof HTMLElement)) return;
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
-
-  if (["ArrowDown", "ArrowUp"].includes(key) && !target.matches("[type=date]")) {
-    const all = document.querySelectorAll("main [type=search], main section li button:first-child");
-    const stops = [...all].filter((stop) => stop.getClientRects().length > 0);
-    const here = stops.indexOf(target.closest("li")?.querySelector("button") ?? target);
-    const next = here === -1 ? null : stops[here + (key === "ArrowDown" ? 1 : -1)];
-    if (next instanceof HTMLElement) {
-      event.preventDefault();
-      next.focus();
-    }
-  } else if (/^\S$/u.test(key) && !target.matches("input")) {
-    // A scan goes to the field wherever the cursor is, and its Enter presses no button.
-    focusMainField();
-    if (document.activeElement instanceof HTMLInputElement) document.activeElement.select();
-    else /** @type {HTMLElement | null} */ (document.activeElement)?.blur();
-  }
-});
+// A page that Back has revived has handed its queue over.
+addEventListener("pageshow", ({ persisted }) => persisted && startAnew());
 
 route();
-resume();
+if (session.token) resume();

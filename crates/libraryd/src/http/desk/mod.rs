@@ -24,26 +24,38 @@ macro_rules! asset {
 }
 
 /// Each file's path, kind and text.
-const FILES: [(&str, &str, &str); 13] = [
+const FILES: &[(&str, &str, &str)] = &[
     ("/", "html", include_str!("index.html")),
     asset!("style.css", "css"),
     asset!("api.js", "javascript"),
     asset!("books.js", "javascript"),
-    asset!("changes.js", "javascript"),
     asset!("class-list.js", "javascript"),
+    asset!("class-rows.js", "javascript"),
+    asset!("codes.js", "javascript"),
+    asset!("decide.js", "javascript"),
     asset!("dom.js", "javascript"),
+    asset!("keys.js", "javascript"),
     asset!("lend.js", "javascript"),
     asset!("list.js", "javascript"),
     asset!("loans.js", "javascript"),
+    asset!("lookups.js", "javascript"),
     asset!("main.js", "javascript"),
     asset!("members.js", "javascript"),
+    asset!("notices.js", "javascript"),
+    asset!("overdue.js", "javascript"),
+    asset!("plans.js", "javascript"),
+    asset!("queue.js", "javascript"),
+    asset!("reasons.js", "javascript"),
+    asset!("sign-out.js", "javascript"),
+    asset!("storage.js", "javascript"),
     asset!("take-back.js", "javascript"),
+    asset!("vendor/papaparse.min.js", "javascript"),
 ];
 
 pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
     FILES
-        .into_iter()
-        .fold(Router::new(), |router, (path, kind, text)| {
+        .iter()
+        .fold(Router::new(), |router, &(path, kind, text)| {
             let headers = [
                 (CONTENT_TYPE, format!("text/{kind}; charset=utf-8")),
                 (CONTENT_SECURITY_POLICY, POLICY.into()),

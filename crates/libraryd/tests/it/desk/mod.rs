@@ -1,13 +1,50 @@
 //! The librarian's page, in a real browser.
 
-mod browser;
+pub(crate) mod browser;
+mod classes;
 mod jobs;
+mod lending;
+mod privacy;
 mod proxy;
+mod random;
 mod troubles;
 
 use crate::support::{Server, TOKEN, TestDatabase};
-use browser::Browser;
+use browser::{Browser, Engine};
 use proxy::Proxy;
+
+/// Makes three tests from each `fn(Setup)`: in Chromium on each store, and in Firefox.
+macro_rules! on_each_setup {
+    ($($test:ident),* $(,)?) => {
+        on_each_setup!(@chromium, Chromium, sqlite, "needs chromium and chromedriver", $($test)*);
+        on_each_setup!(@postgres, Chromium, postgres, "needs chromium, chromedriver and PostgreSQL", $($test)*);
+        on_each_setup!(@firefox, Firefox, sqlite, "needs firefox and geckodriver", $($test)*);
+    };
+    (@$name:ident, $engine:ident, $store:ident, $needs:literal, $($test:ident)*) => {
+        mod $name {$(
+            #[test]
+            #[ignore = $needs]
+            fn $test() {
+                super::$test($crate::desk::Setup {
+                    engine: $crate::desk::Engine::$engine,
+                    store: $crate::support::TestDatabase::$store,
+                });
+            }
+        )*}
+    };
+}
+use on_each_setup;
+
+#[derive(Clone, Copy)]
+struct Setup {
+    engine: Engine,
+    store: fn() -> TestDatabase,
+}
+
+const PLAIN: Setup = Setup {
+    engine: Engine::Chromium,
+    store: TestDatabase::sqlite,
+};
 
 const DUNE: &str = "9780441013593";
 const EMMA: &str = "9780141439587";
@@ -22,7 +59,8 @@ struct Desk {
 
 impl Desk {
     /// Books 1 to 3 are Dune (2 copies), Emma and Kim. Members 1 and 2 are Ada Lind and Bo Lind.
-    fn open(db: TestDatabase, settings: &[(&str, &str)]) -> Self {
+    fn open(setup: Setup, settings: &[(&str, &str)]) -> Self {
+        let db = (setup.store)();
         let list = format!("title,isbn,copies\nDune,{DUNE},2\nEmma,{EMMA},1\nKim,,1\n");
         db.import(list, &[]).ok();
         db.sql().run(
@@ -31,7 +69,7 @@ impl Desk {
         );
         let api = Server::start(&db, settings);
         let proxy = Proxy::to(api.0);
-        let page = Browser::open(&format!("http://{}/", proxy.address));
+        let page = Browser::open_in(setup.engine, &format!("http://{}/", proxy.address));
         Self {
             page,
             proxy,
@@ -47,10 +85,21 @@ impl Desk {
     }
 
     /// With Ada chosen, and the cursor where a scanner types.
-    fn serving_ada(settings: &[(&str, &str)]) -> Self {
-        let desk = Self::open(TestDatabase::sqlite(), settings).sign_in();
+    fn serving_ada(setup: Setup, settings: &[(&str, &str)]) -> Self {
+        let desk = Self::open(setup, settings).sign_in();
         desk.page.enter("ada").at("Book to lend").sees("Nothing.");
         desk
+    }
+
+    fn url(&self, path: &str) -> String {
+        format!("http://{}{path}", self.proxy.address)
+    }
+
+    /// The member of each open loan.
+    fn borrowers(&self) -> Vec<i64> {
+        self.db
+            .sql()
+            .ints("SELECT member_id FROM loans WHERE returned_at IS NULL ORDER BY id")
     }
 
     /// The audit trail's actions, read behind the server's back.

@@ -1,4 +1,4 @@
-//! The network between the browser and the server, which can lose answers.
+//! The network between the browser and the server, which can lose requests and answers.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
@@ -13,6 +13,8 @@ pub(super) struct Proxy {
 
 pub(super) struct State {
     pub(super) server: SocketAddr,
+    /// While this is set, no request reaches the API. The page itself can still be loaded.
+    pub(super) dead: bool,
     /// While this is set, changes reach the server, but their answers do not come back.
     pub(super) losing: bool,
     /// Each change that has reached the server.
@@ -31,6 +33,7 @@ impl Proxy {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let state = State {
             server,
+            dead: false,
             losing: false,
             changes: Vec::new(),
         };
@@ -67,6 +70,9 @@ fn relay(mut client: &TcpStream, state: &Mutex<State>) -> Option<()> {
     let mut body = vec![0; header("content-length").map_or(0, |len| len.parse().unwrap())];
     reader.read_exact(&mut body).ok()?;
     let (is_change, key) = (!head.first()?.starts_with("GET"), header("idempotency-key"));
+    if state.lock().unwrap().dead && head[0].contains(" /api/") {
+        return None;
+    }
     head.retain(|line| !line.starts_with("Connection:"));
 
     let (sent, address) = (Instant::now(), state.lock().unwrap().server);
