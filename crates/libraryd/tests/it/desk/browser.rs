@@ -7,17 +7,17 @@ use serde_json::{Value, json};
 
 use crate::support::eventually;
 
-pub(super) const ENTER: &str = "\u{e007}";
-pub(super) const DOWN: &str = "\u{e015}";
-pub(super) const ESCAPE: &str = "\u{e00c}";
+pub(crate) const ENTER: &str = "\u{e007}";
+pub(crate) const DOWN: &str = "\u{e015}";
+pub(crate) const ESCAPE: &str = "\u{e00c}";
 
-pub(super) struct Browser {
+pub(crate) struct Browser {
     driver: Child,
     url: String,
 }
 
 impl Browser {
-    pub(super) fn open(page: &str) -> Self {
+    pub(crate) fn open(page: &str) -> Self {
         let mut command = Command::new("chromedriver");
         let driver = command.arg("--port=0").stdout(Stdio::piped()).spawn();
         let mut driver = driver.expect("chromedriver is on the PATH");
@@ -45,7 +45,7 @@ impl Browser {
     }
 
     #[track_caller]
-    pub(super) fn post(&self, command: &str, body: Value) -> Value {
+    pub(crate) fn post(&self, command: &str, body: Value) -> Value {
         let request = ureq::post(format!("{}{command}", self.url)).config();
         let request = request.proxy(None).http_status_as_error(false).build();
         let mut reply = request.send(body.to_string()).unwrap();
@@ -55,13 +55,13 @@ impl Browser {
     }
 
     #[track_caller]
-    pub(super) fn eval(&self, expression: &str) -> Value {
+    pub(crate) fn eval(&self, expression: &str) -> Value {
         let script = format!("return {expression}");
         self.post("/execute/sync", json!({"script": script, "args": []}))
     }
 
     /// All that is visible.
-    pub(super) fn text(&self) -> String {
+    pub(crate) fn text(&self) -> String {
         self.eval("document.body.innerText")
             .as_str()
             .unwrap()
@@ -69,7 +69,7 @@ impl Browser {
     }
 
     #[track_caller]
-    pub(super) fn sees(&self, text: &str) -> &Self {
+    pub(crate) fn sees(&self, text: &str) -> &Self {
         eventually(&format!("the page says {text:?}"), || {
             self.text().contains(text)
         });
@@ -78,7 +78,7 @@ impl Browser {
 
     /// Waits until the cursor is in the field with this label, or on the button with this name.
     #[track_caller]
-    pub(super) fn at(&self, name: &str) -> &Self {
+    pub(crate) fn at(&self, name: &str) -> &Self {
         let focused =
             "(e => e.ariaLabel ?? (e.labels?.[0] ?? e).innerText)(document.activeElement)";
         eventually(&format!("the cursor is at {name:?}"), || {
@@ -88,24 +88,24 @@ impl Browser {
     }
 
     /// Types wherever the cursor is.
-    pub(super) fn keys(&self, text: &str) -> &Self {
+    pub(crate) fn keys(&self, text: &str) -> &Self {
         let press = |key| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key}));
         self.act("key", text.chars().flat_map(press).collect())
     }
 
     /// Types, and presses Enter.
-    pub(super) fn enter(&self, text: &str) -> &Self {
+    pub(crate) fn enter(&self, text: &str) -> &Self {
         self.keys(&format!("{text}{ENTER}"))
     }
 
     #[track_caller]
-    pub(super) fn click(&self, name: &str) -> &Self {
+    pub(crate) fn click(&self, name: &str) -> &Self {
         self.clicks(name, 1)
     }
 
     /// Clicks on the link, button or label whose name starts with `name`, once it has settled.
     #[track_caller]
-    pub(super) fn clicks(&self, name: &str, times: usize) -> &Self {
+    pub(crate) fn clicks(&self, name: &str, times: usize) -> &Self {
         let place = format!(
             "(e => e && (e.scrollIntoView({{block: 'center'}}), e.getBoundingClientRect().toJSON()))(
                 [...(document.querySelector('dialog[open]') ?? document).querySelectorAll('a, button, label')].find(e =>

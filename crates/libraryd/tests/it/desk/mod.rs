@@ -1,6 +1,6 @@
 //! The librarian's page, in a real browser.
 
-mod browser;
+pub(crate) mod browser;
 mod jobs;
 mod proxy;
 mod troubles;
