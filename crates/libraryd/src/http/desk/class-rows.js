@@ -183,7 +183,11 @@ export function readPupils({ rows, header, separator }, columns) {
       [!isUsable, /\p{L}/u.test(name) ? "too long" : "has no name"],
       [/[\d:]/.test(name) || NOT_A_NAME.test(name), "may not be a name"],
       [lacksHalf && !name.includes(" "), "has only a part of a name"],
-      [Boolean(address) && !email, "its address is not valid, and would be left out"],
+      [at === 0 && Boolean(address) && !address?.includes("@"), "may be a header"],
+      [
+        Boolean(address?.includes("@")) && !email,
+        "its address is not valid, and would be left out",
+      ],
     ];
     const doubt = doubts.find(([holds]) => holds)?.[1] ?? null;
     return {

@@ -27,18 +27,21 @@ const CHOICES = 10;
  * @returns {Decision}
  */
 export async function decide(entry, earlier, options) {
-  const { job, text = "", book, turn } = entry;
+  const { job, text = "", book, member, turn } = entry;
   if (job === "choose") return findMember(entry, options);
+  const chosen = !member && earlier.find(({ key }) => key === turn)?.member;
+  // An open question stays one, until she answers it.
+  if (chosen && !entry.question) {
+    return { member: chosen, what: `lend “${book?.title ?? text}” to ${chosen.name}` };
+  }
   if (!book) {
     if (isCode(text)) return about(entry, await findScanned(text, options));
     return job === "lend" ? findTitle(entry, options) : findLoans(text, options);
   }
   if (job === "return") return takeBackCopy(entry, book, earlier, options);
   if (job !== "lend") throw new Failure({ code: "WRONG_VIEW" });
-  if (entry.member) return lendCopy(entry, book, entry.member, options);
-  const member = earlier.find(({ key }) => key === turn)?.member;
   if (!member) throw new Failure({ code: "NO_MEMBER" });
-  return { member, what: `lend “${book.title}” to ${member.name}` };
+  return lendCopy(entry, book, member, options);
 }
 
 /**
@@ -58,7 +61,7 @@ function about({ what, text }, { id, title }) {
  * @returns {Question}
  */
 function whichOf(text, { items, total, totalCapped, suggestion }, choice) {
-  const instead = suggestion ? ` Nothing matches that, so these are for “${suggestion}”.` : "";
+  const instead = suggestion ? ` Nothing matches, so these are for “${suggestion}”.` : "";
   const more = total > CHOICES || totalCapped ? " More match than are shown." : "";
   return { text: text + instead + more, choices: items.slice(0, CHOICES).map(choice) };
 }
@@ -111,7 +114,7 @@ async function findTitle(entry, options) {
   // A few digits may be a title, or what is left of a misread barcode.
   const isSure = !second && !question && !page.suggestion && /\p{L}/u.test(text);
   if (isSure) return about(entry, first);
-  return whichOf(`Which book is meant, to ${what}?`, page, (book) => ({
+  return whichOf(`To ${what}, choose the book.`, page, (book) => ({
     label: "Lend",
     subject: [book.title, book.author, `#${book.id}`].filter(Boolean).join(", "),
     plan: about(entry, book),

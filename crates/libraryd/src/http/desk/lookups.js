@@ -63,9 +63,21 @@ export async function allLoans(filter, options) {
  */
 export function closedLoans(filter) {
   return async (rows, options) => {
-    const loans = await allLoans({ ...filter, status: "returned" }, options);
+    const read = (/** @type {number} */ page) =>
+      get("loans", { ...filter, status: "returned", page, size: PAGE_SIZE }, options);
+    /** @type {Page<Loan>} */
+    const { items, total } = await read(0);
+    // The newest loans are on the last pages. A long history is read only as far as it is shown.
+    const loans = [];
+    for (
+      let page = Math.ceil(total / PAGE_SIZE) - 1;
+      page >= 0 && loans.length < rows + PAGE_SIZE;
+      page--
+    ) {
+      loans.push(...(page === 0 ? items : /** @type {Loan[]} */ ((await read(page)).items)));
+    }
     loans.sort((a, b) => Date.parse(b.returnedAt ?? "") - Date.parse(a.returnedAt ?? ""));
-    return { items: loans.slice(0, rows), total: loans.length, totalCapped: false };
+    return { items: loans.slice(0, rows), total, totalCapped: false };
   };
 }
 

@@ -9,7 +9,8 @@ import { isUnfinished, needsAttention } from "./storage.js";
 /** @import {Entry, Plan} from "./queue.js" */
 
 /** How many of the things that are done are in view. The others are under "Earlier". */
-const RECENT = 3;
+const RECENT = { wide: 3, narrow: 1 };
+const wide = matchMedia("(min-width: 56rem)");
 
 /**
  * Each entry's line, and what it was made from. A line that is made again is read out again.
@@ -106,7 +107,7 @@ function fill(list, shown) {
 
 function show() {
   const done = entries.filter(({ state, said }) => state === "done" && said).reverse();
-  const earlier = done.splice(RECENT);
+  const earlier = done.splice(wide.matches ? RECENT.wide : RECENT.narrow);
   const questions = entries.filter(({ question }) => question);
   const delayed = current?.delay ? [current.entry] : [];
   const rest = entries.filter((entry) => needsAttention(entry) || done.includes(entry)).reverse();
@@ -160,3 +161,4 @@ export function change(plan, say) {
 }
 
 addEventListener("queue-changed", show);
+wide.onchange = show;

@@ -56,7 +56,7 @@ export function reopen(loan) {
  * @param {Loan} loan
  */
 export function restore(loan) {
-  return plan(loan, "return", ["reopen", "return"], (book, member) => [
+  return plan(loan, "restore", ["reopen", "return"], (book, member) => [
     `restore the copy of ${book} that ${member} lost`,
     `Restored the copy of ${book} that ${member} lost`,
   ]);
@@ -94,5 +94,7 @@ export function reschedule(loan, dueAt) {
  */
 export function undo({ job, state, loan, isUndone }) {
   if (state !== "done" || !loan || isUndone || job === "renew") return null;
+  if (job === "restore")
+    return { ...lose(loan), steps: [...reopen(loan).steps, ...lose(loan).steps] };
   return loan.returnedAt ? reopen(loan) : takeBack(loan);
 }

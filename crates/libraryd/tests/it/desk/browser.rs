@@ -123,12 +123,21 @@ impl Browser {
         self.post("/execute/sync", json!({"script": script, "args": []}))
     }
 
+    /// Evaluates to a text, once the page has loaded. A page may reload itself at any time.
+    fn read(&self, expression: &str) -> String {
+        let mut text = Value::Null;
+        eventually("the page has loaded", || {
+            text = self.eval(&format!(
+                "document.readyState == 'complete' && ({expression})"
+            ));
+            text.is_string()
+        });
+        text.as_str().unwrap().into()
+    }
+
     /// All that is visible.
     pub(crate) fn text(&self) -> String {
-        self.eval("document.body?.innerText ?? ''")
-            .as_str()
-            .unwrap()
-            .into()
+        self.read("document.body.innerText")
     }
 
     #[track_caller]
@@ -151,7 +160,7 @@ impl Browser {
     pub(crate) fn holds(&self, text: &str) -> bool {
         let all = "document.documentElement.outerHTML + JSON.stringify([
             sessionStorage, localStorage, [...document.querySelectorAll('input, textarea')].map(e => e.value)])";
-        self.eval(all).as_str().unwrap().contains(text)
+        self.read(all).contains(text)
     }
 
     /// The words of the page's PDF, with single spaces between them.
@@ -175,7 +184,7 @@ impl Browser {
         let focused =
             "(e => e.ariaLabel ?? (e.labels?.[0] ?? e).innerText)(document.activeElement)";
         eventually(&format!("the cursor is at {name:?}"), || {
-            self.eval(focused).as_str().unwrap().starts_with(name)
+            self.read(focused).starts_with(name)
         });
         self
     }
@@ -243,7 +252,12 @@ impl Drop for Browser {
         let mut faults = Vec::new();
         if std::thread::panicking() {
             if !self.url.ends_with("/session") {
-                eprintln!("The page said:\n{}", self.text());
+                eprintln!(
+                    "The page said:\n{}",
+                    self.eval("document.body?.innerText")
+                        .as_str()
+                        .unwrap_or_default()
+                );
             }
         } else if self.engine == Engine::Chromium {
             faults =

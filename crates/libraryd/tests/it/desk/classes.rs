@@ -63,6 +63,10 @@ fn a_list_enrols_its_pupils_however_it_was_saved() {
             plain,
         ),
         ("Aisha Khan\tt@example.org\nCy Ng\tt@example.org", plain),
+        (
+            "Imię\tPoczta\nAisha Khan\ta@example.org\nCy Ng\tnone",
+            ["Aisha Khan|a@example.org|", "Cy Ng||"],
+        ),
         ("Khan, Aisha\nNg, Cy", commas),
         ("Name\nKhan, Aisha\nNg, Cy", commas),
         ("\"Khan, Aisha\"\n\"Ng, Cy\"", commas),

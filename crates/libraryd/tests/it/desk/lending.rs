@@ -162,13 +162,15 @@ fn mistakes_are_undone_and_a_lost_book_is_restored(setup: Setup) {
     page.click("Restore: Emma, Bo Lind")
         .sees("Restored the copy of “Emma” that Bo Lind lost");
     assert_eq!(api.available(2), 1);
+    page.click("Undo: restore")
+        .sees("Marked “Emma” as lost by Bo Lind");
 
     page.click("Books")
         .click("Loans: Dune")
         .click("Undo: Dune, Ada Lind");
     page.sees("“Dune” is on loan to Ada Lind again");
     assert_eq!(api.column("/api/loans?status=open", "id"), json!([1]));
-    assert_eq!(api.column("/api/books", "copies"), json!([2, 1, 1]));
+    assert_eq!(api.column("/api/books", "copies"), json!([2, 0, 1]));
 }
 
 fn a_class_set_goes_out_and_comes_back_without_questions(setup: Setup) {
