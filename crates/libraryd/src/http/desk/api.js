@@ -8,8 +8,8 @@
  *   group: string | null, maxLoans: number | null}} Member
  * @typedef {Pick<Member, "id" | "name" | "group"> & Partial<Member>} Person
  * @typedef {{id: number, bookId: number, bookTitle: string, memberId: number,
- *   memberName: string | null, memberGroup: string | null, dueAt: string,
- *   returnedAt: string | null, renewals: number, lost: boolean}} Loan
+ *   memberName: string | null, memberGroup: string | null, borrowedAt: string,
+ *   dueAt: string, returnedAt: string | null, renewals: number, lost: boolean}} Loan
  * @typedef {{method: string, path: string, body?: object, key?: string}} Request
  */
 /**

@@ -49,12 +49,11 @@ export function readTable(text) {
     const { data, errors } = Papa.parse(text, { delimiter, skipEmptyLines: "greedy" });
     return { separator: delimiter, data, errors };
   };
-  // Cells from a spreadsheet have tabs between them, and may hold commas.
   const splits = (/** @type {{data: string[][]}} */ { data }) =>
     2 * data.filter((row) => row.length > 1).length >= data.length &&
     data[headerOf(data)]?.length !== 1;
-  const others = text.includes("\t") ? [] : [parse(";"), parse(",")];
-  const { separator, data, errors } = others.find(splits) ?? parse("\t");
+  // Tabs come first, since cells from a spreadsheet may hold commas.
+  const { separator, data, errors } = ["\t", ";", ","].map(parse).find(splits) ?? parse("\t");
   if (errors[0])
     throw new SyntaxError(`Row ${(errors[0].row ?? 0) + 1} has a stray quotation mark (").`);
   const rows = data.map((row) => row.map((cell) => cell.replace(/\s+/g, " ").trim()));

@@ -182,20 +182,21 @@ async function takeBackCopy({ at, text, question }, book, earlier, options) {
     other.member?.id !== first.memberId &&
     (other.state === "done" || other.job === "lend") &&
     (at - other.at < RESCAN_MS || (other.state !== "done" && !other.isDismissed));
+  // While the scan waited, another desk may have taken the book back and lent it again.
+  const isNewer =
+    Date.parse(first.borrowedAt) > at && !earlier.some(({ loan }) => loan?.id === first.id);
   const hasOneHolder = loans.every(({ memberId }) => memberId === first.memberId);
-  if (!first.lost && hasOneHolder && !question && !earlier.some(raisesDoubt))
-    return takeBack(first);
+  const isSure = hasOneHolder && !first.lost && !isNewer && !earlier.some(raisesDoubt);
+  if (isSure && !question) return takeBack(first);
 
   // One choice stands for all the copies of a class set.
-  const distinct = new Map(
-    loans.toReversed().map((loan) => [`${loan.memberId} ${loan.lost}`, loan]),
-  );
-  const shown = loans.filter((loan) => distinct.get(`${loan.memberId} ${loan.lost}`) === loan);
+  const isFirstOfItsKind = (/** @type {Loan} */ loan) =>
+    loan === loans.find(({ memberId, lost }) => memberId === loan.memberId && lost === loan.lost);
   return {
     text: first.lost
       ? `“${book.title}” was marked as lost. Restore it?`
       : `Whose copy of “${book.title}” is it? It is not taken back until you choose.`,
-    choices: shown.map(loanChoice),
+    choices: loans.filter(isFirstOfItsKind).map(loanChoice),
   };
 }
 

@@ -65,7 +65,6 @@ function onCharacter(key) {
   const element = /** @type {HTMLInputElement} */ (document.activeElement);
   if (element !== typedInto) typed = [];
   typedInto = element;
-  scannedAt = -Infinity;
   typed.push({ key, before: element.value });
 }
 
@@ -100,6 +99,7 @@ addEventListener(
     if (["", "Shift", "AltGraph", "CapsLock"].includes(key)) return;
     const isShortcut = (ctrlKey || metaKey || altKey) && !event.getModifierState("AltGraph");
     if (key === "Enter") return onEnter(event);
+    scannedAt = -Infinity;
     if (key.length === 1 && !isShortcut) return onCharacter(key);
     typed = [];
     if (["ArrowDown", "ArrowUp"].includes(key) && !isShortcut) onArrow(event);

@@ -51,8 +51,8 @@ function buttonsOf(entry) {
     });
     return [...choices, act("Skip", () => skip(entry))];
   }
-  if (entry.state === "waiting")
-    return canStop(entry) ? [act("Stop", () => giveUp(entry, "STOPPED"))] : [];
+  if (canStop(entry)) return [act("Stop", () => giveUp(entry, "STOPPED"))];
+  if (entry.state === "waiting") return [];
   if (entry.state !== "done") return [act("OK", () => update(entry, { isDismissed: true }))];
   const opposite = undo(entry);
   if (!opposite) return [];

@@ -17,7 +17,7 @@ use crate::store::{Error, Store, Transaction};
 /// How many books are read, to mend the query with their words.
 const CANDIDATES: usize = 100;
 /// The rarest grams are used, until their lists in all blocks together would pass this size.
-const MAX_LIST_BYTES: usize = 1_000_000;
+const MAX_LIST_BYTES: usize = 400_000;
 /// The most grams that are looked up, summed over all blocks.
 const MAX_LOOKUPS: usize = 2_500;
 /// So many grams are used however large the catalogue is.

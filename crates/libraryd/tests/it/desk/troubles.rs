@@ -148,6 +148,25 @@ fn a_book_lent_by_mistake_and_scanned_back_in_an_outage_closes_no_other_loan() {
 
 #[test]
 #[ignore = "needs chromium and chromedriver"]
+fn a_scan_that_has_waited_does_not_close_a_loan_made_since_at_another_desk() {
+    let desk = Desk::open(PLAIN, &[]).sign_in();
+    let Desk {
+        page, proxy, api, ..
+    } = &desk;
+    api.borrow(2, 1).send().id();
+    proxy.state().dead = true;
+    page.click("Return")
+        .enter(EMMA)
+        .sees("the server is not answering; trying again");
+    api.act("return", 1).send().expect(200);
+    api.borrow(2, 2).send().id();
+    proxy.state().dead = false;
+    page.sees("Whose copy of “Emma”");
+    assert_eq!(desk.borrowers(), [2]);
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
 fn scans_in_an_outage_outlast_a_failed_reload_and_a_closed_tab() {
     let desk = Desk::open(PLAIN, &[]).sign_in();
     let Desk {
