@@ -9,20 +9,24 @@ use crate::support::{Server, TOKEN, eventually};
 
 on_each_setup!(the_records_are_what_the_page_said_in_her_order);
 
-const SEED: u64 = 2;
+const SEEDS: [u64; 3] = [1, 2, 5];
 /// Few enough that the page keeps a notice of each.
 const STEPS: usize = 90;
 const TOKENS: [&str; 2] = [TOKEN, "another-token"];
 /// Each code, and what a notice calls it. The last is a tin of beans.
-const BOOKS: [(&str, &str); 5] = [
+const BOOKS: [(&str, &str); 8] = [
+    (DUNE, "Dune"),
     (DUNE, "Dune"),
     (DUNE, "Dune"),
     (EMMA, "Emma"),
+    (EMMA, "Emma"),
+    ("#3", "Kim"),
     ("#3", "Kim"),
     ("036000291452", "036000291452"),
 ];
 /// What she types, and whom it can mean.
-const NAMES: [(&str, &[&str]); 5] = [
+const NAMES: [(&str, &[&str]); 6] = [
+    ("moss", &["Cy Moss"]),
     ("ada", &["Ada Lind"]),
     ("bo", &["Bo Lind"]),
     ("cy", &["Cy Moss"]),
@@ -55,10 +59,24 @@ struct Day {
 }
 
 fn the_records_are_what_the_page_said_in_her_order(setup: Setup) {
-    let seed = std::env::var("DESK_SEED").map_or(SEED, |seed| seed.parse().unwrap());
+    match std::env::var("DESK_SEED") {
+        Ok(seed) => play(setup, seed.parse().unwrap()),
+        Err(_) => SEEDS.into_iter().for_each(|seed| play(setup, seed)),
+    }
+}
+
+fn play(setup: Setup, seed: u64) {
+    println!("seed {seed}");
     let limit = ("MAX_LOANS", "2");
     let desk = Desk::open(setup, &[limit]).sign_in();
     desk.api.enrol("Cy Moss").send().id();
+    // Dune is scarce, and Cy may have a class set of the others.
+    desk.api
+        .patch("/api/members/3", json!({"maxLoans": 20}))
+        .expect(200);
+    for book in ["/api/books/2", "/api/books/3"] {
+        desk.api.patch(book, json!({"copies": 9})).expect(200);
+    }
     let mut day = Day {
         other: Server::start(&desk.db, &[limit, ("TOKEN", TOKENS[1])]),
         desk,
@@ -79,15 +97,7 @@ impl Day {
         } = &self.desk;
         match self.rng.u8(..100) {
             0..45 => self.scan(),
-            45..60 => {
-                let (typed, members) = self.rng.choice(NAMES).unwrap();
-                match self.lending_to {
-                    Some(_) => page.keys(ESCAPE),
-                    None => page.click("Lend"),
-                };
-                page.enter(typed);
-                self.lending_to = Some(members);
-            }
+            45..60 => self.name_a_member(),
             60..68 => {
                 page.click("Return");
                 self.lending_to = None;
@@ -96,6 +106,10 @@ impl Day {
             74..80 => {
                 page.reload();
                 self.lending_to = self.lending_to.map(|_| &[][..]);
+                // The reload has ended the member's turn, which she may not notice.
+                if self.rng.u8(..4) > 0 {
+                    self.name_a_member();
+                }
             }
             80..85 => proxy.state().dead = true,
             85..88 => proxy.state().losing = true,
@@ -106,6 +120,16 @@ impl Day {
             91..94 => drop(self.press(".asking button")),
             _ => self.settle(),
         }
+    }
+
+    fn name_a_member(&mut self) {
+        let (typed, members) = self.rng.choice(NAMES).unwrap();
+        match self.lending_to {
+            Some(_) => self.desk.page.keys(ESCAPE),
+            None => self.desk.page.click("Lend"),
+        };
+        self.desk.page.enter(typed);
+        self.lending_to = Some(members);
     }
 
     fn scan(&mut self) {
