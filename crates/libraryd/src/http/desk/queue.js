@@ -208,10 +208,12 @@ async function carryOut(entry, options) {
     const request = { ...step, key: `${entry.key}-${entry.made}` };
     const result = await send(request, { ...options, unsure, until: entry.sentAt + KEY_MS });
     if (step.path.startsWith("loans")) entry.loan = result;
+    if (entry.job === "enrol") entry.member = result;
     entry.made++;
     unsure = false;
   }
-  return { state: "done", said: doneText(entry) };
+  // The steps may hold names, which an erasure would not find there.
+  return { state: "done", said: doneText(entry), steps: undefined };
 }
 
 /**
@@ -221,7 +223,7 @@ async function carryOut(entry, options) {
  */
 function failed(entry, error) {
   const state = error instanceof Failure && error.unsure ? "unsure" : "refused";
-  return { state, said: failureText(entry, error), question: undefined };
+  return { state, said: failureText(entry, error), question: undefined, steps: undefined };
 }
 
 /**
@@ -235,9 +237,9 @@ function dismissRefusals(done) {
     const isSameThing = old.book
       ? old.book.id === done.book?.id
       : (old.text ?? old.what) === (done.text ?? done.what);
-    // Only a return can be meant for whoever has the book.
+    // A book that was refused for want of a member may have left with somebody else.
     return (
-      isSameThing && (old.member?.id === done.member?.id || (!old.member && done.job === "return"))
+      isSameThing && (old.member?.id === done.member?.id || (!old.member && done.job !== "lend"))
     );
   };
   const same = entries.slice(0, entries.indexOf(done)).filter(isSame);

@@ -123,6 +123,13 @@ fn she_chooses_the_columns_and_the_group_and_sees_skipped_rows_first() {
         ["Cy Ng||4A", "Bo Lind|other@example.org|4A"]
     );
     assert_eq!(api.column("/api/members?q=4a", "id"), json!([1, 3, 4]));
+
+    page.click("Edit: Cy Ng")
+        .click("Erase…")
+        .click("Erase")
+        .sees("Erased member no. 3")
+        .sees("3 members");
+    assert!(!page.holds("Cy Ng"));
 }
 
 #[test]
