@@ -46,7 +46,7 @@ fn many_can_migrate_at_once(db: &TestDatabase) {
     assert_eq!(
         db.sql()
             .ints("SELECT version FROM schema_migrations ORDER BY version"),
-        [1, 2, 3, 4, 5]
+        [1, 2, 3, 4, 5, 6]
     );
 }
 

@@ -201,8 +201,8 @@ impl Day {
             self.press(".asking button");
             self.desk
                 .page
-                .eval("document.querySelector('#notices :is(.waiting, .asking)')")
-                .is_null()
+                .eval("document.querySelectorAll('#notices :is(.waiting, .asking)').length")
+                == 0
         });
     }
 
