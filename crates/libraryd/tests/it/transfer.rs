@@ -41,10 +41,14 @@ fn an_export_imports_back_and_runs_no_formula(db: &TestDatabase) {
     let other = TestDatabase::sqlite();
     other.import(&export, &[]).ok();
     assert_eq!(other.books(), db.books());
+    let again = db.import(&export, &["--update"]).out;
     assert!(
-        db.import(&export, &["--update"])
-            .out
-            .ends_with("values dropped 0\n")
+        again.starts_with("added 0") && again.contains("values dropped 0"),
+        "{again}"
+    );
+    assert!(
+        !again.contains("updated") && !again.contains("left different"),
+        "{again}"
     );
     assert_eq!(other.books(), db.books());
 
@@ -83,6 +87,8 @@ fn a_copy_has_everything_and_overwrites_nothing(db: &TestDatabase) {
     db.import(format!("title\n{titles}"), &[]).ok();
     let api = Server::start(db, &[]);
     let (ada, erased) = (api.enrol("Ada").key("ada").send().id(), api.add_member());
+    api.patch("/api/members/1", json!({"group": "4A", "maxLoans": 30}))
+        .expect(200);
     api.borrow(1, ada).send().id();
     api.act("lost", api.borrow(2, erased).send().id())
         .send()
