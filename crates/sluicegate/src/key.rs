@@ -2,19 +2,21 @@
 
 use std::fmt;
 use std::hash::{BuildHasher, Hash, Hasher, RandomState};
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv6Addr};
 use std::sync::{Arc, LazyLock};
 
 /// Whose work a task is: a tenant, a client or a kind of request.
 ///
 /// Under overload, keys share the workers' time equally. So a key should be something that callers
 /// cannot make up, such as an account or an address: each new key gets a share of its own.
+/// Equal numbers are one key whatever their type, as are equal texts.
 ///
 /// ```
 /// use sluicegate::Key;
 ///
 /// assert_eq!(Key::from("acme"), Key::from(String::from("acme")));
 /// assert_ne!(Key::from("7"), Key::from(7));
+/// assert_eq!(Key::from(7_u32), Key::from(7_i64));
 /// assert_eq!(Key::from(7).to_string(), "7");
 /// ```
 #[derive(Clone)]
@@ -24,31 +26,13 @@ pub struct Key {
     hash: u64,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Hash)]
 enum Value {
-    Number(u64),
+    /// The high half and the low one. A `u128` would make every key larger, by its alignment.
+    Number([u64; 2]),
+    Negative(i64),
     Address(IpAddr),
-    Literal(&'static str),
     Text(Arc<str>),
-}
-
-/// A [`Value`] without regard to how its text is stored.
-#[derive(PartialEq)]
-enum Plain<'a> {
-    Number(u64),
-    Address(IpAddr),
-    Text(&'a str),
-}
-
-impl Value {
-    fn plain(&self) -> Plain<'_> {
-        match self {
-            Self::Number(number) => Plain::Number(*number),
-            Self::Address(address) => Plain::Address(*address),
-            Self::Literal(text) => Plain::Text(text),
-            Self::Text(text) => Plain::Text(text),
-        }
-    }
 }
 
 impl Key {
@@ -56,45 +40,78 @@ impl Key {
     fn new(value: Value) -> Self {
         // Seeded at random, so that callers cannot choose keys that collide.
         static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-        let hash = match value.plain() {
-            Plain::Number(number) => HASHER.hash_one(number),
-            Plain::Address(address) => HASHER.hash_one(address),
-            Plain::Text(text) => HASHER.hash_one(text),
-        };
+        let hash = HASHER.hash_one(&value);
         Self { value, hash }
     }
 }
 
-impl From<u64> for Key {
+impl From<u128> for Key {
     #[inline]
-    fn from(number: u64) -> Self {
-        Self::new(Value::Number(number))
+    fn from(number: u128) -> Self {
+        Self::new(Value::Number([(number >> 64) as u64, number as u64]))
     }
 }
 
-impl From<&'static str> for Key {
-    fn from(text: &'static str) -> Self {
-        Self::new(Value::Literal(text))
+impl From<i64> for Key {
+    #[inline]
+    fn from(number: i64) -> Self {
+        u128::try_from(number).map_or_else(|_| Self::new(Value::Negative(number)), Self::from)
+    }
+}
+
+macro_rules! from_narrower {
+    ($wide:ty: $($narrow:ty),*) => {$(
+        impl From<$narrow> for Key {
+            #[inline]
+            fn from(number: $narrow) -> Self {
+                Self::from(number as $wide)
+            }
+        }
+    )*};
+}
+
+from_narrower!(u128: u16, u32, u64, usize);
+from_narrower!(i64: i32);
+
+impl From<Arc<str>> for Key {
+    fn from(text: Arc<str>) -> Self {
+        Self::new(Value::Text(text))
+    }
+}
+
+impl From<&str> for Key {
+    fn from(text: &str) -> Self {
+        Arc::<str>::from(text).into()
+    }
+}
+
+impl From<&String> for Key {
+    fn from(text: &String) -> Self {
+        text.as_str().into()
     }
 }
 
 impl From<String> for Key {
     fn from(text: String) -> Self {
-        Self::new(Value::Text(text.into()))
+        text.as_str().into()
     }
 }
 
-/// An IPv4 address is one key, whether or not it is mapped into IPv6.
+/// An IPv4 address is one key, whether or not it is mapped into IPv6. An IPv6 address is cut to its
+/// /64, as one client has all of that to choose from.
 impl From<IpAddr> for Key {
     fn from(address: IpAddr) -> Self {
-        Self::new(Value::Address(address.to_canonical()))
+        Self::new(Value::Address(match address.to_canonical() {
+            IpAddr::V6(address) => (address & Ipv6Addr::from(u128::MAX << 64)).into(),
+            address => address,
+        }))
     }
 }
 
 impl PartialEq for Key {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
-        self.hash == other.hash && self.value.plain() == other.value.plain()
+        self.hash == other.hash && self.value == other.value
     }
 }
 
@@ -108,10 +125,12 @@ impl Hash for Key {
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.value.plain() {
-            Plain::Number(number) => number.fmt(f),
-            Plain::Address(address) => address.fmt(f),
-            Plain::Text(text) => text.fmt(f),
+        match &self.value {
+            &Value::Number([high, low]) => (u128::from(high) << 64 | u128::from(low)).fmt(f),
+            Value::Negative(number) => number.fmt(f),
+            Value::Address(IpAddr::V6(network)) => f.pad(&format!("{network}/64")),
+            Value::Address(address) => address.fmt(f),
+            Value::Text(text) => text.fmt(f),
         }
     }
 }
@@ -119,8 +138,8 @@ impl fmt::Display for Key {
 /// Text is quoted and escaped, which makes this the form to log.
 impl fmt::Debug for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.value.plain() {
-            Plain::Text(text) => write!(f, "{text:?}"),
+        match &self.value {
+            Value::Text(text) => write!(f, "{text:?}"),
             _ => write!(f, "{self}"),
         }
     }

@@ -11,8 +11,8 @@ impl Scene {
     pub fn random(seed: u64) -> Self {
         let mut draw = Draw(Rng::with_seed(seed).fork());
         let workers = draw.one_of([2, 2, 4, 4, 4, 8, 8, 8, 8, 16, 16, 32, 64]);
-        // The pool ends 160 to 600 tasks a second.
-        let run = workers as f64 / (160.0 + 440.0 * draw.0.f64());
+        // The pool ends 160 to 400 tasks a second.
+        let run = workers as f64 / (160.0 + 240.0 * draw.0.f64());
         let patience = run * draw.one_of([20.0, 40.0, 80.0, 200.0, 1_000.0]);
         let leaving = [Leaving::Seen, Leaving::Deadline, Leaving::Hidden];
         let leaving = leaving[draw.one_of([0, 0, 0, 1, 1, 2])];

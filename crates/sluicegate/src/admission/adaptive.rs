@@ -8,7 +8,7 @@
 //! To shorten the queue gives up one *queueful*: the tasks that would be waiting when the overload ends.
 //! Most of the constants weigh that cost. Each names the simulator's test that needs it.
 
-use crate::time::{Nanos, SECOND};
+use crate::time::{MILLISECOND, Nanos, SECOND};
 
 /// A queueful is at least this many tasks, or chance would decide. `no_harm`
 const LEAST_QUEUEFUL: u64 = 32;
@@ -23,10 +23,12 @@ const LONGEST_RUN: f64 = 2.0;
 /// The share of waste is a mean over this many runs. `goodput_holds_from_the_onset`
 const SHARE_MEMORY: f64 = 16.0;
 
-/// Overflow is proof once a queueful has been refused, and so many have run. `no_harm`
+/// Overflow is proof once so many queuefuls of calls have been refused, and so many have run. With
+/// fewer, a patient surge would lose a clear part of its calls. `no_harm`
+const REFUSED_QUEUEFULS: f64 = 2.5;
 const OVERFLOWING_QUEUEFULS: u64 = 6;
-/// Two are enough if they take this long. `goodput_holds_in_every_minute`
-const OVERFLOWING_TIME: Nanos = 3 * SECOND;
+/// Two are enough to have run if they take this long. `goodput_holds_in_every_minute`
+const OVERFLOWING_TIME: Nanos = 4_500 * MILLISECOND;
 
 /// A short queue starts with two places for each worker and at least this many, or chance gaps between
 /// arrivals would leave a small pool idle. `goodput_holds_from_the_onset`
@@ -72,7 +74,7 @@ pub(super) struct AdaptiveLimit {
     short: Option<Short>,
     /// Since the queue was last empty or made whole or, while it is short, since the last review.
     recent: Spell,
-    /// Since it first overflowed, if it has been over half full ever since. It counts refused tasks.
+    /// Since it first overflowed, if it has been over half full ever since. It counts refused calls.
     overflow: Option<Spell>,
     /// In typical runs, less what useful ones have made up for.
     waste: f64,
@@ -159,7 +161,7 @@ impl AdaptiveLimit {
             self.overflow = Some(Spell::starting(queue.now));
         }
         if let Some(overflow) = &mut self.overflow {
-            overflow.calls += tasks as u64;
+            overflow.calls += 1;
         }
     }
 
@@ -243,7 +245,8 @@ impl AdaptiveLimit {
         } else {
             OVERFLOWING_QUEUEFULS
         };
-        overflow.calls >= self.queueful && overflow.ends >= queuefuls * self.queueful
+        overflow.calls as f64 >= REFUSED_QUEUEFULS * self.queueful as f64
+            && overflow.ends >= queuefuls * self.queueful
     }
 
     /// The short queue may grow back to `safe` places, if that is more than usual.

@@ -60,6 +60,7 @@ impl Builder {
             settings: Settings {
                 when_full: WhenFull::default(),
                 timeout: None,
+                keeps_order: false,
                 stack_size: None,
                 fork_join: None,
                 stuck_after: Duration::from_secs(30),
@@ -202,13 +203,22 @@ impl Builder {
     }
 
     /// The time that a task has from submission to result, unless it sets its own. By default
-    /// there is no limit.
+    /// there is no limit. It must be more than zero.
     ///
     /// When the time is up its handle resolves, even if every worker is stuck: as
     /// [`Expired`](crate::TaskError::Expired) if it never started, else as
     /// [`TimedOut`](crate::TaskError::TimedOut), and the task is asked to stop.
-    pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.settings.timeout = Some(timeout);
+    pub fn timeout(self, timeout: Duration) -> Self {
+        self.timeout_if_any(Some(timeout))
+    }
+
+    pub(super) fn timeout_if_any(mut self, timeout: Option<Duration>) -> Self {
+        self.settings.timeout = timeout;
+        self
+    }
+
+    pub(super) fn keep_order(mut self) -> Self {
+        self.settings.keeps_order = true;
         self
     }
 
@@ -406,6 +416,11 @@ impl Builder {
         #[cfg(feature = "rayon")]
         if let Some(size) = self.settings.fork_join {
             crate::engine::fork_join::prepare(size, &mut self.hooks)?;
+        }
+        if self.settings.timeout == Some(Duration::ZERO) {
+            let problem =
+                "must be more than zero, or every task would expire; for no limit, leave it unset";
+            return Err(ConfigError::new("timeout", problem));
         }
         if self.max_per_key == Some(0) {
             return Err(ConfigError::new("max_per_key", "must be at least 1"));

@@ -1,7 +1,8 @@
 //! A task on its way from a user's call to the engine. Every way to submit goes through here.
 
 use super::options::Options;
-use super::request::{self, Steps};
+use super::request;
+use super::steps::Steps;
 use crate::engine::Engine;
 use crate::engine::submit::{self, Rejected, Submission, Submitter};
 use crate::engine::waiters::Place;
@@ -32,6 +33,11 @@ pub(crate) struct Draft {
     pub(crate) submission: Submission,
     /// The request of which it is a step.
     steps: Option<Arc<Steps>>,
+    /// The other pools that must admit that request first.
+    unasked: Vec<(Arc<Engine>, LabelId)>,
+    lacks_layer: bool,
+    /// It is a `run` of a request whose time was up already.
+    is_late: bool,
 }
 
 impl Draft {
@@ -45,7 +51,10 @@ impl Draft {
         let deadline = match via {
             Via::Reserve => NEVER,
             Via::Spawn => deadline(engine, &options, now),
-            Via::Run => deadline(engine, &options, now).min(step.deadline.unwrap_or(NEVER)),
+            Via::Run => deadline(engine, &options, now).min(
+                step.time_left
+                    .map_or(NEVER, |it| now.saturating_add(time::nanos(it))),
+            ),
         };
         let class = Class {
             label,
@@ -53,12 +62,12 @@ impl Draft {
             may_be_abandoned: via == Via::Run,
             waits_for_room: via == Via::Reserve || matches!(when_full, WhenFull::Wait(_)),
             in_request: step.of.is_some(),
-            is_later_step: step.is_later,
+            is_later_step: step.standing.is_later,
             ..Class::default()
         };
         // Work that has begun is not given up for want of a place, if it can wait for one.
         let when_full = match (when_full, options.when_full) {
-            (WhenFull::Refuse, None) if step.is_later && via == Via::Run => {
+            (WhenFull::Refuse, None) if step.standing.is_later && via == Via::Run => {
                 WhenFull::Wait(Duration::MAX)
             }
             _ => when_full,
@@ -79,7 +88,8 @@ impl Draft {
             },
             place: None,
             resolves_if_closed: false,
-            opens_request: step.is_first_in_pool,
+            opens_request: step.standing.is_first,
+            token: None,
             context: Context::default(),
             extras: (unlisted_label.is_some()).then(|| {
                 Box::new(Extras {
@@ -91,6 +101,9 @@ impl Draft {
         Self {
             submission,
             steps: step.of,
+            unasked: step.standing.unasked,
+            lacks_layer: step.standing.lacks_layer,
+            is_late: via == Via::Run && step.time_left == Some(Duration::ZERO),
         }
     }
 
@@ -112,7 +125,39 @@ impl Draft {
     /// Asks whether the task would be accepted, and if so, notes that its request has been admitted.
     pub(crate) fn check(&mut self, engine: &Arc<Engine>) -> Result<(), Refusal> {
         submit::check(engine, &mut self.submission)?;
-        self.steps.iter().for_each(|steps| steps.checked_by(engine));
+        self.steps
+            .iter()
+            .for_each(|steps| steps.admitted_by(engine));
+        Ok(())
+    }
+
+    /// Asks about a task of the current request that is yet to be made. Its `label` is a guess, which is
+    /// good enough to count a refusal under, but not to estimate by.
+    pub(crate) fn check_ahead(engine: &Engine, label: LabelId) -> Result<(), Refusal> {
+        let mut task = Self::new(engine, Options::default(), None, Via::Run).submission;
+        task.class.label = label;
+        task.class.has_deadline = false;
+        task.class.is_later_step = false;
+        task.deadline = NEVER;
+        submit::check(engine, &mut task)
+    }
+
+    /// Whether its request's time was up before it was submitted. That is no sign of load, so the pool
+    /// is not to hear of it.
+    #[inline]
+    pub(super) fn gives_up_as_late(&self) -> bool {
+        if self.is_late {
+            self.steps.iter().for_each(|steps| steps.note_late());
+        }
+        self.is_late
+    }
+
+    #[cold]
+    fn ask_other_pools(&mut self) -> Result<(), Refusal> {
+        for (engine, label) in std::mem::take(&mut self.unasked) {
+            Self::check_ahead(&engine, label)?;
+            self.steps.iter().for_each(|it| it.admitted_by(&engine));
+        }
         Ok(())
     }
 
@@ -175,9 +220,18 @@ impl Draft {
         work: W,
         make: impl FnOnce(W) -> (Job, Option<AnyCell>),
     ) -> Result<(), (Rejected, W)> {
+        if !self.unasked.is_empty()
+            && let Err(refusal) = self.ask_other_pools()
+        {
+            return Err((Rejected::Refused(refusal), work));
+        }
         let mut work = Some(work);
         let job = || make(work.take().expect("it is called once"));
         let result = submit::submit(engine, &mut self.submission, job);
+        if self.lacks_layer && matches!(result, Err(Rejected::Refused(it)) if it.reason().is_load())
+        {
+            log_missing_layer(engine);
+        }
         result.map_err(|rejected| (rejected, work.take().expect("it was not asked for")))
     }
 
@@ -195,6 +249,18 @@ impl Draft {
             Rejected::Refused(refusal) => Refused::new(refusal, work.into_closure()),
             Rejected::MustWait(_) => unreachable!("only a batch is told to wait"),
         }
+    }
+}
+
+#[cold]
+fn log_missing_layer(engine: &Engine) {
+    let mut is_first = false;
+    engine.missing_layer.call_once(|| is_first = true);
+    if is_first {
+        engine.hooks.log_error(format_args!(
+            "refused a request whose work had begun on another pool. With a `ShedLayer` for this pool \
+             on the same route, such requests are refused before they begin"
+        ));
     }
 }
 

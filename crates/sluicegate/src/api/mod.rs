@@ -14,6 +14,7 @@ pub(crate) mod request;
 mod reservation;
 mod resize;
 mod shutdown;
+mod steps;
 mod task_builder;
 
 pub use builder::Builder;

@@ -1,6 +1,7 @@
 //! The owner of a pool.
 
 use super::shutdown;
+use crate::engine::shutdown::Accepts;
 use crate::engine::{self, Engine};
 use crate::{Builder, Growth, Handle, Resize, Resizer, ShutdownReport};
 use std::fmt;
@@ -12,9 +13,11 @@ use std::time::Duration;
 /// A bounded pool of threads for blocking work. It has every method of [`Handle`], and alone can
 /// shut the pool down.
 ///
-/// Dropping its last clone closes the pool and blocks until the accepted work is done; after five
-/// seconds it logs the tasks that it waits for. It does not block after a
-/// shutdown, during a panic, or on one of the pool's own threads. So async code should end with
+/// Dropping its last clone closes the pool, and blocks until the accepted work and its follow-ups are
+/// done. After five seconds it logs the tasks that it waits for. It stops waiting, and logs that, once
+/// no task has ended for a minute, or for five seconds on a current-thread tokio runtime. It does not
+/// block after a shutdown or [`detach`](Self::detach), during a panic, or on one of the pool's own
+/// threads. So async code should end with
 /// [`shutdown_async`](Self::shutdown_async); and a pool in a `static`, which is never dropped, with
 /// [`shutdown`](Self::shutdown):
 ///
@@ -38,14 +41,15 @@ pub struct Pool {
 /// Shared by the clones of a pool, and ends it when the last is dropped.
 struct Owner {
     engine: Arc<Engine>,
-    shutdown_began: AtomicBool,
+    /// A shutdown has begun, or the pool is detached, so the drop does not wait.
+    is_released: AtomicBool,
 }
 
 impl Pool {
     pub(super) fn new(engine: Arc<Engine>) -> Self {
         let owner = Owner {
             engine: Arc::clone(&engine),
-            shutdown_began: AtomicBool::new(false),
+            is_released: AtomicBool::new(false),
         };
         Self {
             handle: Handle { engine },
@@ -65,6 +69,9 @@ impl Pool {
 
     /// A builder set to one thread, so that tasks run one at a time in the order accepted.
     ///
+    /// Its tasks take no key or priority from their [`Request`](crate::Request), which would reorder
+    /// them, unless a layer of that request names this pool.
+    ///
     /// ```
     /// let pool = sluicegate::Pool::single("journal").build()?;
     /// let (write, journal) = std::sync::mpsc::channel();
@@ -76,7 +83,7 @@ impl Pool {
     /// # Ok::<(), sluicegate::Error>(())
     /// ```
     pub fn single(name: impl Into<String>) -> Builder {
-        Self::fixed(name, 1)
+        Self::fixed(name, 1).keep_order()
     }
 
     /// A builder set to no queue and no standing threads: a task gets a thread at once, up to
@@ -123,7 +130,7 @@ impl Pool {
     /// # Ok::<(), sluicegate::Error>(())
     /// ```
     pub fn close(&self) {
-        engine::shutdown::close(&self.engine, false);
+        engine::shutdown::close(&self.engine, Accepts::Nothing, true);
     }
 
     /// Waits at most `limit` until the pool is closed, its work is done and its threads are gone,
@@ -189,9 +196,34 @@ impl Pool {
         shutdown::in_background(&self.engine, drain, grace)
     }
 
+    /// Drops the pool without waiting. Its accepted work finishes in the background, with whatever that
+    /// submits, unless the process ends first.
+    ///
+    /// A type that owns a pool, and may be dropped on an async thread, should call this in its own
+    /// `Drop`. Other clones of the pool keep it open, and the last of them does not wait either.
+    ///
+    /// ```
+    /// let pool = sluicegate::Pool::single("mail").build()?;
+    /// let (open, gate) = std::sync::mpsc::channel::<()>();
+    /// let task = pool.spawn(move || gate.recv().is_err())?;
+    /// pool.detach();
+    /// drop(open);
+    /// assert!(task.join()?);
+    /// # Ok::<(), sluicegate::Error>(())
+    /// ```
+    pub fn detach(self) {
+        self.owner.is_released.store(true, Ordering::Relaxed);
+    }
+
     fn begin_shutdown(&self) {
-        self.owner.shutdown_began.store(true, Ordering::Relaxed);
-        engine::shutdown::close(&self.engine, true);
+        self.owner.is_released.store(true, Ordering::Relaxed);
+        // A task that shuts its own pool down would keep the other workers waiting for its next step.
+        let accepts = if engine::shutdown::is_own_thread(&self.engine) {
+            Accepts::Nothing
+        } else {
+            Accepts::Requests
+        };
+        engine::shutdown::close(&self.engine, accepts, false);
     }
 }
 
@@ -206,9 +238,10 @@ impl Deref for Pool {
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        engine::shutdown::close(&self.engine, false);
+        let may_block = !*self.is_released.get_mut();
+        engine::shutdown::close(&self.engine, Accepts::FollowUps, may_block);
         let on_own_thread = engine::shutdown::is_own_thread(&self.engine);
-        if !(*self.shutdown_began.get_mut() || std::thread::panicking() || on_own_thread) {
+        if may_block && !std::thread::panicking() && !on_own_thread {
             shutdown::await_all_work(&self.engine);
         }
     }

@@ -29,10 +29,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 /// ```
 #[derive(Debug)]
 #[non_exhaustive]
+#[must_use = "it says whether work was lost, and holds the jobs that never started"]
 pub struct ShutdownReport {
     /// Whether the pool's threads are gone.
     pub terminated: bool,
-    /// How many accepted tasks never started, with or without a handle.
+    /// How many accepted tasks never started, with or without a handle. Delayed tasks that were not yet
+    /// due are among them.
     pub never_started: usize,
     /// How many running tasks were asked to stop.
     pub signalled: usize,
@@ -43,10 +45,10 @@ pub struct ShutdownReport {
 }
 
 impl ShutdownReport {
-    /// Whether the threads are gone and the drain left nothing in the queue. A task may still have
-    /// expired, panicked or [been asked to stop](Self::signalled).
+    /// Whether the threads are gone, and the shutdown neither kept a task from starting nor asked one
+    /// to stop. A shutdown that is not clean is logged.
     pub fn is_clean(&self) -> bool {
-        self.terminated && self.never_started == 0
+        self.terminated && self.never_started == 0 && self.signalled == 0
     }
 }
 

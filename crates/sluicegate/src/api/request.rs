@@ -3,15 +3,14 @@
 //! The current request is in a thread-local that is set only during a poll. So it follows its future
 //! from thread to thread, as a runtime's task-local would, but needs no runtime.
 
-use crate::engine::{Engine, requests};
+use super::steps::{Standing, Steps};
+use crate::engine::Engine;
 use crate::key::{Key, Priority};
-use crate::stats::labels::LabelId;
 use crate::task::cell::AnyCell;
-use crate::time::Nanos;
 use std::cell::RefCell;
 use std::fmt;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
@@ -19,10 +18,11 @@ thread_local!(static CURRENT: RefCell<Option<Request>> = const { RefCell::new(No
 
 /// Several tasks that are one piece of work, such as the steps of one handler.
 ///
-/// A pool judges only the first task that it gets from a request. It holds later ones to its hard
-/// bound and their deadlines alone, and keeps a place for them until the request and its clones are
-/// dropped. So work that has begun is all but never refused midway, and a
-/// [shutdown](crate::Pool::shutdown) drains it too. The tower layer makes one for each call.
+/// A pool judges only the first task that it gets from a request. It holds later ones to its bound,
+/// their key's share and their deadlines alone, and a later [`run`](crate::Handle::run) that finds no
+/// room waits for some. So work that has begun is all but never refused midway, and a
+/// [shutdown](crate::Pool::shutdown) drains it too. Between its tasks a request holds no place. The
+/// tower layer makes one for each call.
 ///
 /// ```
 /// # tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
@@ -54,12 +54,31 @@ pub struct Request {
 impl Request {
     /// A new request. One made inside another is a part of that, and has its settings.
     pub fn new() -> Self {
-        with_current(Self::clone).unwrap_or_else(|| Self {
+        with_current(Self::clone).unwrap_or_else(Self::detached)
+    }
+
+    /// A new request with the current one's key and priority, and nothing else of it: for a job or a
+    /// WebSocket that outlives its handler.
+    ///
+    /// ```
+    /// # tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+    /// use sluicegate::{Pool, Request};
+    /// use std::time::Duration;
+    ///
+    /// let pool = Pool::builder("mail").build()?;
+    /// let handler = Request::new().key("acme").timeout(Duration::ZERO);
+    /// let job = handler.enter(|| Request::detached().scope(pool.run(|| "sent")));
+    /// assert_eq!(tokio::spawn(job).await.unwrap()?, "sent");
+    /// # Ok::<(), sluicegate::Error>(()) }).unwrap();
+    /// ```
+    pub fn detached() -> Self {
+        let (key, priority) = with_current(|it| (it.key.clone(), it.priority)).unwrap_or_default();
+        Self {
             deadline: None,
-            key: None,
-            priority: Priority::Normal,
+            key,
+            priority,
             steps: Arc::default(),
-        })
+        }
     }
 
     /// Gives the request this long from now, unless it has an earlier deadline.
@@ -69,7 +88,7 @@ impl Request {
     /// its pool's time-out if that is earlier. Tasks that may outlive the request, from `spawn` and
     /// `execute`, do not inherit the deadline.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        let deadline = Instant::now().checked_add(timeout);
+        let deadline = now().checked_add(timeout);
         self.deadline = self.deadline.into_iter().chain(deadline).min();
         self
     }
@@ -102,21 +121,25 @@ impl Request {
 
     /// Whether any of its tasks has started, or still may. If not, a retry is safe.
     pub fn started(&self) -> bool {
-        self.steps.lock().has_started()
+        self.steps.has_started()
+    }
+
+    pub(crate) fn time_left(&self) -> Option<Duration> {
+        Some(self.deadline?.saturating_duration_since(now()))
     }
 
     pub(super) fn next_step(&self, engine: &Engine) -> NextStep {
-        let mut record = self.steps.lock();
-        let is_admitted = record.visits(engine).next().is_some();
-        let is_first_in_pool = record.visits(engine).all(|it| it.first_step.is_none());
-        NextStep {
+        let standing = self.steps.standing(engine);
+        let mut step = NextStep {
             of: Some(Arc::clone(&self.steps)),
-            deadline: self.deadline.map(|at| engine.settings.clock.moment(at)),
-            key: self.key.clone(),
-            priority: self.priority,
-            is_later: is_admitted && record.has_started(),
-            is_first_in_pool,
+            time_left: self.time_left(),
+            ..NextStep::default()
+        };
+        if standing.is_named || !engine.settings.keeps_order {
+            step.key = self.key.clone();
+            step.priority = self.priority;
         }
+        NextStep { standing, ..step }
     }
 
     #[cfg(feature = "tower")]
@@ -188,99 +211,25 @@ pub(crate) fn with_current<T>(look: impl FnOnce(&Request) -> T) -> Option<T> {
     (CURRENT.try_with(|current| current.borrow().as_ref().map(look))).ok()?
 }
 
+/// Notes a timer that the current request has set, with its cell if it has a handle.
+pub(crate) fn note_timer(cell: impl FnOnce() -> Option<AnyCell>) {
+    with_current(|request| request.steps.note_work(cell()));
+}
+
+/// The time, as the runtime has it, whose clock a test may have paused.
+fn now() -> Instant {
+    #[cfg(feature = "tokio")]
+    return tokio::time::Instant::now().into_std();
+    #[cfg(not(feature = "tokio"))]
+    Instant::now()
+}
+
 /// What a task takes from its request. The default is for a task outside any.
 #[derive(Default)]
 pub(super) struct NextStep {
     pub(super) of: Option<Arc<Steps>>,
-    pub(super) deadline: Option<Nanos>,
+    pub(super) time_left: Option<Duration>,
     pub(super) key: Option<Key>,
     pub(super) priority: Priority,
-    /// The pool has admitted the request, and its work has begun.
-    pub(super) is_later: bool,
-    pub(super) is_first_in_pool: bool,
-}
-
-/// What a request has submitted so far.
-#[derive(Default)]
-pub(crate) struct Steps(Mutex<Record>);
-
-#[derive(Default)]
-struct Record {
-    pools: Vec<Visit>,
-    is_known_started: bool,
-    /// Until then, the tasks that may yet start.
-    unresolved: Vec<AnyCell>,
-}
-
-/// A pool that has admitted the request.
-struct Visit {
-    engine: Arc<Engine>,
-    /// The label of the first step that the pool accepted; `None` if it has only said that it would.
-    first_step: Option<LabelId>,
-}
-
-impl Record {
-    fn has_started(&mut self) -> bool {
-        self.unresolved.retain(|cell| {
-            // Read first, so that a task which resolves just now is not forgotten unseen.
-            let is_resolved = cell.state.is_resolved();
-            self.is_known_started |= cell.state.is_known_started();
-            !is_resolved
-        });
-        self.is_known_started || !self.unresolved.is_empty()
-    }
-
-    fn visits<'a>(&'a self, engine: &'a Engine) -> impl Iterator<Item = &'a Visit> {
-        (self.pools.iter()).filter(move |visit| std::ptr::eq(&*visit.engine, engine))
-    }
-}
-
-impl Steps {
-    fn lock(&self) -> MutexGuard<'_, Record> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub(super) fn checked_by(&self, engine: &Arc<Engine>) {
-        let mut record = self.lock();
-        if record.visits(engine).next().is_none() {
-            let engine = Arc::clone(engine);
-            record.pools.push(Visit {
-                engine,
-                first_step: None,
-            });
-        }
-    }
-
-    /// Notes an accepted step, with its cell if it has a handle.
-    pub(super) fn add(
-        &self,
-        engine: &Arc<Engine>,
-        label: LabelId,
-        cell: Option<AnyCell>,
-        is_first: bool,
-    ) {
-        let mut record = self.lock();
-        if is_first {
-            let (engine, first_step) = (Arc::clone(engine), Some(label));
-            record.pools.push(Visit { engine, first_step });
-        }
-        match cell {
-            Some(cell) if !record.is_known_started => record.unresolved.push(cell),
-            _ => record.is_known_started = true,
-        }
-    }
-
-    /// The label of the first step that this pool accepted.
-    #[cfg(feature = "tower")]
-    pub(crate) fn first_label(&self, engine: &Engine) -> Option<LabelId> {
-        self.lock().visits(engine).find_map(|it| it.first_step)
-    }
-}
-
-impl Drop for Visit {
-    fn drop(&mut self) {
-        if self.first_step.is_some() {
-            requests::end(&self.engine);
-        }
-    }
+    pub(super) standing: Standing,
 }

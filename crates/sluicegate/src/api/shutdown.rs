@@ -3,6 +3,7 @@
 use super::{ShutdownReport, Unstarted};
 use crate::engine::shutdown::{self, await_termination};
 use crate::engine::{Engine, helpers, snapshot};
+use crate::task::runtime::Runtime;
 use std::future::poll_fn;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Poll, Waker};
@@ -12,6 +13,8 @@ use std::time::Duration;
 const TIME_TO_EXIT: Duration = Duration::from_millis(250);
 /// How long a dropped pool waits for its work in silence.
 const SILENCE: Duration = Duration::from_secs(5);
+/// How long it waits in all while no task ends.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Takes a closed pool through the drain, the forced stop and the grace.
 pub(super) fn in_stages(engine: &Arc<Engine>, drain: Duration, grace: Duration) -> ShutdownReport {
@@ -25,13 +28,17 @@ pub(super) fn in_stages(engine: &Arc<Engine>, drain: Duration, grace: Duration) 
         terminated = await_termination(engine, TIME_TO_EXIT.saturating_sub(grace));
     }
     let progress = shutdown::progress(engine);
-    ShutdownReport {
+    let report = ShutdownReport {
         terminated,
         never_started: progress.never_started,
         signalled: progress.signalled,
         still_running: snapshot::running(engine),
         unstarted,
+    };
+    if !report.is_clean() {
+        engine.hooks.log_error(format_args!("{report}"));
     }
+    report
 }
 
 fn force_stop(engine: &Arc<Engine>) -> Vec<Unstarted> {
@@ -40,17 +47,39 @@ fn force_stop(engine: &Arc<Engine>) -> Vec<Unstarted> {
         .collect()
 }
 
-/// Waits for a closed pool to finish its work, and says what it is waiting for if that takes long.
+/// Waits for a dropped pool to finish its work, for as long as it makes progress.
 pub(super) fn await_all_work(engine: &Engine) {
-    if !await_termination(engine, SILENCE) {
+    let log = |what: &str| {
         let running = snapshot::running(engine).into_iter();
         let running: Vec<_> = running.map(|task| task.to_string()).collect();
         engine.hooks.log_error(format_args!(
-            "dropped, and still waiting for its tasks ({} queued; running: {}); `shutdown` would set a limit",
+            "dropped, and {what} for its tasks ({} queued; running: {}); `shutdown` would set a limit",
             snapshot::stats(engine).queued,
             running.join(", ")
         ));
-        await_termination(engine, Duration::MAX);
+    };
+    let ended = || {
+        let stats = snapshot::stats(engine);
+        stats.accepted - (stats.queued + stats.active) as u64
+    };
+    let mut ended_before = ended();
+    if await_termination(engine, SILENCE) {
+        return;
+    }
+    log("still waiting");
+    // A task may be waiting for the very runtime that this thread keeps from running.
+    let (patience, mut wait) = if Runtime::current().has_one_thread() {
+        (SILENCE, Duration::ZERO)
+    } else {
+        (PATIENCE, PATIENCE - SILENCE)
+    };
+    while !await_termination(engine, std::mem::replace(&mut wait, patience)) {
+        let ended_now = ended();
+        if std::mem::replace(&mut ended_before, ended_now) == ended_now {
+            return log("no longer waiting");
+        }
+        // Tasks that each submit another would never end.
+        shutdown::refuse_follow_ups(engine);
     }
 }
 
@@ -68,6 +97,9 @@ pub(super) fn in_background(
     let on_thread = Arc::clone(&shared);
     if builder.spawn(move || on_thread.run(drain, grace)).is_err() {
         // With no thread to wait on, the caller must not be made to.
+        let problem =
+            "the shutdown skips its drain and grace, as it could start no thread to wait on";
+        engine.hooks.log_error(format_args!("{problem}"));
         shared.run(Duration::ZERO, Duration::ZERO);
     }
     let caller = Caller(shared);

@@ -175,6 +175,9 @@ impl TaskBuilder<'_> {
 async fn run<W: Work>(engine: Arc<Engine>, options: Options, work: W) -> Result<W::Output, Error> {
     let submitted = {
         let mut draft = Draft::new(&engine, options, W::state_type(), Via::Run);
+        if draft.gives_up_as_late() {
+            return Err(TaskError::Expired.into());
+        }
         draft.capture_context(&engine);
         match draft.send_for_cell(&engine, work, |work| work) {
             Ok(cell) => Ok(Task::new(cell, engine)),

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
-/// Beyond this many helpers, only a waker gets a new one.
+/// Beyond this many helpers, only an urgent call gets a new one.
 const MOST: usize = 256;
 const KEEP_ALIVE: Duration = Duration::from_secs(1);
 
@@ -23,8 +23,8 @@ pub(crate) type Call = Box<dyn FnOnce() + Send>;
 
 #[derive(Default)]
 pub(super) struct Helpers {
-    /// Wakers go first: a caller is waiting for each.
-    wakers: VecDeque<Call>,
+    /// Wakers and cancel hooks go first: a caller or a running task is waiting for each.
+    urgent: VecDeque<Call>,
     calls: VecDeque<Call>,
     idle: Idle<Arc<Parker>>,
     threads: usize,
@@ -32,7 +32,11 @@ pub(super) struct Helpers {
 
 impl Helpers {
     pub(super) fn wake(&mut self, waker: Waker) {
-        (self.wakers).push_back(Box::new(|| _ = ignore_panic(|| waker.wake())));
+        self.call_urgently(Box::new(|| _ = ignore_panic(|| waker.wake())));
+    }
+
+    pub(super) fn call_urgently(&mut self, call: Call) {
+        self.urgent.push_back(call);
     }
 
     pub(super) fn call(&mut self, call: Call) {
@@ -41,7 +45,7 @@ impl Helpers {
 
     #[inline]
     pub(super) fn has_work(&self) -> bool {
-        !(self.wakers.is_empty() && self.calls.is_empty())
+        !(self.urgent.is_empty() && self.calls.is_empty())
     }
 
     pub(super) fn wake_all(&mut self) -> Vec<Arc<Parker>> {
@@ -49,7 +53,7 @@ impl Helpers {
     }
 
     fn pop(&mut self) -> Option<Call> {
-        self.wakers.pop_front().or_else(|| self.calls.pop_front())
+        self.urgent.pop_front().or_else(|| self.calls.pop_front())
     }
 }
 
@@ -78,7 +82,7 @@ pub(super) fn wake_or_start_one(pool: &mut Locked<'_>) {
     if let Some(sleeper) = helpers.idle.wake_one(1) {
         return pool.after.unpark(sleeper);
     }
-    if helpers.idle.has_searcher() || (helpers.threads >= MOST && helpers.wakers.is_empty()) {
+    if helpers.idle.has_searcher() || (helpers.threads >= MOST && helpers.urgent.is_empty()) {
         return;
     }
     if threads::start_other(pool, "helper", main).is_ok() {

@@ -4,7 +4,7 @@
 
 use super::local::{self, Role};
 use super::running::Slot;
-use super::{Engine, Locked, run, tasks};
+use super::{Engine, Locked, run, tasks, waiters};
 use crate::error::TaskError;
 use crate::stats::Outcome;
 use crate::sync::parker::Parker;
@@ -57,6 +57,10 @@ fn advance(
     slot: Option<Slot>,
 ) -> ControlFlow<()> {
     let id = task.id();
+    if is_worker {
+        // A delayed task may be waiting for the room that only this worker could make.
+        waiters::dismiss_task(&mut pool, id);
+    }
     let Some(flow) = pool.queue.get(id).map(|task| task.class.flow) else {
         await_result(pool, task, slot);
         return ControlFlow::Break(());

@@ -54,13 +54,15 @@ use crate::time::{Clock, Nanos};
 use crossbeam_utils::CachePadded;
 use inbox::Inbox;
 use locked::Locked;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Once, Weak};
 use std::time::Duration;
 
 /// The settings that never change.
 pub(crate) struct Settings {
     pub(crate) when_full: WhenFull,
     pub(crate) timeout: Option<Duration>,
+    /// Its tasks take no key or priority from a request, unless one of that request's layers names it.
+    pub(crate) keeps_order: bool,
     pub(crate) stack_size: Option<usize>,
     /// In a fork/join pool, how many threads work on each task.
     pub(crate) fork_join: Option<usize>,
@@ -78,6 +80,8 @@ pub(crate) struct Engine {
     pub(crate) settings: Settings,
     pub(crate) hooks: Arc<Hooks>,
     pub(crate) labels: Labels,
+    /// Completed once the pool has logged that it broke a request whose layers do not name it.
+    pub(crate) missing_layer: Once,
     #[cfg(feature = "tracing")]
     monitor: monitor::Monitor,
     me: Weak<Self>,
@@ -139,6 +143,7 @@ impl Engine {
             settings,
             hooks: Arc::new(hooks),
             labels: Labels::new(),
+            missing_layer: Once::new(),
             #[cfg(feature = "tracing")]
             monitor: monitor::Monitor::new(),
             me: me.clone(),

@@ -177,7 +177,8 @@ fn log_failures(engine: &Engine, stats: &Stats, episodes: &mut Episodes) {
     let sample = Sample {
         now: engine.settings.clock.now(),
         lost: stats.failed + stats.timed_out + stats.panicked,
-        is_full: false,
+        // It goes on until a task succeeds.
+        is_full: stats.latest_failure.is_some(),
     };
     if let Some(Report {
         phase,

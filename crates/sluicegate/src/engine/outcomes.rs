@@ -81,16 +81,16 @@ fn tell_listeners(pool: &mut Locked<'_>, mut ended: Ended) {
             (engine.hooks).call_each(&engine.hooks.outcome, |hook| hook(&end));
         });
     } else if !ended.is_awaited && matches!(outcome, Discarded | Evicted | Expired | TimedOut) {
-        note_unseen(pool);
+        note_unseen(pool, 1);
     }
 }
 
-/// Accepted work was lost, and nobody is there to learn of it.
-pub(super) fn note_unseen(pool: &mut Locked<'_>) {
-    pool.unseen.not_yet_logged += 1;
+/// So many accepted tasks were lost, and nobody is there to learn of it.
+pub(super) fn note_unseen(pool: &mut Locked<'_>, count: u64) {
+    pool.unseen.not_yet_logged += count;
     if pool.now >= pool.unseen.quiet_until {
         log_unseen(pool);
-    } else if pool.unseen.not_yet_logged == 1 {
+    } else if pool.unseen.not_yet_logged == count {
         let moment = pool.unseen.quiet_until;
         timer::remind(pool, moment, Reminder::LogUnseen);
     }
@@ -104,8 +104,8 @@ pub(super) fn log_unseen(pool: &mut Locked<'_>) {
         let hooks = pool.engine.hooks.clone();
         pool.after.call(move || {
             hooks.log_error(format_args!(
-                "tasks that nobody joins expired, timed out, or were discarded or evicted: {count} since \
-                 the last such line. `on_outcome` would hear of each"
+                "tasks that nobody joins expired, timed out, or were discarded or evicted, or were timers \
+                 that never ran: {count} since the last such line. `on_outcome` would hear of each but a timer"
             ));
         });
     }

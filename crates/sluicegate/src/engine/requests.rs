@@ -1,31 +1,32 @@
 //! The requests that have had a step accepted and have not ended.
 //!
-//! Only a drain needs to know of them. So while the pool is open they are counted without its lock.
+//! Only a shutdown's drain waits for them. Until then they are counted without its lock.
 
 use super::{Engine, Locked};
 use crate::sync::atomic::{AtomicU64, Ordering};
 
-/// Set in the count once the pool has closed. From then on the gate must hear of every change.
-const CLOSED: u64 = 1 << 63;
+/// Set in the count once a drain waits for it. From then on the gate must hear of every change.
+const AWAITED: u64 = 1 << 63;
 
 #[derive(Default)]
 pub(super) struct OpenRequests(AtomicU64);
 
-/// Counts a request whose first task is being accepted, under either of the pool's locks.
+/// Counts a request whose first task is being accepted, under either of the pool's locks. Says
+/// whether the gate must be told, which it never must while the inbox takes tasks.
 #[inline]
-pub(super) fn open(engine: &Engine) {
-    engine.requests.0.fetch_add(1, Ordering::Relaxed);
+pub(super) fn open(engine: &Engine) -> bool {
+    engine.requests.0.fetch_add(1, Ordering::Relaxed) & AWAITED != 0
 }
 
 /// A request that was counted is over.
 pub(crate) fn end(engine: &Engine) {
-    if engine.requests.0.fetch_sub(1, Ordering::Relaxed) & CLOSED != 0 {
+    if engine.requests.0.fetch_sub(1, Ordering::Relaxed) & AWAITED != 0 {
         tell_gate(&mut engine.lock());
     }
 }
 
-/// Gives the gate the count, as the pool closes and at each change from then on.
+/// Gives the gate the count, as a drain begins and at each change from then on.
 pub(super) fn tell_gate(pool: &mut Locked<'_>) {
-    let count = pool.engine.requests.0.fetch_or(CLOSED, Ordering::Relaxed);
-    pool.gate.claims.requests = (count & !CLOSED) as usize;
+    let count = pool.engine.requests.0.fetch_or(AWAITED, Ordering::Relaxed);
+    pool.gate.claims.requests = (count & !AWAITED) as usize;
 }

@@ -34,36 +34,69 @@ pub(crate) fn is_closed(engine: &Engine) -> bool {
     lock(&engine.state).gate.phase != Phase::Open
 }
 
-/// Refuses new work from now on. If [`force_stop`] will follow at a time limit, accepted work may
-/// submit its later steps until then. Otherwise that could go on for ever.
-pub(crate) fn close(engine: &Engine, has_time_limit: bool) {
-    // A task that shuts its own pool down would keep the other workers waiting for its next step.
-    let drain = has_time_limit && !is_own_thread(engine);
+/// What a closed pool still accepts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Accepts {
+    Nothing,
+    /// What its own tasks submit, and the later steps of requests for as long as it has a task.
+    FollowUps,
+    /// Those, and it waits for the requests that are between steps.
+    Requests,
+}
+
+/// Closes the pool, or begins to drain one that is closed. If this thread `may_block`, it drops the
+/// schedulers' timers itself.
+pub(crate) fn close(engine: &Engine, accepts: Accepts, may_block: bool) {
     let mut pool = engine.lock();
     let was_open = pool.gate.phase == Phase::Open;
-    requests::tell_gate(&mut pool);
-    if drain && !pool.shutdown.is_forced && !is_over(&pool) {
+    if accepts == Accepts::Requests {
+        requests::tell_gate(&mut pool);
+    }
+    let may_drain = match accepts {
+        Accepts::Nothing => false,
+        Accepts::FollowUps => was_open,
+        Accepts::Requests => !pool.shutdown.is_forced && (was_open || !is_over(&pool)),
+    };
+    if may_drain {
         pool.gate.phase = Phase::Draining;
     } else if was_open {
         pool.gate.phase = Phase::Closed;
     }
-    pool.may_block = !has_time_limit;
+    pool.may_block = may_block;
     if was_open {
         // The pool must not terminate before its schedulers' timers have been dropped.
         pool.threads.add_caller();
         let clients = pool.timer.clients();
         drop(pool);
         let cleanups = clients.iter().flat_map(|client| client.pool_closed());
-        match has_time_limit {
-            true => helpers::call_each(engine, cleanups.collect()),
-            false => cleanups.for_each(|cleanup| cleanup()),
+        if may_block {
+            cleanups.for_each(|cleanup| cleanup());
+        } else {
+            helpers::call_each(engine, cleanups.collect());
         }
         let mut pool = engine.lock();
-        pool.may_block = !has_time_limit;
+        pool.may_block = may_block;
         pool.threads.remove_caller();
         drop(pool);
         #[cfg(feature = "tracing")]
         engine.monitor.wake();
+    }
+}
+
+/// Ends a drain. What has been accepted still runs.
+pub(crate) fn refuse_follow_ups(engine: &Engine) {
+    engine.lock().gate.phase = Phase::Closed;
+}
+
+/// So many delayed tasks will never run, and so many of them have no handle to tell.
+pub(crate) fn note_lost_timers(engine: &Engine, lost: usize, unseen: usize) {
+    let mut pool = engine.lock();
+    pool.may_block = false;
+    if pool.gate.phase != Phase::Open {
+        pool.shutdown.never_started += lost;
+    }
+    if unseen > 0 {
+        outcomes::note_unseen(&mut pool, unseen as u64);
     }
 }
 

@@ -16,6 +16,7 @@ use crate::task::runtime::Runtime;
 use crate::task::{Class, Extras, QueuedTask, TaskId};
 use crate::time::{self, NEVER, Nanos};
 use std::any::TypeId;
+use std::sync::Arc;
 
 type MakeJob<'a> = &'a mut dyn FnMut() -> (Job, Option<AnyCell>);
 
@@ -38,6 +39,8 @@ pub(crate) struct Submission {
     /// Whether its request is new to this pool. Then, if the task is accepted, a drain waits for the
     /// request until [`requests::end`].
     pub(crate) opens_request: bool,
+    /// Kept for as long as the task waits for room, so that its submitter can count those that do.
+    pub(crate) token: Option<Arc<()>>,
     pub(crate) context: Context,
     pub(crate) extras: Option<Box<Extras>>,
 }
@@ -250,11 +253,8 @@ fn accept(pool: &mut Locked<'_>, task: &mut Submission, job: MakeJob<'_>) -> Tas
 }
 
 fn count_request(pool: &mut Locked<'_>, task: &Submission) {
-    if task.opens_request {
-        requests::open(pool.engine);
-        if pool.gate.phase != Phase::Open {
-            requests::tell_gate(pool);
-        }
+    if task.opens_request && requests::open(pool.engine) {
+        requests::tell_gate(pool);
     }
 }
 
@@ -336,7 +336,9 @@ pub(super) fn count_refusal(pool: &mut Locked<'_>, class: Class, reason: Reason)
     if reason.is_load() {
         pool.gate.refused(class);
     }
-    pool.gate.refusal(reason)
+    let mut refusal = pool.gate.refusal(reason);
+    refusal.is_over_share = reason == Reason::Overloaded && pool.gate.is_over_share(class.flow);
+    refusal
 }
 
 fn label_of<'a>(engine: &'a Engine, class: Class, extras: Option<&'a Extras>) -> Option<&'a str> {

@@ -162,14 +162,21 @@ pub(super) fn oldest_waiting<'a>(pool: &'a Locked<'_>) -> Option<(TaskId, &'a Qu
 /// Asks a running task to stop, and says whether it could be asked (P8).
 pub(super) fn stop(pool: &mut Locked<'_>, task: &TaskState) -> bool {
     let is_stopped = task.stop();
-    if let Some(hooks) = task.stop_hooks_if_any().filter(|_| is_stopped) {
-        for position in hooks.fire() {
-            let (hooks, pool_hooks) = (hooks.clone(), pool.engine.hooks.clone());
-            pool.helpers
-                .call(Box::new(move || hooks.run(&pool_hooks, position)));
-        }
+    if is_stopped {
+        fire_stop_hooks(pool, task);
     }
     is_stopped
+}
+
+fn fire_stop_hooks(pool: &mut Locked<'_>, task: &TaskState) {
+    let Some(hooks) = task.stop_hooks_if_any() else {
+        return;
+    };
+    for position in hooks.fire() {
+        let (hooks, pool_hooks) = (hooks.clone(), pool.engine.hooks.clone());
+        let call = Box::new(move || hooks.run(&pool_hooks, position));
+        pool.helpers.call_urgently(call);
+    }
 }
 
 /// Stops the task in `slot`, whose deadline has passed, and answers its handle at once. It keeps its
@@ -180,7 +187,8 @@ pub(super) fn time_out(pool: &mut Locked<'_>, slot: Slot) {
     task.alarm = NEVER;
     // One that was stopped before was given up on, and nobody misses its answer.
     task.was_awaited = !cell.state.is_detached() || cell.state.is_stopped();
-    if stop(pool, &cell.state) {
-        pool.after.wake(cell.state.resolve(Outcome::TimedOut));
+    if let Some(wakeup) = cell.state.time_out() {
+        fire_stop_hooks(pool, &cell.state);
+        pool.after.wake(wakeup);
     }
 }

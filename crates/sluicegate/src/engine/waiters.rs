@@ -57,6 +57,7 @@ struct Waiter {
     deadline: Nanos,
     holds: Holds,
     expiry: Option<TimerKey>,
+    _token: Option<Arc<()>>,
 }
 
 enum Holds {
@@ -186,7 +187,7 @@ fn refuse(pool: &mut Locked<'_>, mut task: QueuedTask, reason: Reason) {
     let refusal = submit::count_refusal(pool, task.class, reason);
     submit::report_refusal_later(pool, refusal, task.class, task.extras.as_deref());
     if task.job.store_error(TaskError::Refused(refusal)).is_some() {
-        outcomes::note_unseen(pool);
+        outcomes::note_unseen(pool, 1);
     }
     resolve_as_cancelled(pool, &task);
     helpers::drop_task(pool, task);
@@ -210,6 +211,11 @@ pub(super) fn leave_task(
     pool.waiters.is_urgent = true;
 }
 
+/// Refuses the task with this `id`, if it is in line.
+pub(super) fn dismiss_task(pool: &mut Locked<'_>, id: TaskId) {
+    dismiss(pool, id ^ IN_LINE, Reason::Full);
+}
+
 /// Takes the task with this `id` out of line, if it is there. It must be dropped after unlocking.
 #[must_use]
 pub(super) fn cancel(pool: &mut Locked<'_>, id: TaskId) -> Option<QueuedTask> {
@@ -230,6 +236,7 @@ fn join_line(pool: &mut Locked<'_>, task: &Submission, holds: Holds, until: Nano
         deadline: task.now.saturating_add(task.time_left()),
         holds,
         expiry: (until != NEVER).then(|| timer::watch_waiter(pool, id, until)),
+        _token: task.token.clone(),
     };
     pool.waiters.insert(id, waiter);
     id

@@ -73,6 +73,7 @@ impl fmt::Display for Reason {
 pub struct Refusal {
     reason: Reason,
     retry_after_micros: u32,
+    pub(crate) is_over_share: bool,
 }
 
 impl Refusal {
@@ -85,6 +86,7 @@ impl Refusal {
         Self {
             reason,
             retry_after_micros,
+            is_over_share: false,
         }
     }
 
@@ -113,6 +115,12 @@ impl Refusal {
     /// its workers have been stuck. One second if no task has ended yet, or if the reason is not load.
     pub fn retry_after(&self) -> Duration {
         Duration::from_micros(self.retry_after_micros.into())
+    }
+
+    /// Whether the task's [key](crate::Key) is asking for more than its share, while the pool has room
+    /// for others. The caller is then at fault, and not the service.
+    pub fn is_over_share(&self) -> bool {
+        self.is_over_share
     }
 }
 
@@ -253,7 +261,7 @@ impl fmt::Display for TaskError {
             Self::Expired => "task ran out of time before it started",
             Self::ShutDown => "the pool shut down before the task started",
             Self::WouldDeadlock => {
-                "task needs the worker's state, which the task that joins it is holding"
+                "task needs its key or the worker's state, which the task that joins it is holding"
             }
         })
     }

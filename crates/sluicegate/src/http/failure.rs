@@ -36,6 +36,10 @@ pub struct Failure {
     retry_after_secs: u64,
     /// A task's error, unlike a refusal, does not say how long the backlog is.
     backlog: Option<Duration>,
+    is_over_share: bool,
+    is_429: bool,
+    /// Only inside a request is it known that no other task has started.
+    is_in_request: bool,
 }
 
 /// The cases that a client must tell apart.
@@ -43,12 +47,13 @@ pub struct Failure {
 #[non_exhaustive]
 pub enum FailureKind {
     /// Status 503: the task was refused or dropped for load, or its time ran out in the queue. It did
-    /// not run.
+    /// not run. The layer may [make it 429](super::ShedLayer::over_share_as_429).
     Overloaded,
     /// Status 503: the pool is shutting down, has no thread or cannot build its worker state, or the
     /// task was cancelled. It did not run.
     Unavailable,
-    /// Status 504: the task was running at its deadline, and may have had an effect.
+    /// Status 504: the task was running at its deadline, and may have had an effect. Or the handler had
+    /// used up its request's time before it submitted the task.
     TimedOut,
     /// Status 500: the task did not run, but another step of its [`Request`] started, and may have
     /// had an effect. There is no `Retry-After`, as a blind retry would repeat that step.
@@ -109,9 +114,11 @@ impl Failure {
             kind: FailureKind::of(cause),
             retry_after_secs: spread(backlog.unwrap_or_default()),
             backlog,
+            is_over_share: cause.refusal().is_some_and(|it| it.is_over_share()),
+            is_429: false,
+            is_in_request: false,
         };
-        let corrected = request::with_current(|request| failure.within(request));
-        corrected.flatten().unwrap_or(failure)
+        request::with_current(|request| failure.within(request)).unwrap_or(failure)
     }
 
     /// The failure for `error`, if it is one of the pool's or was caused by one. It is how a handler
@@ -147,9 +154,15 @@ impl Failure {
         self.kind
     }
 
+    /// Whether it is a refusal of a key that is [over its share](crate::Refusal::is_over_share).
+    pub fn is_over_share(&self) -> bool {
+        self.is_over_share
+    }
+
     /// The status of its response.
     pub fn status(&self) -> StatusCode {
         match self.kind {
+            FailureKind::Overloaded if self.is_429 => StatusCode::TOO_MANY_REQUESTS,
             FailureKind::Overloaded | FailureKind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
             FailureKind::TimedOut => StatusCode::GATEWAY_TIMEOUT,
             FailureKind::Incomplete | FailureKind::Internal => StatusCode::INTERNAL_SERVER_ERROR,
@@ -159,6 +172,8 @@ impl Failure {
     /// One sentence for the client.
     pub fn detail(&self) -> &'static str {
         match self.kind {
+            FailureKind::Overloaded if !self.is_in_request => "The service is overloaded.",
+            FailureKind::Unavailable if !self.is_in_request => "The service is unavailable.",
             FailureKind::Overloaded => "The service is overloaded and did not start the work.",
             FailureKind::Unavailable => "The service is unavailable and did not start the work.",
             FailureKind::TimedOut => "The work started but did not finish in time.",
@@ -169,11 +184,14 @@ impl Failure {
         }
     }
 
-    /// The value of `Retry-After`, which only a 503 has: whole seconds from 1 to 60, drawn at
+    /// The value of `Retry-After`, which only a 503 or a 429 has: whole seconds from 1 to 60, drawn at
     /// random between the time that the backlog needs and twice that.
     pub fn retry_after(&self) -> Option<Duration> {
-        (self.status() == StatusCode::SERVICE_UNAVAILABLE)
-            .then(|| Duration::from_secs(self.retry_after_secs))
+        matches!(
+            self.kind,
+            FailureKind::Overloaded | FailureKind::Unavailable
+        )
+        .then(|| Duration::from_secs(self.retry_after_secs))
     }
 
     /// The standard response, an RFC 9457 problem document.
@@ -191,12 +209,20 @@ impl Failure {
         self.respond(HeaderValue::from_static(content_type), body.into())
     }
 
-    /// The true failure, if this one says that nothing ran although a step of `request` has started.
-    pub(super) fn within(self, request: &Request) -> Option<Self> {
-        (self.retry_after().is_some() && request.started()).then_some(Self {
-            kind: FailureKind::Incomplete,
+    /// This failure, with what is known of the `request` that it ends.
+    pub(super) fn within(self, request: &Request) -> Self {
+        let notes = request.steps().notes();
+        let kind = match self.kind {
+            FailureKind::Overloaded if notes.was_late => FailureKind::TimedOut,
+            _ if self.retry_after().is_some() && request.started() => FailureKind::Incomplete,
+            kind => kind,
+        };
+        Self {
+            kind,
+            is_429: self.is_over_share && notes.has_429,
+            is_in_request: true,
             ..self
-        })
+        }
     }
 
     /// This failure with the hint that `backlog` gives, if it is an overload with none of its own.
@@ -211,10 +237,11 @@ impl Failure {
         })
     }
 
-    /// As [`retry_after`](Self::retry_after), in milliseconds.
+    /// As [`retry_after`](Self::retry_after), in milliseconds. It replaces a gRPC client's own
+    /// back-off, so less than a second would use up its tries during a short surge.
     #[cfg(feature = "tonic")]
     pub(super) fn retry_after_millis(&self) -> Option<u64> {
-        let backlog = self.backlog.unwrap_or(Duration::from_secs(1));
+        let backlog = self.backlog.unwrap_or_default().max(Duration::from_secs(1));
         (self.retry_after()).map(|_| spread_in(Duration::from_millis(1), backlog))
     }
 
@@ -238,10 +265,12 @@ impl Failure {
     /// Written once for each kind, since an overloaded service sends little else.
     fn document(&self) -> &'static str {
         const KINDS: usize = FailureKind::Internal as usize + 1;
-        static DOCUMENTS: [OnceLock<String>; KINDS] = [const { OnceLock::new() }; KINDS];
+        static DOCUMENTS: [[OnceLock<String>; 3]; KINDS] =
+            [const { [const { OnceLock::new() }; 3] }; KINDS];
+        let variant = usize::from(self.is_in_request) + usize::from(self.is_429);
         let status = self.status();
         // Every part is a constant of ours that needs no escaping.
-        DOCUMENTS[self.kind as usize].get_or_init(|| {
+        DOCUMENTS[self.kind as usize][variant].get_or_init(|| {
             format!(
                 r#"{{"type":"about:blank","title":"{}","status":{},"code":"{}","detail":"{}"}}"#,
                 status.canonical_reason().unwrap_or_default(),

@@ -27,7 +27,8 @@ impl<C> ShedLayer<C> {
     ///
     /// It refuses with `UNAVAILABLE` and `grpc-retry-pushback-ms`, and takes a call's `grpc-timeout`
     /// as its [`timeout`](Self::timeout) if that is shorter. Calls of the standard health service
-    /// always get through. [`error_body`](Self::error_body) does not apply.
+    /// always get through. [`error_body`](Self::error_body) and
+    /// [`over_share_as_429`](Self::over_share_as_429) do not apply.
     ///
     /// ```
     /// # tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
@@ -72,7 +73,7 @@ impl<S, C: Clone> Layer<S> for GrpcShedLayer<C> {
     }
 }
 
-/// A route for each method, so that a quick one is not judged by the run times of a slow one.
+/// A route for each method, since each has its own label and its own kind of handler.
 struct Methods {
     known: RwLock<HashMap<Box<str>, Arc<Route>>>,
     others: Arc<Route>,
@@ -121,8 +122,8 @@ impl<S: NamedService, C> NamedService for GrpcShed<S, C> {
 impl<S, C, In, Out> Service<http::Request<In>> for GrpcShed<S, C>
 where
     C: Classify<http::Request<In>>,
-    S: Service<http::Request<In>, Response = Response<Out>>,
-    Out: Default,
+    S: Service<http::Request<In>, Response = Response<Out>> + Clone,
+    Out: Default + 'static,
 {
     type Response = Response<Out>;
     type Error = S::Error;
@@ -142,6 +143,7 @@ where
         let may_refuse = !path.starts_with(HEALTH_SERVICE);
         let route = self.methods.route(path);
         let answer = route.admit(request, may_refuse, || self.inner.call(call));
+        answer.release_if_refused(&mut self.inner);
         GrpcResponseFuture { answer }
     }
 }
@@ -173,7 +175,7 @@ pin_project_lite::pin_project! {
 impl<F, B, E> Future for GrpcResponseFuture<F>
 where
     F: Future<Output = Result<Response<B>, E>>,
-    B: Default,
+    B: Default + 'static,
 {
     type Output = F::Output;
 

@@ -9,9 +9,15 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// Answers 503 at once, without calling the inner service, when the pool would refuse the
-/// request's task. Each other call is a [`Request`](crate::Request), whose later steps are not
-/// refused for load short of the pool's hard bound. The [module](super) has an example.
+/// Makes each call a [`Request`](crate::Request), which the pool judges at its first task. Unless the
+/// route's handlers wait for something else before that, a call that the pool would refuse is answered
+/// 503 at once, without calling the inner service. The [module](super) has an example.
+///
+/// If a handler uses several pools, give it a layer for each. They then judge the request together,
+/// before any of its work starts.
+///
+/// The tasks of a streamed axum or tonic body are later steps of the request. They keep its key and
+/// priority, but not its deadline.
 ///
 /// Each such answer counts as one refusal in the pool's stats. A pool whose
 /// [policy](crate::WhenFull) is to wait, discard or evict gets every request while it is open.
@@ -37,7 +43,8 @@ impl ShedLayer {
                 timeout: None,
                 label: None,
                 error_body: None,
-                last_label: Arc::default(),
+                has_429: false,
+                latest: Arc::default(),
             }),
             (),
         )
@@ -101,6 +108,14 @@ impl<C> ShedLayer<C> {
     /// place of the one that the route's tasks have lately had.
     pub fn label(mut self, label: &'static str) -> Self {
         Arc::make_mut(&mut self.0).label = Some(label);
+        self
+    }
+
+    /// Answers 429 in place of 503 if the caller's key is [over its share](Failure::is_over_share).
+    ///
+    /// A proxy may take a server that answers 503 out of service, for every client. It does not for 429.
+    pub fn over_share_as_429(mut self) -> Self {
+        Arc::make_mut(&mut self.0).has_429 = true;
         self
     }
 

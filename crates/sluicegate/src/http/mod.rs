@@ -1,7 +1,7 @@
 //! Serving HTTP from a pool: a tower layer that sheds load, and responses for the pool's errors.
 //!
-//! [`ShedLayer`] turns a request away before any handler runs if the pool has no room, and admits
-//! each of the rest once, as a [`Request`](crate::Request). The pool's errors are responses with
+//! [`ShedLayer`] makes each call a [`Request`](crate::Request), which is judged once, before any of
+//! its work starts. The pool's errors are responses with
 //! the `axum` feature and gRPC statuses with `tonic`, so a handler needs only `?`. [`Failure`] says
 //! which answer each error gets.
 //!
@@ -35,6 +35,8 @@
 
 #[cfg(feature = "axum")]
 mod axum;
+#[cfg(any(feature = "axum", feature = "tonic"))]
+mod body;
 mod classify;
 mod failure;
 #[cfg(feature = "tonic")]
@@ -51,7 +53,7 @@ pub use layer::ShedLayer;
 pub use service::{ResponseFuture, Shed};
 
 use crate::api::request;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// What remains of the [time-out](ShedLayer::timeout) of the request being handled, if it
 /// has one. Use it to limit anything else that the handler waits for.
@@ -75,6 +77,5 @@ use std::time::{Duration, Instant};
 /// # Ok::<(), sluicegate::Error>(()) }).unwrap();
 /// ```
 pub fn time_left() -> Option<Duration> {
-    let deadline = request::with_current(|request| request.deadline)??;
-    Some(deadline.saturating_duration_since(Instant::now()))
+    request::with_current(crate::Request::time_left)?
 }

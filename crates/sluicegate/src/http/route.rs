@@ -4,14 +4,14 @@
 
 use super::Failure;
 use super::layer::ErrorBody;
-use crate::api::draft::{Draft, Via};
-use crate::api::options::Options;
+use crate::api::draft::Draft;
 use crate::api::request::{self, Request};
 use crate::stats::labels::LabelId;
 use crate::{Error, Handle};
+use http::Response;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -21,84 +21,115 @@ pub(super) struct Settings {
     pub(super) timeout: Option<Duration>,
     pub(super) label: Option<&'static str>,
     pub(super) error_body: Option<ErrorBody>,
-    /// Of any route, for those that have let no request in yet.
-    pub(super) last_label: Arc<LastLabel>,
+    pub(super) has_429: bool,
+    /// Of any route. A route starts from this, as axum may make one anew for each connection.
+    pub(super) latest: Arc<Latest>,
 }
 
 /// The layer as it is applied to one kind of call: a route in axum, a method in gRPC.
 pub(super) struct Route {
     pub(super) settings: Arc<Settings>,
-    last_label: LastLabel,
+    latest: Latest,
 }
 
-/// The label of the first task of the latest request that was let in, if there has been one. The work
-/// of a request that is refused never shows its label, so it is counted under this.
+/// What the latest request that was let in did, if there has been one.
 #[derive(Default)]
-pub(super) struct LastLabel(AtomicU8);
+pub(super) struct Latest {
+    /// The label of its first task, plus one. The work of a request that is refused never shows its
+    /// label, so it is counted under this.
+    label: AtomicU8,
+    /// Whether its handler waited for something else before that task.
+    has_waited: AtomicBool,
+}
 
-impl LastLabel {
-    fn get(&self) -> Option<LabelId> {
-        self.0.load(Ordering::Relaxed).checked_sub(1).map(LabelId)
+impl Latest {
+    fn label(&self) -> Option<LabelId> {
+        self.label.load(Relaxed).checked_sub(1).map(LabelId)
     }
 
-    fn set(&self, label: LabelId) {
-        if self.get() != Some(label) {
-            self.0.store(label.0 + 1, Ordering::Relaxed);
+    // Both write only on a change, which keeps the cache line shared.
+    fn set_label(&self, label: LabelId) {
+        if self.label() != Some(label) {
+            self.label.store(label.0 + 1, Relaxed);
+        }
+    }
+
+    fn set_has_waited(&self, has_waited: bool) {
+        if self.has_waited.load(Relaxed) != has_waited {
+            self.has_waited.store(has_waited, Relaxed);
         }
     }
 }
 
 impl Route {
     pub(super) fn new(settings: &Arc<Settings>) -> Arc<Self> {
+        let latest = Latest::default();
+        latest.set_has_waited(settings.latest.has_waited.load(Relaxed));
         Arc::new(Self {
             settings: Arc::clone(settings),
-            last_label: LastLabel::default(),
+            latest,
         })
     }
 
     /// Calls the inner service as `request`, unless `may_refuse` and the pool has no room.
+    ///
+    /// That only saves the handler's work, as the request is judged at its first task. If handlers wait
+    /// before that, the pool's state now says little, and to refuse on it would leave it idle later.
     pub(super) fn admit<F>(
         self: Arc<Self>,
         mut request: Request,
         may_refuse: bool,
         call: impl FnOnce() -> F,
     ) -> Answer<F> {
-        if let Some(timeout) = self.settings.timeout {
-            request = request.timeout(timeout);
+        let Settings {
+            pool,
+            timeout,
+            has_429,
+            ..
+        } = &*self.settings;
+        if let Some(timeout) = timeout {
+            request = request.timeout(*timeout);
         }
+        let label = self.label();
+        request.steps().name(&pool.engine, label, *has_429);
         let mut request = Some(request);
-        let check = || if may_refuse { self.check() } else { Ok(()) };
+        let check = || {
+            if may_refuse && !self.latest.has_waited.load(Relaxed) {
+                Draft::check_ahead(&pool.engine, label)
+                    .map_err(|no| Failure::from(&Error::Refused(no)))?;
+            }
+            Ok(())
+        };
         let state = match request::enter(&mut request, || check().map(|()| call())) {
-            Ok(future) => State::Admitted { future, request },
+            Ok(future) => State::Admitted {
+                future,
+                request,
+                is_new: true,
+            },
             Err(failure) => State::Refused { failure },
         };
         Answer { state, route: self }
     }
 
-    /// Asks the pool about the current request.
-    fn check(&self) -> Result<(), Failure> {
+    fn label(&self) -> LabelId {
         let Settings {
             pool,
             label,
-            last_label,
+            latest,
             ..
         } = &*self.settings;
-        let options = Options {
-            label: label.map(Into::into),
-            ..Options::default()
-        };
-        let mut draft = Draft::new(&pool.engine, options, None, Via::Run);
-        if label.is_none() {
-            let seen = self.last_label.get().or(last_label.get());
-            draft.submission.class.label = seen.unwrap_or_default();
+        match label {
+            Some(label) => pool.engine.labels.id(Some(label)),
+            None => self.latest.label().or(latest.label()).unwrap_or_default(),
         }
-        (draft.check(&pool.engine)).map_err(|refusal| Failure::from(&Error::Refused(refusal)))
     }
 
-    fn learn_label(&self, request: &Request) {
-        if let Some(label) = request.steps().first_label(&self.settings.pool.engine) {
-            self.last_label.set(label);
-            self.settings.last_label.set(label);
+    /// Learns from a request whose handler has been polled. `is_pending` is given the first time.
+    fn learn(&self, request: &Request, is_pending: Option<bool>) {
+        let (label, is_judged) = request.steps().first_step(&self.settings.pool.engine);
+        for latest in [&self.latest, &self.settings.latest] {
+            label.inspect(|label| latest.set_label(*label));
+            is_pending.inspect(|is_pending| latest.set_has_waited(*is_pending && !is_judged));
         }
     }
 }
@@ -130,26 +161,44 @@ pin_project_lite::pin_project! {
 pin_project_lite::pin_project! {
     #[project = Projected]
     enum State<F> {
-        Admitted { #[pin] future: F, request: Option<Request> },
+        Admitted { #[pin] future: F, request: Option<Request>, is_new: bool },
         Refused { failure: Failure },
     }
 }
 
-impl<F: Future<Output = Result<R, E>>, R, E> Answer<F> {
-    pub(super) fn poll<P: Protocol<R>>(
+impl<F> Answer<F> {
+    /// A service that was made ready may hold a permit for the call. A clone holds none.
+    pub(super) fn release_if_refused(&self, inner: &mut impl Clone) {
+        if matches!(self.state, State::Refused { .. }) {
+            *inner = inner.clone();
+        }
+    }
+}
+
+impl<F: Future<Output = Result<Response<B>, E>>, B: 'static, E> Answer<F> {
+    pub(super) fn poll<P: Protocol<Response<B>>>(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<F::Output> {
         let this = self.project();
         let settings = &*this.route.settings;
         match this.state.project() {
-            Projected::Admitted { future, request } => {
+            Projected::Admitted {
+                future,
+                request,
+                is_new,
+            } => {
                 let polled = request::enter(request, || future.poll(cx));
-                request.iter().for_each(|it| this.route.learn_label(it));
+                let is_pending = std::mem::take(is_new).then_some(polled.is_pending());
+                request
+                    .iter()
+                    .for_each(|it| this.route.learn(it, is_pending));
                 let result = ready!(polled);
                 let request = request.take().expect("it is polled to its end once");
                 let mut response = result?;
-                complete::<P, R>(settings, &request, &mut response);
+                complete::<P, _>(settings, &request, &mut response);
+                #[cfg(any(feature = "axum", feature = "tonic"))]
+                super::body::continue_in(request, response.body_mut());
                 Poll::Ready(Ok(response))
             }
             Projected::Refused { failure } => {
@@ -166,8 +215,10 @@ fn complete<P: Protocol<R>, R>(settings: &Settings, request: &Request, response:
     let Some(mut failure) = P::failure_of(response) else {
         return;
     };
-    if let Some(incomplete) = failure.within(request) {
-        (failure, *response) = (incomplete, P::respond(incomplete));
+    let corrected = failure.within(request);
+    if corrected.status() != failure.status() {
+        failure = corrected;
+        *response = P::respond(corrected);
     } else if let Some(informed) = failure.with_backlog(|| settings.pool.retry_after()) {
         failure = informed;
         P::update(failure, response);

@@ -45,8 +45,8 @@ impl<S: fmt::Debug, C> fmt::Debug for Shed<S, C> {
 impl<S, C, Call, B> Service<Call> for Shed<S, C>
 where
     C: Classify<Call>,
-    S: Service<Call, Response = Response<B>>,
-    B: From<String> + From<&'static str>,
+    S: Service<Call, Response = Response<B>> + Clone,
+    B: From<String> + From<&'static str> + 'static,
 {
     type Response = Response<B>;
     type Error = S::Error;
@@ -59,6 +59,7 @@ where
     fn call(&mut self, call: Call) -> Self::Future {
         let request = self.classifier.classify(&call, Request::new());
         let answer = Arc::clone(&self.route).admit(request, true, || self.inner.call(call));
+        answer.release_if_refused(&mut self.inner);
         ResponseFuture { answer }
     }
 }
@@ -74,7 +75,7 @@ pin_project_lite::pin_project! {
 impl<F, B, E> Future for ResponseFuture<F>
 where
     F: Future<Output = Result<Response<B>, E>>,
-    B: From<String> + From<&'static str>,
+    B: From<String> + From<&'static str> + 'static,
 {
     type Output = F::Output;
 

@@ -146,6 +146,7 @@ impl<'a> Every<'a> {
         let cadence = Cadence::new(self.mode, time::nanos(self.period), first);
         let job = Periodic::new(Arc::clone(timers), routine, settings, cadence);
         job.arm(&mut *timers.admit(state)?, first);
+        crate::api::request::note_timer(|| None);
         Ok(job)
     }
 }

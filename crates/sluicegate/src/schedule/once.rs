@@ -4,9 +4,10 @@ use super::Scheduler;
 use super::periodic::Ended;
 use super::timers::{Cleanup, State, Timer, Timers};
 use crate::api::options::{Options, task_options};
-use crate::engine::Engine;
+use crate::api::request;
 use crate::engine::local::{self, Role};
 use crate::engine::submit::Rejected;
+use crate::engine::{Engine, shutdown};
 use crate::panic::ignore_panic;
 use crate::queue::timers::TimerKey;
 use crate::stats::Outcome;
@@ -17,7 +18,7 @@ use crate::task::job::{self, Job, Plain, Stateful, Work};
 use crate::task::runtime::Runtime;
 use crate::task::state::TaskState;
 use crate::task::{Cause, Owner};
-use crate::{Cancel, Reason, Refused, Task, TaskError};
+use crate::{Cancel, Reason, Refused, Task, TaskError, WhenFull};
 use std::any::TypeId;
 use std::sync::Arc;
 use std::time::Duration;
@@ -104,6 +105,7 @@ impl Once<'_> {
             runtime: Runtime::current(),
             terms: (!is_plain).then(|| Box::new((self.options, needs, context))),
         };
+        request::note_timer(|| Some(Arc::clone(&cell) as _));
         let key = timers.arm(&mut state, due, Timer::Once(task));
         Ok(Task::new(
             cell,
@@ -128,7 +130,10 @@ impl Delayed {
     /// Offers the task to the pool. If it is refused, the caller must clean up after unlocking.
     pub(super) fn submit(mut self, timers: &Timers, state: &mut State) -> Option<Cleanup> {
         let (options, needs, context) = self.terms.take().map(|it| *it).unwrap_or_default();
-        let mut draft = timers.draft(options, needs);
+        let mut draft = timers.draft(options, needs, WhenFull::Wait(Duration::MAX));
+        // It was accepted when it was set, and is not judged again.
+        draft.submission.class.is_later_step = true;
+        draft.submission.token = Some(Arc::clone(&timers.waiting));
         draft.submission.context = context;
         state.stats.pending -= 1;
         let sent = self.runtime.clone().around(&timers.engine.hooks, || {
@@ -144,7 +149,12 @@ impl Delayed {
             state.stats.refused += 1;
             task.job.store_error(TaskError::Refused(refusal));
         }
+        shutdown::note_lost_timers(&timers.engine, 1, usize::from(task.is_detached()));
         Some(task.end(Ended::ShutDown, &timers.engine))
+    }
+
+    pub(super) fn is_detached(&self) -> bool {
+        self.cell.state.is_detached()
     }
 
     /// Resolves the handle of a task that will never run.

@@ -201,7 +201,11 @@ impl Periodic {
     /// there, only the runtime.
     pub(super) fn submit(self, state: &mut State) -> Option<Cleanup> {
         let (timers, settings) = (Arc::clone(&self.0.timers), &self.0.settings);
-        let mut draft = timers.draft(settings.options.clone(), settings.state);
+        let mut draft = timers.draft(
+            settings.options.clone(),
+            settings.state,
+            crate::WhenFull::Refuse,
+        );
         // The job is armed again only once its place is free, or its last run might refuse its next.
         let job = self.clone();
         draft.submission.extras().on_end = Some(Box::new(move |outcome| job.after_run(outcome)));

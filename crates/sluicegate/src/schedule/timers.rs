@@ -10,7 +10,7 @@ use crate::api::draft::{Draft, Via};
 use crate::api::options::Options;
 use crate::engine::submit::Submitter;
 use crate::engine::timer::{self, TimerClient};
-use crate::engine::{Engine, helpers};
+use crate::engine::{Engine, helpers, shutdown};
 use crate::queue::timers::{TimerKey, TimerQueue};
 use crate::sync::{self, Condvar, Mutex, MutexGuard, lock};
 use crate::time::{self, NEVER, Nanos};
@@ -30,6 +30,8 @@ pub(super) struct Timers {
     state: Mutex<State>,
     /// Notified, if a worker is joining a delayed task, whenever a timer leaves the queue.
     left: Condvar,
+    /// Each delayed task that is due, and waits for room in the pool, has a clone of this.
+    pub(super) waiting: Arc<()>,
 }
 
 pub(super) struct State {
@@ -64,6 +66,7 @@ impl Timers {
             engine,
             state: Mutex::new(state),
             left: Condvar::new(),
+            waiting: Arc::new(()),
         })
     }
 
@@ -96,7 +99,7 @@ impl Timers {
         if state.is_closed {
             return Err(refusal(Reason::Closed));
         }
-        if state.stats.pending >= state.stats.capacity {
+        if state.stats.pending + Arc::strong_count(&self.waiting) > state.stats.capacity {
             state.stats.turned_away += 1;
             return Err(refusal(Reason::Full));
         }
@@ -142,16 +145,29 @@ impl Timers {
     pub(super) fn close(&self) -> Vec<Cleanup> {
         let (mut state, mut cleanups) = (self.lock(), Vec::new());
         state.is_closed = true;
+        let (mut lost, mut unseen) = (0, 0);
         while let Some(timer) = state.queue.pop_due(NEVER) {
+            if let Timer::Once(task) = &timer {
+                lost += 1;
+                unseen += usize::from(task.is_detached());
+            }
             cleanups.push(self.end(&mut state, timer, Ended::ShutDown));
+        }
+        if lost > 0 {
+            shutdown::note_lost_timers(&self.engine, lost, unseen);
         }
         cleanups
     }
 
-    /// Starts the clock of a task that is due. Every policy but `Refuse` could hold up the timer
-    /// thread: with a wait, a task, or the destructor of a task that is dropped.
-    pub(super) fn draft(&self, mut options: Options, state: Option<TypeId>) -> Draft {
-        options.when_full = Some(WhenFull::Refuse);
+    /// Starts the clock of a task that is due. The pool's own policy could hold up the timer thread,
+    /// with a task or the destructor of one, so it has another.
+    pub(super) fn draft(
+        &self,
+        mut options: Options,
+        state: Option<TypeId>,
+        when_full: WhenFull,
+    ) -> Draft {
+        options.when_full = Some(when_full);
         let mut draft = Draft::new(&self.engine, options, state, Via::Spawn);
         draft.submission.submitter = Submitter::Timer;
         draft

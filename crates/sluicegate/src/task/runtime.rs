@@ -15,6 +15,15 @@ impl Runtime {
         )
     }
 
+    /// Whether there is a runtime, and nothing else can run on it while its thread blocks.
+    pub(crate) fn has_one_thread(&self) -> bool {
+        #[cfg(feature = "tokio")]
+        if let Some(runtime) = &self.0 {
+            return runtime.runtime_flavor() == tokio::runtime::RuntimeFlavor::CurrentThread;
+        }
+        false
+    }
+
     /// Runs `body`, which must not unwind, inside the runtime.
     #[inline]
     #[cfg_attr(not(feature = "tokio"), expect(unused_variables))]

@@ -4,7 +4,8 @@
 //!
 //! | Transition | Made by | Unless | Sets | So that |
 //! |---|---|---|---|---|
-//! | [`stop`](TaskState::stop) | a cancel, the deadline, a forced shutdown | `COMMITTED` | `STOPPED` | `current()` tells the closure to stop |
+//! | [`stop`](TaskState::stop) | a cancel, a forced shutdown | `COMMITTED` | `STOPPED` | `current()` tells the closure to stop |
+//! | [`time_out`](TaskState::time_out) | the deadline | `COMMITTED` | `STOPPED`, `RESOLVED` and the outcome | a closure that wakes at the signal is too late to answer |
 //! | [`commit`](TaskState::commit) | the closure | `STOPPED` | `COMMITTED` | nothing stops it or times it out (P8) |
 //! | [`fail`](TaskState::fail) | the closure | | `FAILED` | it is counted as failed |
 //! | [`fail_unstarted`](TaskState::fail_unstarted) | a worker that cannot build its state | | `FAILED`, `UNSTARTED` | its request may still be retried |
@@ -88,6 +89,14 @@ impl TaskState {
         self.set_unless(STOPPED, COMMITTED).is_some()
     }
 
+    /// Stops and resolves the task, or returns `None` if it has committed. The caller must fire its
+    /// [`StopHooks`], and wake whoever is returned.
+    pub(crate) fn time_out(&self) -> Option<Option<Wakeup>> {
+        let flags = STOPPED | RESOLVED | (Outcome::TimedOut as u32) << OUTCOME_SHIFT;
+        let before = self.set_unless(flags, COMMITTED | RESOLVED)?;
+        Some(self.watcher(before))
+    }
+
     /// False if the task has been stopped.
     pub(crate) fn commit(&self) -> bool {
         self.set_unless(COMMITTED, STOPPED).is_some()
@@ -115,7 +124,12 @@ impl TaskState {
     #[must_use]
     pub(crate) fn resolve(&self, outcome: Outcome) -> Option<Wakeup> {
         let before = self.set_unless(RESOLVED | (outcome as u32) << OUTCOME_SHIFT, RESOLVED)?;
-        (before & WATCHED != 0).then(|| lock(&self.listeners).handle.take())?
+        self.watcher(before)
+    }
+
+    #[inline]
+    fn watcher(&self, flags: u32) -> Option<Wakeup> {
+        (flags & WATCHED != 0).then(|| lock(&self.listeners).handle.take())?
     }
 
     /// Has `wakeup` woken when the task is resolved, or else says that it is already.

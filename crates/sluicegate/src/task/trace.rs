@@ -48,9 +48,6 @@ impl Trace {
     }
 
     fn under(subscriber: &Dispatch) -> Self {
-        if subscriber.is::<NoSubscriber>() {
-            return Self::Nothing;
-        }
         let span = (subscriber.current_span().id()).map(|id| subscriber.clone_span(id));
         match GLOBAL_SUBSCRIBER.get() {
             Some(global) if global.1 == address(subscriber) => {

@@ -218,7 +218,7 @@ fn a_forced_shutdown_gives_every_item_one_outcome() {
         let caller = std::thread::spawn(|| batch.collect::<Vec<_>>());
         gate.await_arrivals(1);
         eventually("two are queued", || pool.stats().queued == 2);
-        pool.shutdown(Duration::ZERO, Duration::ZERO);
+        _ = pool.shutdown(Duration::ZERO, Duration::ZERO);
         gate.open();
 
         let outcomes = caller.join().unwrap();
@@ -419,7 +419,7 @@ fn wherever_a_shutdown_strikes_each_outcome_tells_whether_its_item_ran() {
         let batch = if round < 30 { batch } else { batch.unordered() };
         let caller = std::thread::spawn(|| batch.collect::<Vec<_>>());
         eventually("it is under way", || runs[round].load(SeqCst) > 0);
-        pool.shutdown(Duration::ZERO, PATIENCE);
+        _ = pool.shutdown(Duration::ZERO, PATIENCE);
 
         let outcomes = caller.join().unwrap();
         assert_eq!(outcomes.len(), 300);

@@ -151,7 +151,7 @@ fn p8_a_hook_runs_once_however_often_the_task_is_stopped() {
     let (pool, gate, task) = armed(log.note("hook"));
     task.cancel();
     task.cancel();
-    pool.shutdown(Duration::ZERO, Duration::ZERO);
+    _ = pool.shutdown(Duration::ZERO, Duration::ZERO);
     gate.open();
     outcome(task).unwrap();
     assert_eq!(log.take(), ["hook"]);
@@ -174,7 +174,7 @@ fn p8_a_deadline_and_a_forced_shutdown_wake_the_sleep_and_fire_the_hook() {
             let mut task = pool.task().timeout(timeout).spawn(sleeper.clone()).unwrap();
             if timeout == Duration::MAX {
                 eventually("it started", || !pool.running().is_empty());
-                pool.shutdown(Duration::ZERO, Duration::ZERO);
+                _ = pool.shutdown(Duration::ZERO, Duration::ZERO);
             }
             if task.join_timeout(PATIENCE) != Some(Err(TaskError::Expired)) {
                 break;

@@ -53,7 +53,7 @@ fn p12_each_outcome_is_counted_once_for_the_pool_and_for_its_label() {
         .execute(|| ())
         .unwrap();
     task().execute(forbidden).unwrap_err();
-    pool.shutdown(Duration::ZERO, Duration::ZERO);
+    _ = pool.shutdown(Duration::ZERO, Duration::ZERO);
     task().execute(forbidden).unwrap_err();
 
     let stats = checked_stats(&pool);

@@ -53,7 +53,7 @@ fn one_hook_sees_every_outcome_with_its_label_and_times() {
             .unwrap();
         assert_eq!(ends.await_events(1), [(lost, zero, None)]);
     }
-    pool.shutdown(zero, zero);
+    _ = pool.shutdown(zero, zero);
     assert_eq!(ends.await_events(1), [(Outcome::ShutDown, zero, None)]);
     gate.open();
     assert_eq!(

@@ -84,6 +84,11 @@ impl Fair {
         most.min((pool.capacity / 16).max(LEAST_LEFT) + 2 * self.light_peak as usize)
     }
 
+    /// Whether `flow` is heavy, or has half of the queue.
+    pub(crate) fn is_flooding(&self, pool: &PoolView, flow: Flow) -> bool {
+        self.is_heavy(flow) || self.keys[flow].places() >= (pool.capacity / 2).max(1)
+    }
+
     /// Counts a reserved place as `flow`'s, so that one key cannot reserve the whole queue.
     pub(crate) fn reserve(&mut self, flow: Flow) {
         self.keys[flow].reserved += 1;

@@ -2,7 +2,7 @@
 
 use super::Gate;
 use crate::admission::fair::{Fair, PoolView};
-use crate::key::{Flow, Key, Priority};
+use crate::key::{Flow, Key, NO_KEY, Priority};
 use crate::stats::{KeyStats, PriorityStats};
 use crate::task::{Class, TaskId};
 use crate::time::{NEVER, Nanos};
@@ -115,6 +115,12 @@ impl Gate {
     /// Whether `flow` has a task or a reservation. Always false in a plain pool.
     pub(crate) fn has_tasks(&self, flow: Flow) -> bool {
         self.fair.as_ref().is_some_and(|fair| fair.is_active(flow))
+    }
+
+    /// Whether `flow` has a key, and is flooding the pool.
+    pub(crate) fn is_over_share(&self, flow: Flow) -> bool {
+        let is_flooding = |fair: &Fair| fair.is_flooding(&self.view(), flow);
+        flow.slot != NO_KEY && self.fair.as_deref().is_some_and(is_flooding)
     }
 
     pub(crate) fn max_per_key(&self) -> Option<usize> {

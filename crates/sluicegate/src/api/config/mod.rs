@@ -8,7 +8,7 @@ use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use std::fmt;
 use std::time::Duration;
-use value::{Capacity, Named, Value};
+use value::{Capacity, Named, Timeout, Value};
 
 /// Makes the struct and everything that goes through its fields, from one list.
 macro_rules! config {
@@ -57,7 +57,8 @@ config! {
     /// |---|---|
     /// | `threads`, `max_threads`, `auto_threads`, `max_per_key`, `stack_size` | a whole number |
     /// | `queue_capacity` | a whole number, or `"unbounded"` |
-    /// | `timeout`, `keep_alive`, `stuck_after` | a duration with its unit: `"250ms"`, `"1.5s"`, `"1m 30s"` |
+    /// | `timeout` | a duration, or `"none"` |
+    /// | `keep_alive`, `stuck_after` | a duration with its unit: `"250ms"`, `"1.5s"`, `"1m 30s"` |
     /// | `admission` | `"auto"`, `"fixed"`, `"adaptive"`, or such as `"watermark 0.8"` |
     /// | `when_full` | `"refuse"`, `"caller_runs"`, `"discard"`, `"evict_oldest"`, or such as `"wait 2s"` |
     /// | `growth` | `"queue_first"` or `"threads_first"` |
@@ -85,7 +86,7 @@ config! {
     max_per_key: usize => Builder::max_per_key,
     admission: Admission => Builder::admission,
     when_full: WhenFull => Builder::when_full,
-    timeout: Duration => Builder::timeout,
+    timeout: Timeout => |builder: Builder, Timeout(limit)| builder.timeout_if_any(limit),
     stuck_after: Duration => Builder::stuck_after,
 }
 

@@ -53,6 +53,28 @@ impl Value for Duration {
     }
 }
 
+/// A pool's time-out, if it has one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Timeout(pub(super) Option<Duration>);
+
+impl Value for Timeout {
+    const EXPECTED: &str = r#"a duration with its unit, such as "250ms" or "1m 30s", or "none""#;
+
+    fn parse(text: &str) -> Option<Self> {
+        match text {
+            "none" => Some(Self(None)),
+            _ => Some(Self(Some(Duration::parse(text)?))),
+        }
+    }
+
+    fn write<M: SerializeMap>(self, name: &str, map: &mut M) -> Result<(), M::Error> {
+        match self.0 {
+            Some(limit) => limit.write(name, map),
+            None => map.serialize_entry(name, "none"),
+        }
+    }
+}
+
 /// A queue's capacity; `None` if it is unbounded.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Capacity(pub(super) Option<usize>);

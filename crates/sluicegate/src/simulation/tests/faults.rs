@@ -44,7 +44,7 @@ fn callers_who_hang_up_at_once_cost_the_patient_nothing_in_a_surge() {
 
 #[test]
 fn goodput_holds_behind_a_proxy_that_hides_that_callers_leave() {
-    let users = Source::steady(1.5, 10.0 * MS).patience(0.5);
+    let users = Source::steady(1.5, 7.0 * MS).patience(0.35);
     let scene = Scene::new("", 2, 60.0).with(users).leaving(Leaving::Hidden);
     for setup in ALL_WAYS {
         let goodput = setup.play(&scene).during(0.0..60.0).goodput();

@@ -4,9 +4,9 @@ use super::*;
 use scenes::fairness::{flood, quiet};
 use scenes::overload::{self, WORK};
 
-/// The least goodput of any minute that starts at a multiple of five seconds.
-fn worst_minute(scene: &Scene, history: &History) -> f64 {
-    let starts = (0..).map(|n| f64::from(5 * n));
+/// The least goodput of any minute that starts at a multiple of five seconds, `from` some time on.
+fn worst_minute(scene: &Scene, history: &History, from: f64) -> f64 {
+    let starts = (0..).map(|n| from + f64::from(5 * n));
     let minutes = starts.take_while(|start| start + 60.0 <= scene.length);
     let goodputs = minutes.map(|start| history.during(start..start + 60.0).goodput());
     goodputs.fold(1.0, f64::min)
@@ -33,9 +33,20 @@ fn goodput_holds_in_every_minute_of_an_overload() {
                     (Leaving::Hidden, Shape::Bimodal { .. } | Shape::Pareto) => 0.75,
                     _ => least - 0.01,
                 };
-                let worst = ALL_WAYS.map(|setup| worst_minute(&scene, &setup.play(&scene)));
-                let worst = worst.into_iter().fold(1.0, f64::min);
-                rows.push((format!("{leaving:?}, {work}, {}", scene.name), worst, least));
+                let histories = ALL_WAYS.map(|setup| setup.play(&scene));
+                let worst = |from| {
+                    let minutes = histories.iter().map(|it| worst_minute(&scene, it, from));
+                    minutes.fold(1.0, f64::min)
+                };
+                let name = format!("{leaving:?}, {work}, {}", scene.name);
+                // Hidden callers lose seven queuefuls at first, which here take a second and a half each.
+                let at_first = if leaving == Leaving::Hidden {
+                    least - 0.08
+                } else {
+                    least
+                };
+                rows.push((format!("{name}, with the onset"), worst(0.0), at_first));
+                rows.push((format!("{name}, later"), worst(15.0), least));
             }
         }
     }

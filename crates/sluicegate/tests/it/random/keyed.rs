@@ -161,7 +161,7 @@ impl Trial {
     fn finish(&mut self) {
         self.pool.close();
         if self.rng.bool() {
-            self.pool.shutdown(Duration::ZERO, Duration::ZERO);
+            _ = self.pool.shutdown(Duration::ZERO, Duration::ZERO);
             let queued = self.tasks.iter().filter(|task| !task.1.is_running);
             for number in Vec::from_iter(queued.map(|task| *task.0)) {
                 assert_eq!(self.collect(number), Outcome::ShutDown);

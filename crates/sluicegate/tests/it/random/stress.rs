@@ -126,7 +126,7 @@ struct CloseOnDrop<'a>(&'a Pool);
 impl Drop for CloseOnDrop<'_> {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            self.0.shutdown(Duration::ZERO, Duration::ZERO);
+            _ = self.0.shutdown(Duration::ZERO, Duration::ZERO);
         }
     }
 }

@@ -1,0 +1,186 @@
+//! What a request has submitted so far, and which pools have admitted it.
+
+use crate::engine::{Engine, requests};
+use crate::stats::labels::LabelId;
+use crate::task::cell::AnyCell;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+#[derive(Default)]
+pub(crate) struct Steps(Mutex<Record>);
+
+#[derive(Default)]
+struct Record {
+    pools: Vec<Visit>,
+    is_known_started: bool,
+    /// Until then, the tasks that may yet start.
+    unresolved: Vec<AnyCell>,
+    notes: Notes,
+}
+
+/// What decides how a request's failure is answered.
+#[derive(Clone, Copy, Default)]
+#[cfg_attr(not(feature = "tower"), expect(dead_code))]
+pub(crate) struct Notes {
+    /// Its time was up before one of its tasks was even submitted.
+    pub(crate) was_late: bool,
+    /// One of its layers answers a flooder with 429.
+    pub(crate) has_429: bool,
+}
+
+/// A pool that a layer has named, or that the request has used.
+struct Visit {
+    engine: Arc<Engine>,
+    /// If a layer names it, the label to count a refusal under.
+    named: Option<LabelId>,
+    is_admitted: bool,
+    /// The label of the first step that the pool accepted.
+    first_step: Option<LabelId>,
+    /// How often the pool has counted the request as open. First steps on two threads both do that.
+    opened: usize,
+}
+
+/// How a request stands with one pool.
+#[derive(Default)]
+pub(super) struct Standing {
+    pub(super) is_named: bool,
+    /// The pool has admitted the request, and its work has begun.
+    pub(super) is_later: bool,
+    /// The pool has accepted none of its tasks.
+    pub(super) is_first: bool,
+    /// Its work has begun behind layers, none of which names the pool.
+    pub(super) lacks_layer: bool,
+    /// The other pools that its layers name, and that have yet to admit it.
+    pub(super) unasked: Vec<(Arc<Engine>, LabelId)>,
+}
+
+impl Record {
+    fn has_started(&mut self) -> bool {
+        self.unresolved.retain(|cell| {
+            // Read first, so that a task which resolves just now is not forgotten unseen.
+            let is_resolved = cell.state.is_resolved();
+            self.is_known_started |= cell.state.is_known_started();
+            !is_resolved && !self.is_known_started
+        });
+        self.is_known_started || !self.unresolved.is_empty()
+    }
+
+    fn note_work(&mut self, cell: Option<AnyCell>) {
+        match cell {
+            Some(cell) if !self.is_known_started => self.unresolved.push(cell),
+            _ => self.is_known_started = true,
+        }
+    }
+
+    fn find(&self, engine: &Engine) -> Option<usize> {
+        let is_it = |visit: &Visit| std::ptr::eq(&*visit.engine, engine);
+        self.pools.iter().position(is_it)
+    }
+
+    fn visit(&mut self, engine: &Arc<Engine>) -> &mut Visit {
+        let index = self.find(engine).unwrap_or_else(|| {
+            self.pools.push(Visit {
+                engine: Arc::clone(engine),
+                named: None,
+                is_admitted: false,
+                first_step: None,
+                opened: 0,
+            });
+            self.pools.len() - 1
+        });
+        &mut self.pools[index]
+    }
+}
+
+impl Steps {
+    fn lock(&self) -> MutexGuard<'_, Record> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn has_started(&self) -> bool {
+        self.lock().has_started()
+    }
+
+    pub(super) fn standing(&self, engine: &Engine) -> Standing {
+        let mut record = self.lock();
+        let (has_started, index) = (record.has_started(), record.find(engine));
+        let visit = index.map(|index| &record.pools[index]);
+        let others = record.pools.iter().enumerate();
+        let others = others.filter(|(n, it)| Some(*n) != index && !it.is_admitted);
+        let unasked = others.filter_map(|(_, it)| Some((Arc::clone(&it.engine), it.named?)));
+        let has_layer = || record.pools.iter().any(|it| it.named.is_some());
+        Standing {
+            is_named: visit.is_some_and(|it| it.named.is_some()),
+            is_later: has_started && visit.is_some_and(|it| it.is_admitted),
+            is_first: visit.is_none_or(|it| it.opened == 0),
+            lacks_layer: has_started && visit.is_none() && has_layer(),
+            unasked: unasked.collect(),
+        }
+    }
+
+    pub(super) fn admitted_by(&self, engine: &Arc<Engine>) {
+        self.lock().visit(engine).is_admitted = true;
+    }
+
+    /// Notes an accepted step, with its cell if it has a handle. If the pool `has_opened` the request
+    /// for it, that must be ended.
+    pub(super) fn add(
+        &self,
+        engine: &Arc<Engine>,
+        label: LabelId,
+        cell: Option<AnyCell>,
+        has_opened: bool,
+    ) {
+        let mut record = self.lock();
+        let visit = record.visit(engine);
+        visit.is_admitted = true;
+        visit.first_step.get_or_insert(label);
+        visit.opened += usize::from(has_opened);
+        record.note_work(cell);
+    }
+
+    /// Notes work that may yet start.
+    pub(super) fn note_work(&self, cell: Option<AnyCell>) {
+        self.lock().note_work(cell);
+    }
+
+    pub(super) fn note_late(&self) {
+        self.lock().notes.was_late = true;
+    }
+}
+
+#[cfg(feature = "tower")]
+impl Steps {
+    /// A layer names this pool, which counts the request under `label` if it refuses it.
+    pub(crate) fn name(&self, engine: &Arc<Engine>, label: LabelId, has_429: bool) {
+        let mut record = self.lock();
+        record.visit(engine).named = Some(label);
+        record.notes.has_429 |= has_429;
+    }
+
+    pub(crate) fn notes(&self) -> Notes {
+        self.lock().notes
+    }
+
+    /// The label of the first step that this pool accepted, and whether any pool has judged one.
+    pub(crate) fn first_step(&self, engine: &Engine) -> (Option<LabelId>, bool) {
+        let record = self.lock();
+        let label = record
+            .find(engine)
+            .and_then(|it| record.pools[it].first_step);
+        (label, record.pools.iter().any(|it| it.is_admitted))
+    }
+
+    /// Its response has begun, so it is too late for the pools that its layers name to refuse it.
+    #[cfg(any(feature = "axum", feature = "tonic"))]
+    pub(crate) fn note_response(&self) {
+        let mut record = self.lock();
+        record.is_known_started = true;
+        record.pools.iter_mut().for_each(|it| it.is_admitted = true);
+    }
+}
+
+impl Drop for Visit {
+    fn drop(&mut self) {
+        (0..self.opened).for_each(|_| requests::end(&self.engine));
+    }
+}
