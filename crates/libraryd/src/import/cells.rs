@@ -13,8 +13,13 @@ pub(super) type Reading<T> = Result<Option<T>, String>;
 pub(super) const ROUNDED: &str =
     "a spreadsheet has rounded it; format the column as text, and enter the ISBN again";
 
+/// Starts a workbook's cell that holds a date, a time or a percentage. Unicode keeps this code point
+/// for a program's own use.
+pub(super) const CONVERTED: &str = "\u{fdd0}";
+
 /// The cell without padding, and without the `="…"` that keeps a spreadsheet from converting it.
 pub(super) fn unwrap(cell: &str) -> &str {
+    let cell = cell.strip_prefix(CONVERTED).unwrap_or(cell);
     let cell = cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\u{feff}'));
     let formula = cell.strip_prefix("=\"").and_then(|c| c.strip_suffix('"'));
     formula.map_or(cell, str::trim)
@@ -49,6 +54,14 @@ pub(super) fn text(cell: &str) -> Cow<'_, str> {
     }
     let words: Vec<_> = cell.split_whitespace().collect();
     words.join(" ").nfc().collect()
+}
+
+/// A title without the mark by which library systems announce a subtitle or an author, as in
+/// `Kim :` and `a novel /`.
+pub(super) fn without_end_mark(title: &str) -> &str {
+    let marks = [" :", " /", " ;", " ="];
+    let bare = marks.iter().find_map(|mark| title.strip_suffix(mark));
+    bare.unwrap_or(title)
 }
 
 /// Whether a folded cell that should hold a number says that there is none.

@@ -7,6 +7,7 @@ use memchr::memchr2;
 
 use super::names::{Field, Known, heads_people};
 use super::rows::{self, Shape};
+use super::survey::Survey;
 use super::{Error, cells};
 use crate::domain::fold;
 
@@ -41,11 +42,15 @@ pub(super) struct Column {
 pub(super) struct Header {
     pub(super) shape: Shape,
     /// Every column's name.
-    names: Vec<String>,
+    pub(super) names: Vec<String>,
     /// In order of preference.
     pub(super) columns: Vec<Column>,
     /// Those that might hold a field, but are not used unless the user says so.
     doubtful: Vec<Column>,
+    /// Those that are named as years, but are not used because their values are too small.
+    small_years: Vec<Column>,
+    /// The names of those that are not used, and hold small whole numbers.
+    pub(super) counts: Vec<String>,
     /// Counted from 1.
     pub(super) line: usize,
     /// Where the header ends in the text that it was found in.
@@ -161,6 +166,8 @@ impl Header {
             names,
             columns,
             doubtful,
+            small_years: Vec::new(),
+            counts: Vec::new(),
             line,
             end: start + row.len,
         }
@@ -181,13 +188,26 @@ impl Header {
         Ok(self)
     }
 
+    /// Takes note of what the rows hold. A column that the user has chosen stays, as do an export's.
+    pub(super) fn heed(&mut self, survey: &Survey, mappings: &[Mapping]) {
+        let unused = self
+            .unused()
+            .filter(|(index, _)| survey.has_mostly_counts(*index));
+        self.counts = shortened(&Vec::from_iter(unused.map(|(_, name)| name.clone())));
+        let is_chosen = mappings.iter().any(|mapping| mapping.field == Field::Year);
+        if !is_chosen && self.holding(Field::Verbatim).next().is_none() {
+            let small = self
+                .columns
+                .extract_if(.., |column| survey.has_only_small_years(column));
+            self.small_years = small.collect();
+        }
+    }
+
     /// Which columns are used and which are not, in lines for the user.
     pub(super) fn describe(&self) -> Vec<String> {
         let used = Vec::from_iter(self.columns.iter().map(|column| &column.name));
         let mut lines = vec![format!("line {} is the header; using {used:?}", self.line)];
-        let names = self.names.iter().enumerate();
-        let ignored = names.filter(|(index, name)| !name.is_empty() && !self.uses(*index));
-        let ignored = Vec::from_iter(ignored.map(|(_, name)| name));
+        let ignored = Vec::from_iter(self.unused().map(|(_, name)| name));
         if !ignored.is_empty() {
             lines.push(format!("ignored columns: {ignored:?}"));
         }
@@ -197,11 +217,24 @@ impl Header {
                 "{name:?} may or may not be the {field}; to use it, add --column {field}=HEADER"
             )
         }));
+        lines.extend(self.small_years.iter().map(|Column { name, .. }| {
+            format!(
+                "every value in {name:?} is under 100, like a school year, so it is not taken for \
+                 the year of publication; to use it, add --column year=HEADER"
+            )
+        }));
         lines
     }
 
-    pub(super) fn uses(&self, index: usize) -> bool {
-        self.columns.iter().any(|column| column.index == index)
+    pub(super) fn field_at(&self, index: usize) -> Option<Field> {
+        let column = self.columns.iter().find(|column| column.index == index);
+        column.map(|column| column.field)
+    }
+
+    /// The columns that have a name and no field.
+    fn unused(&self) -> impl Iterator<Item = (usize, &String)> {
+        let names = self.names.iter().enumerate();
+        names.filter(|(index, name)| !name.is_empty() && self.field_at(*index).is_none())
     }
 
     fn holding(&self, field: Field) -> impl Iterator<Item = &Column> {

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 
-use super::plan::{Plan, Rows};
-use super::report::{Counts, say};
+use super::listing::Listing;
+use super::plan::Plan;
+use super::report::{Counts, Report, say};
 use super::sorted::{MAX_FILES, Sorted};
 use super::{Error, Options, source, write};
 use crate::domain::NewBook;
@@ -20,25 +21,29 @@ pub struct Args {
     file: PathBuf,
     #[command(flatten)]
     options: Options,
-    /// The sheet to read, in a workbook with several lists of books
-    #[arg(long, value_name = "NAME")]
-    sheet: Option<String>,
-    /// Where a row disagrees with its book in the catalogue, change the book
+    /// Read only this sheet of a workbook. Repeatable [default: every sheet that lists books]
+    #[arg(long = "sheet", value_name = "NAME")]
+    sheets: Vec<String>,
+    /// Where a row disagrees with its book in the catalogue, change the book and print the change
     #[arg(long)]
     update: bool,
     /// Print the books as understood, one JSON object a line, and write nothing
     #[arg(long)]
     dry_run: bool,
+    /// Print every remark, and not only the first few of each kind
+    #[arg(long)]
+    all_remarks: bool,
     #[command(flatten)]
     database: DatabaseArg,
 }
 
 /// Imports a file, or with `--dry-run` prints it.
 pub fn run(args: Args) -> anyhow::Result<()> {
-    // Five sorts can be under way. If the system refuses, only a file of many gigabytes notices.
-    _ = rlimit::increase_nofile_limit(6 * MAX_FILES as u64);
+    // Six sorts can be under way. If the system refuses, only a file of many gigabytes notices.
+    _ = rlimit::increase_nofile_limit(7 * MAX_FILES as u64);
     let nothing = || format!("nothing was imported from {}", args.file.display());
-    let mut rows = read(&args).with_context(nothing)?;
+    let mut rows = Listing::new(Report::new(!args.all_remarks));
+    source::read(&args.file, &args.sheets, &args.options, &mut rows).with_context(nothing)?;
 
     let database = &args.database.database;
     let cannot_open = || format!("cannot open {database} (LIBRARYD_DATABASE)");
@@ -51,7 +56,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             name(database)
         ));
         let Plan { books, report, .. } = rows.plan(args.update, true)?;
-        let (total, counts) = (books.len(), report.print()?);
+        let (total, (_, counts)) = (books.len(), report.print()?);
         match print(books) {
             // The reader of a pipe, such as `head`, has seen enough.
             Err(Error::Io(error)) if error.kind() == ErrorKind::BrokenPipe => {}
@@ -74,13 +79,14 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         report,
         ..
     } = rows.plan(args.update, false).with_context(nothing)?;
+    let (lines, planned) = report.print()?;
     let mut counts = Counts {
         added: 0,
         updated: 0,
-        ..report.print()?
+        ..planned
     };
-    write::edit(&mut store, edits, &mut counts)
-        .and_then(|()| write::add(&mut store, books, &mut counts))
+    write::edit(&mut store, edits, &lines, &mut counts)
+        .and_then(|()| write::add(&mut store, books, &lines, &mut counts))
         .with_context(|| {
             let Counts { added, updated, .. } = counts;
             format!(
@@ -89,12 +95,6 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         })?;
     _ = writeln!(io::stdout(), "{counts}");
     Ok(())
-}
-
-fn read(args: &Args) -> Result<Rows, Error> {
-    let (file, reader) = source::open(&args.file, args.sheet.as_deref(), &args.options)?;
-    reader.describe().into_iter().for_each(say);
-    Rows::read(reader).map_err(|error| source::explain(error, &file))
 }
 
 /// With the whole path, since a relative one names another file in each folder.

@@ -1,71 +1,102 @@
-//! Pairs the file's books with the catalogue's, among those with one title and author that no ISBN
-//! has paired already.
+//! Pairs the file's books with the catalogue's, among those with one title that no ISBN has paired
+//! already.
 //!
-//! Two can be paired unless both have an ISBN, or they have different years. The closest pairs are
-//! made first, and no book is in two. So a book that an earlier run has added is found by its own
-//! row, and that is what makes a repeated import change nothing.
+//! Two can be paired unless both have an ISBN, or they have different authors or years. The closest
+//! pairs are made first, and no book is in two. So a book that an earlier run has added is found by
+//! its own row, and that is what makes a repeated import change nothing.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use super::identity::{NO_AUTHOR, Name};
 use super::listed::Listed;
 use crate::domain::Book;
 
-/// Whether a book has an ISBN, its year, and its id.
-type Key = (bool, Option<i32>, i64);
+/// A book's author, whether it has an ISBN, its year, and its id.
+type Key = (u64, bool, Option<i32>, i64);
 
-/// Which years a round of pairing accepts.
+/// Which authors, or which years, a round of pairing accepts.
 #[derive(Clone, Copy)]
-enum Years {
+enum Values {
     Same,
     OneBlank,
 }
 
-/// The rounds, each with whether the file's book and the catalogue's have an ISBN.
-const ROUNDS: [(bool, bool, Years); 6] = [
-    (false, false, Years::Same),
-    (true, false, Years::Same),
-    (false, true, Years::Same),
-    (true, false, Years::OneBlank),
-    (false, false, Years::OneBlank),
-    (false, true, Years::OneBlank),
+/// The rounds, each with whether the file's book and the catalogue's have an ISBN, and their years.
+const ROUNDS: [(bool, bool, Values); 6] = [
+    (false, false, Values::Same),
+    (true, false, Values::Same),
+    (false, true, Values::Same),
+    (true, false, Values::OneBlank),
+    (false, false, Values::OneBlank),
+    (false, true, Values::OneBlank),
 ];
 
-/// For each of `listed`, which are in an order that their lines do not affect, its book if it has one.
-pub(super) fn pair(listed: &[Listed], stored: Vec<Book>) -> Vec<Option<Book>> {
+/// What the catalogue has for a book of the file.
+#[derive(Clone)]
+pub(super) enum Found {
+    Nothing,
+    Book(Book),
+    /// The id of a book that may be the same. One of the two has no author, and the title has several.
+    Perhaps(i64),
+}
+
+/// What is found for each of `listed`, which are in an order that their lines do not affect.
+pub(super) fn pair(listed: &[Listed], stored: Vec<(Book, Name)>) -> Vec<Found> {
+    let mut pairs = vec![Found::Nothing; listed.len()];
     if stored.is_empty() {
-        return vec![None; listed.len()];
+        return pairs;
     }
-    let key = |book: &Book| (book.isbn.is_some(), book.year, book.id);
-    let mut pairs = vec![None; listed.len()];
+    let names = stored.iter().map(|(_, name)| name);
+    let names = names.chain(listed.iter().map(|listed| &listed.name));
+    let mut authors = BTreeSet::from_iter(names.map(|name| name.author));
+    authors.remove(&NO_AUTHOR);
 
     // Of books that differ only in spelling, each row takes its own.
-    let mut spelled = HashMap::new();
-    for book in stored.iter().rev().filter(|book| book.isbn.is_none()) {
-        spelled.insert(
-            (book.title.clone(), book.author.clone(), book.year),
-            key(book),
-        );
+    let (mut free, mut spelled) = (BTreeMap::<Key, Book>::new(), HashMap::new());
+    for (book, name) in stored.into_iter().rev() {
+        let key = (name.author, book.isbn.is_some(), book.year, book.id);
+        if book.isbn.is_none() {
+            spelled.insert((book.title.clone(), book.author.clone(), book.year), key);
+        }
+        free.insert(key, book);
     }
-    let mut free: BTreeMap<Key, Book> = stored.into_iter().map(|book| (key(&book), book)).collect();
     for (Listed { book, .. }, pair) in listed.iter().zip(&mut pairs) {
         let spelling = (book.title.clone(), book.author.clone(), book.year);
         let same = spelled.get(&spelling).filter(|_| book.isbn.is_none());
-        *pair = same.and_then(|key| free.remove(key));
+        if let Some(book) = same.and_then(|key| free.remove(key)) {
+            *pair = Found::Book(book);
+        }
     }
 
-    for (listed_isbn, stored_isbn, years) in ROUNDS {
-        for (Listed { book, .. }, pair) in listed.iter().zip(&mut pairs) {
-            if pair.is_some() || book.isbn.is_some() != listed_isbn {
-                continue;
+    for authors_wanted in [Values::Same, Values::OneBlank] {
+        for (listed_isbn, stored_isbn, years) in ROUNDS {
+            for (Listed { book, name, .. }, pair) in listed.iter().zip(&mut pairs) {
+                if !matches!(pair, Found::Nothing) || book.isbn.is_some() != listed_isbn {
+                    continue;
+                }
+                let author = match (authors_wanted, name.author) {
+                    (Values::Same, author) => author,
+                    (Values::OneBlank, NO_AUTHOR) => match free.last_key_value() {
+                        Some((&(author, ..), _)) => author,
+                        None => continue,
+                    },
+                    (Values::OneBlank, _) => NO_AUTHOR,
+                };
+                let (from, to) = match (years, book.year) {
+                    (Values::Same, year) => (year, year),
+                    (Values::OneBlank, Some(_)) => (None, None),
+                    (Values::OneBlank, None) => (None, Some(i32::MAX)),
+                };
+                let fitting = (author, stored_isbn, from, 0)..=(author, stored_isbn, to, i64::MAX);
+                let Some((&key, found)) = free.range(fitting).next() else {
+                    continue;
+                };
+                if author != name.author && authors.len() > 1 {
+                    *pair = Found::Perhaps(found.id);
+                } else if let Some(found) = free.remove(&key) {
+                    *pair = Found::Book(found);
+                }
             }
-            let (from, to) = match (years, book.year) {
-                (Years::Same, year) => (year, year),
-                (Years::OneBlank, Some(_)) => (None, None),
-                (Years::OneBlank, None) => (None, Some(i32::MAX)),
-            };
-            let mut fitting = free.range((stored_isbn, from, 0)..=(stored_isbn, to, i64::MAX));
-            let first = fitting.next().map(|(key, _)| *key);
-            *pair = first.and_then(|key| free.remove(&key));
         }
     }
     pairs

@@ -28,8 +28,8 @@ pub struct Entry {
 /// What merging and matching need to know of a row, besides its book.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Details {
-    /// Whether the file says how many copies there are: by a number, or by repeating the row.
-    pub(super) counted: bool,
+    /// The least and the most copies that a row gives, if any gives a number.
+    pub(super) numbers: Option<(u32, u32)>,
     /// Whether the row is from `libraryd export`.
     pub(super) verbatim: bool,
     /// The title before a subtitle or volume was added to it.
@@ -58,6 +58,11 @@ pub enum Skipped {
     /// It opens a quote that nothing closes, so its end is unknown.
     #[error("it opens a quote that is never closed")]
     UnclosedQuote,
+    /// A spreadsheet took its title, such as `11/22/63`, for a value, and the text is lost.
+    #[error(
+        "its title is a date, a time or a percentage; format the column as text, and enter the title again"
+    )]
+    Converted,
     /// It is a totals row or the like.
     #[error("{0:?} with no author or ISBN is not a book")]
     Footer(String),
@@ -87,8 +92,8 @@ pub(super) struct Values<'a> {
     pub(super) cells: Vec<(&'a Column, &'a str)>,
     /// A hash of the other cells.
     pub(super) ignored: u64,
-    pub(super) too_wide: bool,
-    pub(super) unclosed_quote: bool,
+    /// Why the row is skipped whatever its cells hold.
+    pub(super) fault: Option<Skipped>,
 }
 
 impl Values<'_> {
@@ -112,11 +117,8 @@ impl Values<'_> {
     }
 
     fn book(&self, dropped: &mut Vec<Dropped>, details: &mut Details) -> Result<NewBook, Skipped> {
-        if self.unclosed_quote {
-            return Err(Skipped::UnclosedQuote);
-        }
-        if self.too_wide {
-            return Err(Skipped::TooWide);
+        if let Some(fault) = &self.fault {
+            return Err(fault.clone());
         }
         let title = self.title(details)?;
         let author = self.author(dropped);
@@ -127,7 +129,7 @@ impl Values<'_> {
             _ => self.first(Field::Year, year::read, dropped),
         };
         let copies = self.first(Field::Copies, cells::copies, dropped);
-        details.counted = copies.is_some();
+        details.numbers = copies.map(|copies| (copies, copies));
         let bare = details.bare_title.as_ref().unwrap_or(&title);
         if !details.verbatim && author.is_none() && isbn.is_none() && is_footer(bare) {
             return Err(Skipped::Footer(bare.clone()));
@@ -144,15 +146,21 @@ impl Values<'_> {
     /// As in `Title: Subtitle, vol. 2`.
     fn title(&self, details: &mut Details) -> Result<String, Skipped> {
         let bare = self.tidy(self.text(Field::Title).ok_or(Skipped::NoTitle)?);
+        let bare = if details.verbatim {
+            &bare
+        } else {
+            cells::without_end_mark(&bare)
+        };
         let mut title = bare.to_string();
         let subtitle = self.text(Field::Subtitle).map(cells::text);
+        let subtitle = subtitle.as_deref().map(cells::without_end_mark);
         let subtitle = subtitle.filter(|subtitle| !matches!(&*fold(subtitle), "-" | "n/a"));
         let volume = self.text(Field::Volume).and_then(cells::volume);
-        for (separator, part) in [(": ", subtitle.as_deref()), (", ", volume.as_deref())] {
+        for (separator, part) in [(": ", subtitle), (", ", volume.as_deref())] {
             // Some lists have it in the title as well.
             let repeats = |part: &str| fold(&title).ends_with(&fold(&format!("{separator}{part}")));
             if let Some(part) = part.filter(|part| !repeats(part)) {
-                title = format!("{title}{separator}{part}");
+                title = format!("{}{separator}{part}", title.trim_end_matches(':'));
                 details.bare_title = Some(bare.to_string());
             }
         }
@@ -164,9 +172,10 @@ impl Values<'_> {
     }
 
     fn tidy<'a>(&self, cell: &'a str) -> Cow<'a, str> {
-        match self.is_verbatim() {
-            true => cells::unescape(cell).into(),
-            false => cells::text(cell),
+        if self.is_verbatim() {
+            cells::unescape(cell).into()
+        } else {
+            cells::text(cell)
         }
     }
 

@@ -1,40 +1,39 @@
-//! The rows and stored books that sorting has brought together, under one ISBN or under one name.
+//! The rows and stored books that sorting has brought together, under one ISBN or under one title.
 
 use serde::{Deserialize, Serialize};
 
+use super::Error;
+use super::editions::{self, Found};
+use super::identity::{Name, title_hash};
 use super::listed::Listed;
 use super::plan::Plan;
 use super::report::Report;
 use super::sorted::Sorted;
-use super::{Error, editions};
-use crate::domain::{Book, NameHash, fold};
+use crate::domain::Book;
 
-/// Under one ISBN or name, these sort in this order.
+/// Under one ISBN or title, these sort in this order.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Item {
     /// The hash of a row's title. These show whether an ISBN is shared before its first row comes.
     Title(u64),
     /// A book of the catalogue, and the name under which it is looked for.
-    Stored(Book, NameHash),
+    Stored(Book, Name),
     Row(Listed),
 }
 
-pub(super) fn push_row(by_name: &mut Sorted<Item>, row: Listed) -> Result<(), Error> {
-    let [high, low, isbn, year, spelling] = row.identity();
-    // An ISBN has 13 digits, which leaves room for a mark that puts rows after stored books.
-    by_name.push(
-        &[high, low, 1 << 63 | isbn, year, spelling],
-        &Item::Row(row),
-    )
+pub(super) fn push_row(by_title: &mut Sorted<Item>, row: Listed) -> Result<(), Error> {
+    let mut key = row.identity();
+    // Stored books have 0 here, and so come first.
+    key[1] |= 1;
+    by_title.push(&key, &Item::Row(row))
 }
 
 pub(super) fn push_stored(
-    by_name: &mut Sorted<Item>,
+    by_title: &mut Sorted<Item>,
     book: Book,
-    name: NameHash,
+    name: Name,
 ) -> Result<(), Error> {
-    let [high, low] = name.halves();
-    by_name.push(&[high, low, book.id as u64], &Item::Stored(book, name))
+    by_title.push(&[name.title, 0, book.id as u64], &Item::Stored(book, name))
 }
 
 /// All that has one ISBN.
@@ -43,18 +42,18 @@ pub(super) struct IsbnGroup {
     title: Option<u64>,
     /// The file gives the ISBN to several titles, so it identifies none.
     shared: bool,
-    stored: Option<(Book, NameHash)>,
+    stored: Option<(Book, Name)>,
     /// Unless the ISBN is shared: the rows so far.
     merged: Option<Listed>,
-    /// If it is: how unlike the stored book the likeliest row is, and that row's title and name.
-    likeliest: Option<([bool; 3], String, NameHash)>,
+    /// If it is: how unlike the stored book the likeliest row is, and that row's name.
+    likeliest: Option<([bool; 3], Name)>,
 }
 
 impl IsbnGroup {
     pub(super) fn add(
         &mut self,
         item: Item,
-        by_name: &mut Sorted<Item>,
+        by_title: &mut Sorted<Item>,
         report: &mut Report,
     ) -> Result<(), Error> {
         match (item, &mut self.merged) {
@@ -66,10 +65,11 @@ impl IsbnGroup {
                 if let Some(isbn) = row.book.isbn.take() {
                     report.counts.dropped += 1;
                     let why = "the file gives it to several titles";
-                    report.remark(row.line, format!("dropped the ISBN {isbn}: {why}"))?;
+                    let text = format!("dropped the ISBN {isbn}: {why}");
+                    report.remark(row.line, &format!("dropped an ISBN: {why}"), text)?;
                 }
                 self.consider(&row);
-                push_row(by_name, row)?;
+                push_row(by_title, row)?;
             }
         }
         Ok(())
@@ -80,25 +80,33 @@ impl IsbnGroup {
         let Some((stored, name)) = &self.stored else {
             return;
         };
-        let (title, stored_title) = (fold(&row.book.title), fold(&stored.title));
-        let bare = row.details.bare_title.as_deref().map(fold);
-        if title == stored_title || bare == Some(stored_title.clone()) {
+        let bare = row.details.bare_title.as_deref().map(title_hash);
+        if row.name.title == name.title || bare == Some(name.title) {
             let unlike = [
                 row.name != *name,
-                title != stored_title,
+                row.name.title != name.title,
                 row.book.year != stored.year,
             ];
-            let candidate = Some((unlike, title, row.name));
+            let candidate = Some((unlike, row.name));
             self.likeliest = self.likeliest.take().into_iter().chain(candidate).min();
         }
     }
 
-    pub(super) fn end(self, by_name: &mut Sorted<Item>, plan: &mut Plan) -> Result<(), Error> {
+    pub(super) fn end(self, by_title: &mut Sorted<Item>, plan: &mut Plan) -> Result<(), Error> {
         match (self.merged, self.stored) {
-            (Some(listed), Some((stored, _))) => plan.decide(listed, Some(stored)),
-            (Some(listed), None) => push_row(by_name, listed),
+            // A mistyped ISBN must not turn one book, with its loans, into another.
+            (Some(listed), Some((stored, name)))
+                if listed.name.title != name.title && listed.name.has_other_author(name) =>
+            {
+                let (id, differences) = (stored.id, listed.differences(&stored).join(", and "));
+                let why = format!("its ISBN is that of book {id}, which has {differences}");
+                plan.report.skip(listed.line, why)?;
+                push_stored(by_title, stored, name)
+            }
+            (Some(listed), Some((stored, _))) => plan.add(listed, Some(stored)),
+            (Some(listed), None) => push_row(by_title, listed),
             (None, Some((stored, own))) => push_stored(
-                by_name,
+                by_title,
                 stored,
                 self.likeliest.map_or(own, |(.., name)| name),
             ),
@@ -107,18 +115,18 @@ impl IsbnGroup {
     }
 }
 
-/// All that has one title and author, and is not yet matched.
+/// All that has one title, and is not yet matched.
 #[derive(Default)]
-pub(super) struct NameGroup {
-    stored: Vec<Book>,
+pub(super) struct TitleGroup {
+    stored: Vec<(Book, Name)>,
     listed: Vec<Listed>,
 }
 
-impl NameGroup {
+impl TitleGroup {
     pub(super) fn add(&mut self, item: Item, plan: &mut Plan) -> Result<(), Error> {
         match (item, self.listed.last_mut()) {
             (Item::Title(_), _) => {}
-            (Item::Stored(book, _), _) => self.stored.push(book),
+            (Item::Stored(book, name), _) => self.stored.push((book, name)),
             (Item::Row(row), Some(last)) if last.identity() == row.identity() => {
                 last.merge(row, &mut plan.report)?;
             }
@@ -127,7 +135,7 @@ impl NameGroup {
                 if self.stored.is_empty()
                     && let Some(last) = self.listed.pop()
                 {
-                    plan.decide(last, None)?;
+                    plan.add(last, None)?;
                 }
                 self.listed.push(row);
             }
@@ -136,8 +144,20 @@ impl NameGroup {
     }
 
     pub(super) fn end(self, plan: &mut Plan) -> Result<(), Error> {
-        let mut pairs = editions::pair(&self.listed, self.stored).into_iter();
-        let mut listed = self.listed.into_iter();
-        listed.try_for_each(|listed| plan.decide(listed, pairs.next().flatten()))
+        let pairs = editions::pair(&self.listed, self.stored);
+        for (listed, found) in self.listed.into_iter().zip(pairs) {
+            match found {
+                Found::Book(book) => plan.add(listed, Some(book))?,
+                Found::Nothing => plan.add(listed, None)?,
+                Found::Perhaps(id) => {
+                    let why = "one of the two has no author, and several authors have that title";
+                    let text = format!("taken for a new book, but it may be book {id}: {why}");
+                    let kind = format!("taken for a new book, but it may be a known one: {why}");
+                    plan.report.remark(listed.line, &kind, text)?;
+                    plan.add(listed, None)?;
+                }
+            }
+        }
+        Ok(())
     }
 }

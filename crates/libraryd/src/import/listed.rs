@@ -5,42 +5,47 @@ use std::cmp::{Reverse, max_by_key};
 use serde::{Deserialize, Serialize};
 
 use super::Error;
-use super::entry::Details;
-use super::report::Report;
+use super::entry::{Details, hash};
+use super::identity::{Name, with_article_first};
+use super::report::{LINES_NAMED, Report};
 use crate::domain::book::MAX_COPIES;
-use crate::domain::{Book, NameHash, NewBook, fold};
+use crate::domain::{Book, NewBook};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Listed {
     /// The first line that has it.
     pub(super) line: u64,
+    /// The next few.
+    pub(super) later_lines: Vec<u64>,
+    pub(super) rows: u64,
     pub(super) book: NewBook,
-    pub(super) name: NameHash,
+    pub(super) name: Name,
     pub(super) details: Details,
 }
 
 impl Listed {
+    pub(super) fn new(line: u64, book: NewBook, details: Details) -> Self {
+        Self {
+            line,
+            later_lines: Vec::new(),
+            rows: 1,
+            name: Name::of(&book.title, book.author.as_deref()),
+            book,
+            details,
+        }
+    }
+
     /// Equal for two rows exactly when they are the same book, once ISBNs have been dealt with.
     pub(super) fn identity(&self) -> [u64; 5] {
-        let NewBook {
-            title,
-            author,
-            isbn,
-            year,
-            ..
-        } = &self.book;
+        let book = &self.book;
         // The catalogue that was exported had these as books of their own.
-        let spelling = self
-            .details
-            .verbatim
-            .then(|| super::entry::hash(&(title, author)));
-        let [high, low] = self.name.halves();
+        let spelling = || hash(&(&book.title, &book.author));
         [
-            high,
-            low,
-            isbn.map_or(0, |isbn| isbn.number() as u64),
-            year.map_or(0, |year| u64::from(year as u32) + 1),
-            spelling.unwrap_or(0),
+            self.name.title,
+            self.name.author,
+            book.isbn.map_or(0, |isbn| isbn.number() as u64),
+            book.year.map_or(0, |year| u64::from(year as u32) + 1),
+            self.details.verbatim.then(spelling).unwrap_or(0),
         ]
     }
 
@@ -48,14 +53,13 @@ impl Listed {
     pub(super) fn merge(&mut self, other: Self, report: &mut Report) -> Result<(), Error> {
         let (first, later) = (self.line.min(other.line), self.line.max(other.line));
         let (book, more) = (&mut self.book, other.book);
-        let authors = book.author.as_deref().zip(more.author.as_deref());
-        let doubt = if authors.is_some_and(|(a, b)| a != b && fold(a) != fold(b)) {
+        let doubt = if self.name.has_other_author(other.name) {
             Some(
                 "has the same ISBN and title but another author; one author and the earliest year are kept",
             )
         } else if book.year.zip(more.year).is_some_and(|(a, b)| a != b) {
             Some("has the same ISBN and title but another year; the earliest is kept")
-        } else if book.isbn.is_none() && self.details.ignored != other.details.ignored {
+        } else if self.details.ignored != other.details.ignored {
             Some(
                 "differs only in an ignored column; if that tells books apart, map it with --column",
             )
@@ -63,15 +67,14 @@ impl Listed {
             None
         };
         if let Some(doubt) = doubt {
-            report.remark(
-                later,
-                format!("counted with the book on line {first}, which {doubt}"),
-            )?;
+            let place = report.lines.name(first);
+            let text = format!("counted with the book on {place}, which {doubt}");
+            report.remark(later, &format!("counted with a book that {doubt}"), text)?;
         }
         if let excess @ 1.. = (book.copies + more.copies).saturating_sub(MAX_COPIES) {
             report.counts.dropped += 1;
-            let limit = format!("a book has at most {MAX_COPIES}");
-            report.remark(later, format!("dropped {excess} copies: {limit}"))?;
+            let text = format!("dropped {excess} copies: a book has at most {MAX_COPIES}");
+            report.remark(later, "dropped copies past the limit", text)?;
         }
 
         book.copies = MAX_COPIES.min(book.copies + more.copies);
@@ -81,24 +84,37 @@ impl Listed {
         }
         if book.author != more.author {
             book.author = max_by_key(book.author.take(), more.author, |a| a.as_deref().map(care));
-            self.name = NameHash::of(&book.title, book.author.as_deref());
+            self.name = Name::of(&book.title, book.author.as_deref());
         }
+        self.details.numbers = match (self.details.numbers, other.details.numbers) {
+            (Some(a), Some(b)) => Some((a.0.min(b.0), a.1.max(b.1))),
+            (a, b) => a.or(b),
+        };
         self.line = first;
-        self.details.counted = true;
+        self.rows += other.rows;
+        self.later_lines.push(later);
+        self.later_lines.extend(other.later_lines);
+        self.later_lines.sort_unstable();
+        self.later_lines.truncate(LINES_NAMED - 1);
         report.counts.merged += 1;
         Ok(())
     }
 
+    /// Whether the file says how many copies there are: by a number, or by repeating the row.
+    fn is_counted(&self) -> bool {
+        self.details.numbers.is_some() || self.rows > 1
+    }
+
     /// The catalogue's book with its blanks filled in from this one, or with `update` changed to
-    /// agree with it. Also the ways in which the two still differ. A blank here never clears a value.
-    pub(super) fn applied_to(&self, old: &Book, update: bool) -> (Book, Vec<String>) {
+    /// agree with it. A blank here never clears a value.
+    pub(super) fn applied_to(&self, old: &Book, update: bool) -> Book {
         let (row, mut new) = (&self.book, old.clone());
         new.isbn = old.isbn.or(row.isbn);
         if update {
             new.title.clone_from(&row.title);
             new.author = row.author.clone().or(new.author);
             new.year = row.year.or(old.year);
-            if self.details.counted {
+            if self.is_counted() {
                 new.copies = row.copies.max(old.on_loan());
                 new.available = new.copies - old.on_loan();
             }
@@ -106,31 +122,38 @@ impl Listed {
             new.author = new.author.or_else(|| row.author.clone());
             new.year = old.year.or(row.year);
         }
+        new
+    }
 
-        let mut differences = Vec::new();
-        let mut compare = |field, here: Option<&str>, there: Option<&str>| {
-            if let Some((here, there)) = here
-                .zip(there)
-                .filter(|(a, b)| a != b && fold(a) != fold(b))
-            {
-                differences.push(format!("{field} {there:?}, not {here:?}"));
+    /// What the catalogue's book has instead of this one's values. Spelling does not count.
+    pub(super) fn differences(&self, stored: &Book) -> Vec<String> {
+        let (row, mut differences) = (&self.book, Vec::new());
+        if (&row.title, &row.author) != (&stored.title, &stored.author) {
+            let name = Name::of(&stored.title, stored.author.as_deref());
+            if name.title != self.name.title {
+                differences.push(format!("the title {:?}, not {:?}", stored.title, row.title));
             }
-        };
-        compare("the title", Some(&row.title), Some(&new.title));
-        compare("the author", row.author.as_deref(), new.author.as_deref());
-        if let Some((here, there)) = row.year.zip(new.year).filter(|(a, b)| a != b) {
+            if let (Some(there), Some(here)) = (&stored.author, &row.author)
+                && name.author != self.name.author
+            {
+                differences.push(format!("the author {there:?}, not {here:?}"));
+            }
+        }
+        if let Some((here, there)) = row.year.zip(stored.year).filter(|(a, b)| a != b) {
             differences.push(format!("the year {there}, not {here}"));
         }
-        if self.details.counted && row.copies != new.copies {
-            let noun = if new.copies == 1 { "copy" } else { "copies" };
-            differences.push(format!("{} {noun}, not {}", new.copies, row.copies));
+        if self.is_counted() && row.copies != stored.copies {
+            let noun = if stored.copies == 1 { "copy" } else { "copies" };
+            differences.push(format!("{} {noun}, not {}", stored.copies, row.copies));
         }
-        (new, differences)
+        differences
     }
 }
 
 /// Orders the spellings of one text: `Émile` above `Emile`, and that above `EMILE` and `emile`.
-fn care(text: &str) -> (bool, usize, Reverse<String>) {
+/// `The Iliad` is above `Iliad, The`.
+fn care(text: &str) -> (bool, bool, usize, Reverse<String>) {
     let mixed = text.contains(char::is_uppercase) && text.contains(char::is_lowercase);
-    (mixed, text.len(), Reverse(text.into()))
+    let in_order = with_article_first(text).is_none();
+    (mixed, in_order, text.len(), Reverse(text.into()))
 }

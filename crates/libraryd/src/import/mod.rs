@@ -1,10 +1,10 @@
 //! `libraryd import`: reads book lists as spreadsheets and catalogue sites write them.
 //!
-//! 1. A file or a workbook's sheet (`source`, `workbook`) is cut into rows (`rows`). The header says
-//!    which cells matter (`columns`, `names`), and those become a book (`entry`, `cells`, `year`).
-//! 2. Which rows are one book, and which books are in the catalogue, depends on the whole file. So
-//!    rows are sorted on disk (`sorted`), merged (`groups`, `listed`) and matched (`editions`),
-//!    which gives a `plan`.
+//! 1. A file or a workbook's sheets (`source`, `workbook`) are cut into rows (`rows`). The header says
+//!    which cells matter (`columns`, `names`, `survey`), and those become a book (`entry`, `cells`, `year`).
+//! 2. Which rows are one book (`identity`), and which books are in the catalogue, depends on the whole
+//!    file. So rows are sorted on disk (`listing`, `sorted`), merged (`groups`, `listed`) and matched
+//!    (`editions`), which gives a `plan`.
 //! 3. Only then is anything written (`write`). A dry run stops before that.
 
 mod ahead;
@@ -15,7 +15,9 @@ mod editions;
 mod entry;
 mod error;
 mod groups;
+mod identity;
 mod listed;
+mod listing;
 mod names;
 mod plan;
 mod reader;
@@ -24,6 +26,7 @@ mod rows;
 mod sample;
 mod sorted;
 mod source;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod workbook;

@@ -43,7 +43,7 @@ const NAMES: [(Field, &str); 12] = [
     ),
     (
         Field::Volume,
-        "volume vol volumeno volno volumenumber bandnr bandnummer bd tome tomo том \
+        "volume vol volumeno volno volumenumber enumchron bandnr bandnummer bd tome tomo том \
          卷 卷次 卷号 卷册 分册 册次 巻 巻次 권차 ?band ?part ?teil",
     ),
     (
@@ -69,15 +69,17 @@ const NAMES: [(Field, &str); 12] = [
         "originalpublicationyear originalpublicationdate originalyear firstpublished \
          firstpublishyear firstpublishdate year yearpublished publicationyear yearofpublication \
          publishedyear publishyear pubyear published publicationdate dateofpublication \
-         datepublished publisheddate publishdate pubdate releaseyear releasedate \
+         datepublished publisheddate publishdate pubdate releaseyear releasedate copyrightdate copyrightyear \
          jahr erscheinungsjahr annee ano anno jaar rok год \
          出版年 出版年份 出版年月 出版日期 出版时间 出版時間 出版日 年份 発行年 출판년도 발행년도 ?date",
     ),
     (
         Field::Copies,
         "copies numberofcopies noofcopies nocopies copiesno numcopies totalcopies copycount quantity \
-         qty stock exemplare anzahl bestand exemplaires ejemplares \
-         册数 冊数 冊數 数量 數量 复本数 副本数 馆藏数量 库存 ?stockno",
+         qty stock instock copiesheld copiesinstock numberofbooks noofbooks exemplare anzahl bestand menge \
+         stuckzahl exemplaires nombredexemplaires quantite ejemplares cantidad copias exemplares \
+         quantidade copie quantita esemplari aantal exemplaren antal ilosc количество экземпляров \
+         册数 冊数 冊數 数量 數量 复本数 副本数 馆藏数量 库存 수량 권수 ?stockno",
     ),
     (Field::Verbatim, "verbatim"),
 ];
@@ -161,7 +163,7 @@ pub(super) fn heads_people(header: &[String]) -> bool {
     ]) || has(&["name", "fullname"]) && header.iter().any(|name| is_about_people(name))
 }
 
-fn is_about_people(name: &str) -> bool {
+pub(super) fn is_about_people(name: &str) -> bool {
     let name = fold(name).replace("e-mail", "email");
     let mut words = name.split(|c: char| !c.is_alphanumeric());
     words.any(|word| ABOUT_PEOPLE.split(' ').any(|sign| sign == word))

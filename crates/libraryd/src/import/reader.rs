@@ -7,8 +7,10 @@ use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
 use super::columns::{Header, Mapping};
-use super::entry::{Entry, Values, hash};
+use super::entry::{Entry, Skipped, Values, hash};
+use super::names::{Field, is_about_people};
 use super::rows::Rows;
+use super::survey::Survey;
 use super::{Error, cells};
 
 /// How to read a list.
@@ -76,7 +78,7 @@ impl<R: Read> Reader<R> {
             .build(input);
         let mut rows = Rows::new(decoder);
         let text = rows.peek()?;
-        let header = match Header::find(text, mappings) {
+        let mut header = match Header::find(text, mappings) {
             Ok(Some(header)) => header,
             Ok(None) => return Err(why_no_header(text, encoding, mappings)),
             // A name that does not decode is not recognised either.
@@ -85,6 +87,8 @@ impl<R: Read> Reader<R> {
             }
             Err(error) => return Err(error),
         };
+        let survey = Survey::of(&text[header.end..], &header);
+        header.heed(&survey, mappings);
         rows.skip(header.end);
         Ok(Self {
             rows,
@@ -96,6 +100,21 @@ impl<R: Read> Reader<R> {
     /// Where the header is, and which columns are used, in lines for the user.
     pub(super) fn describe(&self) -> Vec<String> {
         self.header.describe()
+    }
+
+    /// What to tell the user if no row gives a number of copies.
+    pub(super) fn without_copies(&self) -> String {
+        let remark = "no column gave copies, so each row is one copy";
+        match &self.header.counts[..] {
+            [] => format!("{remark}; if one has them, add --column copies=HEADER"),
+            names => format!(
+                "{remark}; {names:?} may have them, as small whole numbers: if so, add --column copies=HEADER"
+            ),
+        }
+    }
+
+    pub(super) fn is_about_people(&self) -> bool {
+        self.header.names.iter().any(|name| is_about_people(name))
     }
 
     /// The next row that is not empty, a rule or the header over again.
@@ -110,26 +129,38 @@ impl<R: Read> Reader<R> {
                 continue;
             }
             let mut used = Vec::with_capacity(columns.len());
+            let mut title = None;
             for column in columns {
                 let bytes = row.cells.get(column.index).map_or(&[][..], |cell| cell);
                 let text = decoded(bytes, self.encoding).ok_or(Error::Encoding {
                     line,
                     encoding: self.encoding,
                 })?;
-                used.push((column, cells::unwrap(text)));
+                let cell = cells::unwrap(text);
+                if column.field == Field::Title && !cell.is_empty() {
+                    title.get_or_insert(text);
+                }
+                used.push((column, cell));
             }
             if used.len() > 1 && used.iter().all(|(column, cell)| column.name == *cell) {
                 continue;
             }
             let others = row.cells[..=last].iter().enumerate();
-            let others =
-                others.filter(|(index, cell)| !cell.is_empty() && !self.header.uses(*index));
+            let others = others
+                .filter(|(index, cell)| !cell.is_empty() && self.header.field_at(*index).is_none());
+            let fault = if row.unclosed_quote {
+                Some(Skipped::UnclosedQuote)
+            } else if last >= shape.columns {
+                Some(Skipped::TooWide)
+            } else {
+                let converted = title.filter(|title| title.starts_with(cells::CONVERTED));
+                converted.map(|_| Skipped::Converted)
+            };
             let values = Values {
                 line,
                 cells: used,
                 ignored: others.fold(0, |before, cell| hash(&(before, cell))),
-                too_wide: last >= shape.columns,
-                unclosed_quote: row.unclosed_quote,
+                fault,
             };
             return Ok(Some(values.entry()));
         }

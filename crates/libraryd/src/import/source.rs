@@ -1,4 +1,4 @@
-//! Opens what is to be imported: a text file, a pipe, or the right sheet of a workbook.
+//! Opens what is to be imported: a text file, a pipe, or the right sheets of a workbook.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Take};
@@ -6,6 +6,7 @@ use std::path::Path;
 
 use encoding_rs::UTF_8;
 
+use super::listing::Listing;
 use super::report::say;
 use super::workbook::{self, Sheet};
 use super::{Error, Options, Reader};
@@ -13,12 +14,13 @@ use super::{Error, Options, Reader};
 /// How much of a file is looked at to say why it is not UTF-8.
 const SAMPLE_BYTES: u64 = 16 << 20;
 
-/// The text, and a reader that has found its header.
-pub(super) fn open(
+/// Adds the file's rows to `listing`. Of a workbook, those of the `wanted` sheets, if any are.
+pub(super) fn read(
     path: &Path,
-    sheet: Option<&str>,
+    wanted: &[String],
     options: &Options,
-) -> Result<(File, Reader<Take<File>>), Error> {
+    listing: &mut Listing,
+) -> Result<(), Error> {
     let mut file = File::open(path)?;
     if file.rewind().is_err() {
         // A pipe can be read only once.
@@ -29,73 +31,85 @@ pub(super) fn open(
     if workbook::is_one(&start(&file, 8)?) {
         file.rewind()?;
         let (text, sheets) = workbook::read(file)?;
-        let reader = choose(&text, &sheets, sheet, options)?;
-        return Ok((text, reader));
+        for sheet in choose(&text, &sheets, wanted, options)? {
+            say(format!("reading the sheet {:?}", sheet.name));
+            listing.read(Some(&sheet.name), open(&text, sheet, options)?)?;
+        }
+        return Ok(());
     }
-    if sheet.is_some() {
+    if !wanted.is_empty() {
         return Err(Error::Workbook(
             "--sheet is for workbooks, and this is a text file".into(),
         ));
     }
     file.rewind()?;
-    let reader = Reader::new(file.try_clone()?.take(u64::MAX), options);
-    let reader = reader.map_err(|error| explain(error, &file))?;
-    Ok((file, reader))
+    Reader::new(file.try_clone()?, options)
+        .and_then(|reader| listing.read(None, reader))
+        .map_err(|error| explain(error, &file))
 }
 
-/// The sheet that was asked for, or else the only one that is a list of books.
-fn choose(
+fn open(text: &File, sheet: &Sheet, options: &Options) -> Result<Reader<Take<File>>, Error> {
+    let mut text = text.try_clone()?;
+    text.seek(SeekFrom::Start(sheet.bytes.start))?;
+    Reader::of_sheet(text.take(sheet.bytes.end - sheet.bytes.start), options)
+}
+
+/// The sheets that were asked for, or else those that are lists of books and not hidden.
+fn choose<'a>(
     text: &File,
-    sheets: &[Sheet],
-    wanted: Option<&str>,
+    sheets: &'a [Sheet],
+    wanted: &[String],
     options: &Options,
-) -> Result<Reader<Take<File>>, Error> {
-    let open = |sheet: &Sheet| {
-        let mut text = text.try_clone()?;
-        text.seek(SeekFrom::Start(sheet.bytes.start))?;
-        Reader::of_sheet(text.take(sheet.bytes.end - sheet.bytes.start), options)
-    };
+) -> Result<Vec<&'a Sheet>, Error> {
     let names = |sheets: &[&Sheet]| Vec::from_iter(sheets.iter().map(|sheet| sheet.name.clone()));
     let filled = Vec::from_iter(sheets.iter().filter(|sheet| !sheet.bytes.is_empty()));
-    let chosen = if let Some(wanted) = wanted {
-        let named = sheets
-            .iter()
-            .find(|sheet| sheet.name.to_lowercase() == wanted.to_lowercase());
-        named.ok_or_else(|| {
-            Error::Workbook(format!(
-                "no sheet is called {wanted:?}; there are {:?}",
-                names(&filled)
-            ))
-        })?
-    } else {
-        let is_list = |sheet: &&Sheet| {
+    let is_called = |sheet: &Sheet, name: &String| sheet.name.to_lowercase() == name.to_lowercase();
+    let is_missing = |name: &&String| !filled.iter().any(|sheet| is_called(sheet, name));
+    if let Some(name) = wanted.iter().find(is_missing) {
+        return Err(Error::Workbook(format!(
+            "no sheet is called {name:?}; there are {:?}",
+            names(&filled)
+        )));
+    }
+    // A list that lacks a column of `--column` gets that error, and is not passed over.
+    let is_list = |sheet: &Sheet| {
+        [options, &Options::default()].iter().any(|options| {
             matches!(
-                open(sheet),
+                open(text, sheet, options),
                 Ok(_) | Err(Error::TwoHeaders(..) | Error::TwoCounts(..) | Error::TwoTitles(_))
             )
-        };
-        match Vec::from_iter(filled.iter().copied().filter(is_list))[..] {
-            [only] => only,
-            [] => *filled.first().ok_or(Error::Empty)?,
-            ref several => {
-                return Err(Error::Workbook(format!(
-                    "the sheets {:?} each list books; import one at a time, with --sheet NAME",
-                    names(several)
-                )));
-            }
-        }
+        })
     };
-    say(format!("reading the sheet {:?}", chosen.name));
-    let others = Vec::from_iter(filled.into_iter().filter(|sheet| sheet.name != chosen.name));
+    let (mut chosen, mut others): (Vec<_>, Vec<_>) =
+        filled.into_iter().partition(|sheet| match wanted {
+            [] => sheet.is_visible && is_list(sheet),
+            names => names.iter().any(|name| is_called(sheet, name)),
+        });
+    if chosen.is_empty() {
+        // Reading it says what is wrong.
+        chosen.push(*others.first().ok_or(Error::Empty)?);
+        others.remove(0);
+    }
+    // Beside the stock, a workbook may have a sheet of who has borrowed which title.
+    let is_about_people =
+        |sheet: &&Sheet| open(text, sheet, options).is_ok_and(|r| r.is_about_people());
+    let (loans, stock): (Vec<_>, Vec<_>) = chosen.iter().copied().partition(is_about_people);
+    if wanted.is_empty() && !loans.is_empty() && !stock.is_empty() {
+        return Err(Error::Workbook(format!(
+            "the sheets {:?} list books, but {:?} may list loans; name each one to import with --sheet NAME",
+            names(&stock),
+            names(&loans)
+        )));
+    }
     if !others.is_empty() {
         say(format!("ignored sheets: {:?}", names(&others)));
     }
-    open(chosen)
+    Ok(chosen)
 }
 
 /// Tells a UTF-8 file with a damaged line from a file in another encoding. To advise `--encoding`
 /// for the first would garble all of its other accents.
-pub(super) fn explain(error: Error, file: &File) -> Error {
+fn explain(error: Error, file: &File) -> Error {
     let Error::Encoding { line, encoding } = error else {
         return error;
     };

@@ -13,6 +13,7 @@ use calamine::{Data, Ods, Reader, Sheets, Xls, Xlsx};
 use serde::{Deserialize, Serialize};
 
 use super::Error;
+use super::cells::CONVERTED;
 
 const MAX_FILE_BYTES: u64 = 128 << 20;
 /// For the workbook's parts when unpacked, and for the text of its sheets.
@@ -29,6 +30,7 @@ const COMPOUND_FILE: &[u8] = b"\xd0\xcf\x11\xe0";
 #[derive(Serialize, Deserialize)]
 pub(super) struct Sheet {
     pub(super) name: String,
+    pub(super) is_visible: bool,
     /// Where it is in the text.
     pub(super) bytes: Range<u64>,
 }
@@ -104,19 +106,26 @@ fn convert() -> anyhow::Result<Vec<Sheet>> {
         }
         if let Sheets::Xlsx(workbook) = &mut workbook {
             let mut cells = workbook.worksheet_cells_reader(&name).context(damaged)?;
-            while let Some(cell) = cells.next_cell().context(damaged)? {
-                text.cell(cell.get_position(), &cell.get_value().clone().into())?;
+            while let Some((cell, style)) = cells.next_cell_with_style_id().context(damaged)? {
+                let style = cells.styles().get(style);
+                let format = style.and_then(|style| style.number_format.as_ref());
+                let in_percent = format.is_some_and(|format| format.format_code.contains('%'));
+                let value = cell.get_value().clone().into();
+                text.cell(cell.get_position(), &value, in_percent)?;
             }
         } else {
             let range = workbook.worksheet_range(&name).context(damaged)?;
             let (top, left) = range.start().unwrap_or_default();
             for (row, column, value) in range.used_cells() {
-                text.cell((top + row as u32, left + column as u32), value)?;
+                // The library gives no formats here, and 100% is the number 1.
+                let in_percent = matches!(value, Data::Float(0.0..=1.0));
+                text.cell((top + row as u32, left + column as u32), value, in_percent)?;
             }
         }
         text.last = None;
         sheets.push(Sheet {
             name,
+            is_visible: sheet.visible == calamine::SheetVisible::Visible,
             bytes: start..text.written,
         });
     }
@@ -140,13 +149,22 @@ impl Text {
         }
     }
 
-    fn cell(&mut self, at @ (row, column): (u32, u32), value: &Data) -> anyhow::Result<()> {
+    fn cell(
+        &mut self,
+        at @ (row, column): (u32, u32),
+        value: &Data,
+        in_percent: bool,
+    ) -> anyhow::Result<()> {
         let value = match value {
             Data::Empty | Data::Error(_) => return Ok(()),
             Data::DateTime(date) if date.is_datetime() => {
                 let (year, month, day, ..) = date.to_ymd_hms_milli();
-                format!("{year:04}-{month:02}-{day:02}")
+                format!("{CONVERTED}{year:04}-{month:02}-{day:02}")
             }
+            Data::DateTime(_) | Data::DateTimeIso(_) | Data::DurationIso(_) => {
+                format!("{CONVERTED}{value}")
+            }
+            Data::Float(_) | Data::Int(_) if in_percent => format!("{CONVERTED}{value}"),
             other => other.to_string(),
         };
         ensure!(

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::Error;
-use super::report::{Counts, Progress, say};
+use super::report::{Counts, Lines, Progress, say};
 use super::sorted::Sorted;
 use crate::domain::{Book, NewBook};
 use crate::store::Store;
@@ -20,6 +20,7 @@ const EDITS_AT_ONCE: usize = 1_000;
 pub(super) fn add(
     store: &mut Store,
     books: Sorted<(u64, NewBook)>,
+    names: &Lines,
     counts: &mut Counts,
 ) -> anyhow::Result<()> {
     let (total, mut progress) = (books.len(), Progress::new());
@@ -40,7 +41,9 @@ pub(super) fn add(
         })?;
         counts.added += added as u64;
         counts.known += refused.len() as u64;
-        refused.into_iter().for_each(|line| overtaken(line, counts));
+        refused
+            .into_iter()
+            .for_each(|line| overtaken(&names.name(line), counts));
         progress.show(format_args!("added {} of {total} books", counts.added));
         store.give_way(GAP)?;
     }
@@ -51,6 +54,7 @@ pub(super) fn add(
 pub(super) fn edit(
     store: &mut Store,
     edits: Sorted<(u64, Book, Book)>,
+    names: &Lines,
     counts: &mut Counts,
 ) -> anyhow::Result<()> {
     let (total, mut progress) = (edits.len(), Progress::new());
@@ -63,7 +67,7 @@ pub(super) fn edit(
         let left = store.write(|tx| tx.edit_books(&batch))?;
         counts.updated += (batch.len() - left.len()) as u64;
         left.into_iter()
-            .for_each(|position| overtaken(lines[position], counts));
+            .for_each(|position| overtaken(&names.name(lines[position]), counts));
         progress.show(format_args!("updated {} of {total} books", counts.updated));
         if gave_way.elapsed() >= TURN {
             store.give_way(GAP)?;
@@ -94,9 +98,9 @@ fn text_len(title: &str, author: &Option<String>) -> usize {
     title.len() + author.as_ref().map_or(0, String::len)
 }
 
-fn overtaken(line: u64, counts: &mut Counts) {
+fn overtaken(line: &str, counts: &mut Counts) {
     counts.differing += 1;
     say(format!(
-        "line {line}: not applied, because someone added or changed its book meanwhile; import the file again"
+        "{line}: not applied, because someone added or changed its book meanwhile; import the file again"
     ));
 }

@@ -24,8 +24,7 @@ const PAGE: i64 = 2_048;
 pub(crate) struct BookKeys {
     id: i64,
     pub(crate) isbn: Option<Isbn>,
-    /// [`NameHash::short`].
-    pub(crate) name: i64,
+    pub(crate) title: String,
 }
 
 impl FromRow for BookKeys {
@@ -33,7 +32,7 @@ impl FromRow for BookKeys {
         Self {
             id: row.take(),
             isbn: row.take(),
-            name: row.take(),
+            title: row.take(),
         }
     }
 }
@@ -81,7 +80,7 @@ impl Transaction {
         wanted: impl Fn(&BookKeys) -> bool,
         mut visit: impl FnMut(Book) -> Result<(), E>,
     ) -> Result<(), E> {
-        let sql = "SELECT id, isbn, name_hash FROM books WHERE id > $1 ORDER BY id LIMIT $2";
+        let sql = "SELECT id, isbn, title FROM books WHERE id > $1 ORDER BY id LIMIT $2";
         let mut after = 0;
         while let page = self.all::<BookKeys>(sql, params![after, PAGE])?
             && let Some(last) = page.last()

@@ -11,7 +11,10 @@ on_both_stores!(
     a_row_that_disagrees_is_reported_and_applied_only_on_request,
     rows_that_differ_in_an_ignored_column_are_not_merged_in_silence,
     a_set_stored_under_its_isbn_and_bare_title_is_not_duplicated,
-    copies_past_the_limit_are_reported,
+    spellings_that_a_search_finds_alike_are_one_book,
+    a_row_that_only_adds_or_lacks_an_author_is_the_known_book,
+    an_update_prints_each_change_and_never_makes_another_book_of_one,
+    the_volumes_of_a_library_systems_export_are_books,
 );
 
 fn rows_of_one_book_add_up_and_all_others_stay_apart(db: &TestDatabase) {
@@ -31,7 +34,7 @@ fn rows_of_one_book_add_up_and_all_others_stay_apart(db: &TestDatabase) {
         "Emma|Jane Austen||1815|5",
         "Emma|Jane Austen|||6",
     ];
-    let counts = "rows skipped 1, values dropped 1, rows merged 2\n";
+    let counts = "rows skipped 1, values dropped 1, rows merged 2, copies 16\n";
     for known in ["added 5, already known 0", "added 0, already known 5"] {
         let run = db.import(list, &[]).ok();
         assert_eq!(run.out, format!("{known}, {counts}"));
@@ -57,7 +60,7 @@ fn a_row_fills_in_the_blanks_of_its_book(db: &TestDatabase) {
     let rounded = "title,author,isbn\nEmma,Austen,9.78014E+12\nDune,,0441013597\n";
     db.import(rounded, &[]).ok();
     let mended = "title,author,isbn,year\nEmma,Austen,0141439580,1815\nDune,Herbert,0441013597,\n";
-    assert!(db.import(mended, &[]).out.ends_with("updated 2\n"));
+    assert!(db.import(mended, &[]).out.contains("updated 2,"));
     db.import(rounded, &["--update"]).ok();
     let shelf = [
         "Dune|Herbert|9780441013593||1",
@@ -89,7 +92,7 @@ fn a_row_that_disagrees_is_reported_and_applied_only_on_request(db: &TestDatabas
         db.import(list, &[])
             .says(remark)
             .out
-            .ends_with("left different 1\n")
+            .contains("left different 1,")
     );
     assert_eq!(db.shelf(), before);
 
@@ -134,19 +137,86 @@ fn a_set_stored_under_its_isbn_and_bare_title_is_not_duplicated(db: &TestDatabas
     assert_eq!(db.shelf(), shelf);
 }
 
-fn copies_past_the_limit_are_reported(db: &TestDatabase) {
-    db.import("title,copies\nKim,999999\nKim,8\n", &[])
-        .says("line 3: dropped 7 copies");
-    assert_eq!(db.shelf(), ["Kim||||1000000"]);
+fn spellings_that_a_search_finds_alike_are_one_book(db: &TestDatabase) {
+    let list = "title,author,isbn\nJos Boys,,0141439580\nJo’s Boys,,0141439580\n\
+        \"Iliad, The\",Homer,0441013597\nThe Iliad,Homer,0441013597\n\
+        Moby-Dick,Herman Melville,\nMoby Dick,\"Melville, Herman\",\n\
+        Sums 1/2,,\nSums 12,,\n";
+    db.import(list, &[]).ok();
+    let shelf = [
+        "Jo’s Boys||9780141439587||2",
+        "Moby Dick|Melville, Herman|||2",
+        "Sums 1/2||||1",
+        "Sums 12||||1",
+        "The Iliad|Homer|9780441013593||2",
+    ];
+    assert_eq!(db.shelf(), shelf);
+    let again = db.import("title,author\nILIAD,homer\nMobydick,Herman Melville\n", &[]);
+    assert!(
+        again.out.starts_with("added 0, already known 2"),
+        "{again:?}"
+    );
+    assert_eq!(db.shelf(), shelf);
 }
 
-#[test]
-fn a_curled_apostrophe_does_not_cost_a_book_its_isbn() {
-    let db = TestDatabase::sqlite();
-    db.import(
-        "title,isbn\nJo's Boys,0141439580\nJo’s Boys,0141439580\n",
-        &[],
-    )
-    .ok();
-    assert_eq!(db.shelf(), ["Jo’s Boys||9780141439587||2"]);
+fn a_row_that_only_adds_or_lacks_an_author_is_the_known_book(db: &TestDatabase) {
+    db.import("title,author\nKim,\nOdes,\nEmma,Austen\n", &[])
+        .ok();
+    let list = "title,author\nKim,Kipling\nOdes,Keats\nOdes,Horace\nEmma,\n";
+    db.import(list, &[])
+        .says("line 2: book 1, \"Kim\", changes its author from none to \"Kipling\"")
+        .says("line 3: taken for a new book, but it may be book 2")
+        .says("line 4: taken for a new book, but it may be book 2");
+    let shelf = [
+        "Emma|Austen|||1",
+        "Kim|Kipling|||1",
+        "Odes|Horace|||1",
+        "Odes|Keats|||1",
+        "Odes||||1",
+    ];
+    assert_eq!(db.shelf(), shelf);
+    db.import(list, &[]).ok();
+    assert_eq!(db.shelf(), shelf);
+}
+
+fn an_update_prints_each_change_and_never_makes_another_book_of_one(db: &TestDatabase) {
+    let list = |first_rows: &str, copies: u32| {
+        let readers = String::from_iter((1..=8).map(|n| format!("Reader {n},,,,{copies}\n")));
+        format!("title,author,isbn,year,copies\n{first_rows}\n{readers}")
+    };
+    let before = list("Emma,Austen,0141439580,,4\nDnue,Herbert,0441013597,,1", 1);
+    db.import(before, &[]).ok();
+    let after = list(
+        "Atlas,Mercator,0141439580,1595,9\nDune,Herbert,0441013597,1965,1",
+        2,
+    );
+    let refusal =
+        "line 2: skipped the row: its ISBN is that of book 1, which has the title \"Emma\"";
+    db.import(&after, &["--dry-run"]).says(refusal);
+    for options in [&["--update", "--dry-run"][..], &["--update"]] {
+        let run = db.import(&after, options).ok().says(refusal).says(
+            "line 3: book 2, \"Dnue\", changes its title from \"Dnue\" to \"Dune\", its year from none to 1965\n",
+        );
+        assert_eq!(run.err.matches("its copies from 1 to 2").count(), 8);
+    }
+    let shelf = [
+        "Dune|Herbert|9780441013593|1965|1",
+        "Emma|Austen|9780141439587||4",
+        "Reader 1||||2",
+    ];
+    assert_eq!(db.shelf()[..3], shelf);
+}
+
+fn the_volumes_of_a_library_systems_export_are_books(db: &TestDatabase) {
+    let rows =
+        "Annals :,a chronicle /,0141439580,1902,v.1\nAnnals:,a chronicle,0141439580,1902,v.2\n";
+    let list = |volume| format!("title,subtitle,isbn,copyrightdate,{volume}\n{rows}");
+    db.import(list("kötet"), &["--dry-run"])
+        .says("line 3: counted with the book on line 2, which differs only in an ignored column");
+    db.import(list("enumchron"), &[]).ok();
+    let shelf = [
+        "Annals: a chronicle, v.1|||1902|1",
+        "Annals: a chronicle, v.2|||1902|1",
+    ];
+    assert_eq!(db.shelf(), shelf);
 }

@@ -1,5 +1,6 @@
 //! `libraryd import`, as a command.
 
+mod counting;
 mod merging;
 mod random;
 mod workbooks;
@@ -155,6 +156,22 @@ fn a_dry_run_prints_the_books_and_writes_nothing() {
     let emma = r#"{"title":"Emma","author":null,"isbn":"9780141439587","year":null,"copies":1}"#;
     assert_eq!(run.out, format!("{emma}\n"));
     assert!(!std::fs::exists(db.url()).unwrap());
+}
+
+#[test]
+fn remarks_of_one_kind_are_summed_up_but_every_skipped_row_is_named() {
+    let db = TestDatabase::sqlite();
+    let rows = (0..40).map(|n| format!("Book {n},9.78014E+12\n,{n}\n"));
+    let list = format!("title,isbn\n{}Kim,0141439581\n", String::from_iter(rows));
+    let run = db
+        .import(&list, &[])
+        .says("line 10: dropped \"9.78014E+12\"")
+        .says("40 lines in all, which --all-remarks lists: dropped a value in \"isbn\": a spreadsheet")
+        .says("line 82: dropped \"0141439581\"");
+    assert_eq!(run.err.matches("9.78014E+12").count(), 5);
+    assert_eq!(run.err.matches("skipped the row").count(), 40);
+    let run = db.import(&list, &["--all-remarks"]);
+    assert_eq!(run.err.matches("9.78014E+12").count(), 40);
 }
 
 #[test]

@@ -45,7 +45,14 @@ fn random_rows(rng: &mut Rng) -> Vec<Row> {
             copies: rng.bool().then(|| rng.u32(0..5)),
         }
     };
-    (0..len).map(row).collect()
+    let mut rows = Vec::from_iter((0..len).map(row));
+    if rng.u8(..4) == 0 {
+        // A row for each copy, most of them with their book's total.
+        let total = |row: &Row| row.copies.unwrap_or(1) as usize;
+        let copies = rows.iter().take(4).map(|row| vec![row.clone(); total(row)]);
+        rows = copies.flatten().collect();
+    }
+    rows
 }
 
 fn text(rows: &[Row]) -> String {
@@ -75,11 +82,34 @@ fn expected_copies(rows: &[Row]) -> Vec<u32> {
             true => (title(row), row.isbn, "", ""),
             false => (title(row), "", row.author, row.year),
         };
-        *books.entry(key).or_default() += row.copies.unwrap_or(1);
+        books.entry(key).or_insert_with(Vec::new).push(row.copies);
     }
-    let mut copies = Vec::from_iter(books.into_values());
+    let counted = |rows: &[Option<u32>]| rows.iter().flatten().any(|&copies| copies > 1);
+    let repeats_total = |rows: &[Option<u32>]| {
+        counted(rows) && rows.iter().flatten().all(|&n| n as usize == rows.len())
+    };
+    let sign = |rows: &Vec<_>| {
+        if repeats_total(rows) {
+            rows.len() as i32 - 1
+        } else {
+            -i32::from(counted(rows))
+        }
+    };
+    let are_totals = books.values().map(sign).sum::<i32>() > 1;
+    let mut copies = Vec::from_iter(books.values().map(|rows| {
+        if are_totals && repeats_total(rows) {
+            rows.len() as u32
+        } else {
+            rows.iter().map(|copies| copies.unwrap_or(1)).sum()
+        }
+    }));
     copies.sort();
     copies
+}
+
+fn printed_copies(run: &Run) -> u32 {
+    let (_, total) = run.out.split_once(", copies ").unwrap();
+    total.split_whitespace().next().unwrap().parse().unwrap()
 }
 
 /// The remarks on single lines.
@@ -119,18 +149,11 @@ fn no_copy_is_lost_whatever_the_order_and_however_often(db: &TestDatabase) {
         let mut copies = Vec::from_iter(stored.iter().map(|book| book.copies));
         copies.sort();
         assert_eq!(copies, expected_copies(&first));
-        let count = |row: &Row| row.copies.unwrap_or(1);
-        let is_reported =
-            |(line, _): &(usize, _)| real.err.contains(&format!("line {line}: skipped"));
-        let reported: u32 = (2..)
-            .zip(&first)
-            .filter(is_reported)
-            .map(|(_, row)| count(row))
-            .sum();
-        assert_eq!(
-            copies.iter().sum::<u32>() + reported,
-            first.iter().map(count).sum::<u32>()
-        );
+        assert_eq!(printed_copies(&real), copies.iter().sum::<u32>());
+        for (line, row) in (2..).zip(&first) {
+            let is_reported = real.err.contains(&format!("line {line}: skipped"));
+            assert_eq!(is_reported, row.title.is_empty());
+        }
         db.import(text(&first), &["--update"]).ok();
         assert_eq!(db.books(), stored);
 
@@ -142,6 +165,12 @@ fn no_copy_is_lost_whatever_the_order_and_however_often(db: &TestDatabase) {
         let real = db.import(text(&second), options).ok();
         assert_eq!(remarks(&dry), remarks(&real));
         dry.says(real.out.trim());
+        if !real.err.contains("its ISBN is that of") {
+            assert_eq!(
+                printed_copies(&real),
+                expected_copies(&second).iter().sum::<u32>()
+            );
+        }
         let (books, shelf) = (db.books(), db.shelf());
         db.import(text(&second), options).ok();
         assert_eq!(db.books(), books);

@@ -5,7 +5,12 @@ use std::io::{Cursor, Write};
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
-use crate::support::TestDatabase;
+use crate::support::{TestDatabase, on_both_stores};
+
+on_both_stores!(
+    the_lists_of_all_sheets_add_up,
+    a_title_that_became_a_value_is_no_book,
+);
 
 fn archive(parts: &[(String, String)]) -> Vec<u8> {
     let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
@@ -17,7 +22,8 @@ fn archive(parts: &[(String, String)]) -> Vec<u8> {
 }
 
 /// Each sheet is a name, and its cells by their addresses. A value that starts with `@` is a day
-/// number that is shown as a date.
+/// number that is shown as a date, and one that starts with `%` is shown as a percentage. A sheet
+/// whose name starts with a dot is hidden.
 fn xlsx(sheets: &[(&str, &[(&str, &str)])]) -> Vec<u8> {
     let kinds = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
     let (mut parts, mut names, mut links) = (Vec::new(), String::new(), String::new());
@@ -25,21 +31,28 @@ fn xlsx(sheets: &[(&str, &[(&str, &str)])]) -> Vec<u8> {
         let cells = String::from_iter(cells.iter().map(
             |(at, value)| match value.strip_prefix('@') {
                 Some(day) => format!("<c r='{at}' s='1'><v>{day}</v></c>"),
+                None if value.starts_with('%') => {
+                    format!("<c r='{at}' s='2'><v>{}</v></c>", &value[1..])
+                }
                 None if value.parse::<f64>().is_ok() => format!("<c r='{at}'><v>{value}</v></c>"),
                 None => format!("<c r='{at}' t='inlineStr'><is><t>{value}</t></is></c>"),
             },
         ));
         let sheet = format!("<worksheet><sheetData><row>{cells}</row></sheetData></worksheet>");
         parts.push((format!("xl/worksheets/{n}.xml"), sheet));
-        names += &format!("<sheet name='{name}' r:id='s{n}'/>");
+        let state = if name.starts_with('.') {
+            "hidden"
+        } else {
+            "visible"
+        };
+        names += &format!("<sheet name='{name}' state='{state}' r:id='s{n}'/>");
         links += &format!(
             "<Relationship Id='s{n}' Type='{kinds}/worksheet' Target='worksheets/{n}.xml'/>"
         );
     }
     let main =
         format!("<Relationship Id='w' Type='{kinds}/officeDocument' Target='xl/workbook.xml'/>");
-    let styles =
-        "<styleSheet><cellXfs><xf numFmtId='0'/><xf numFmtId='14'/></cellXfs></styleSheet>";
+    let styles = "<styleSheet><cellXfs><xf numFmtId='0'/><xf numFmtId='14'/><xf numFmtId='9'/></cellXfs></styleSheet>";
     let others = [
         (
             "_rels/.rels",
@@ -111,16 +124,54 @@ fn a_workbook_is_read_like_a_text_file_and_its_rows_are_lines() {
     assert_eq!(db.shelf(), shelf);
 }
 
+const KIM: &[(&str, &str)] = &[("A1", "Title"), ("A2", "Kim")];
+
+fn the_lists_of_all_sheets_add_up(db: &TestDatabase) {
+    let hall: &[_] = &[
+        ("A2", "Copies"),
+        ("B2", "Title"),
+        ("A3", "2"),
+        ("B3", "Kim"),
+        ("A4", "5"),
+        ("B5", "Odes"),
+    ];
+    db.import(xlsx(&[("Attic", KIM), (".Old", KIM), ("Hall", hall)]), &[])
+        .says("ignored sheets: [\".Old\"]")
+        .says("\"Kim\" has 3, from line 2 of \"Attic\", line 3 of \"Hall\"")
+        .says("line 4 of \"Hall\": skipped the row");
+    assert_eq!(db.shelf(), ["Kim||||3", "Odes||||1"]);
+}
+
 #[test]
-fn of_several_lists_in_a_workbook_one_must_be_chosen() {
+fn beside_a_list_of_loans_the_sheets_must_be_chosen() {
     let db = TestDatabase::sqlite();
-    let file = xlsx(&[("Old", SHELF), ("New", &[("A1", "Title"), ("A2", "Kim")])]);
+    let loans: &[_] = &[("A1", "Title"), ("B1", "Borrower"), ("A2", "Kim")];
+    let file = xlsx(&[("Attic", KIM), ("Out", loans), ("Hall", KIM)]);
     db.import(&file, &[])
-        .fails_with("[\"Old\", \"New\"] each list books");
-    db.import(&file, &["--sheet", "Newer"])
-        .fails_with("no sheet is called \"Newer\"");
-    db.import(&file, &["--sheet", "new"]).ok();
-    assert_eq!(db.shelf(), ["Kim||||1"]);
+        .fails_with("[\"Out\"] may list loans; name each one to import with --sheet");
+    db.import(&file, &["--sheet", "Cellar"])
+        .fails_with("no sheet is called \"Cellar\"");
+    db.import(&file, &["--column", "author=Borrower"])
+        .fails_with("no column is called \"Borrower\"");
+    db.import(&file, &["--sheet", "attic", "--sheet", "Hall"])
+        .ok();
+    assert_eq!(db.shelf(), ["Kim||||2"]);
+}
+
+fn a_title_that_became_a_value_is_no_book(db: &TestDatabase) {
+    let titles = [
+        ("A1", "Title"),
+        ("A2", "@37145"),
+        ("A3", "@0.75"),
+        ("A4", "%2"),
+        ("A5", "2666"),
+    ];
+    let run = db.import(xlsx(&[("Shelf", &titles)]), &[]);
+    for line in 2..=5 {
+        let remark = format!("line {line}: skipped the row: its title is a date, a time or a");
+        assert_eq!(run.err.contains(&remark), line < 5, "{run:?}");
+    }
+    assert_eq!(db.shelf(), ["2666||||1"]);
 }
 
 #[test]
