@@ -22,6 +22,8 @@ const MILLISECOND: Duration = Duration::from_millis(1);
 const HOUR: Duration = Duration::from_hours(1);
 /// A year as `1y` is read.
 const YEAR: Duration = Duration::from_hours(8_766);
+/// Beyond loopback anyone can try tokens, at thousands a second.
+const MIN_TOKEN_CHARS: usize = 16;
 
 /// The setting that every command has.
 #[derive(Debug, Clone, clap::Args)]
@@ -267,9 +269,12 @@ impl Settings {
     }
 
     pub(crate) fn http(&self) -> anyhow::Result<http::Config> {
+        let is_long = |token: &Token| token.reveal().len() >= MIN_TOKEN_CHARS;
         ensure!(
-            self.token.is_some() || self.listen.ip().to_canonical().is_loopback(),
-            "LIBRARYD_TOKEN (--token) must be set to listen on {}, which is not loopback",
+            self.token.as_ref().is_some_and(is_long)
+                || self.listen.ip().to_canonical().is_loopback(),
+            "LIBRARYD_TOKEN (--token) must have at least {MIN_TOKEN_CHARS} characters to listen on {}, \
+             which is not loopback; `openssl rand -hex 16` makes one",
             self.listen
         );
         Ok(http::Config {
