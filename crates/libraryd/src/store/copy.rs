@@ -80,6 +80,10 @@ impl Transaction {
         {
             self.set_last_id(table, last)?;
         }
+        if self.dialect() == Dialect::Postgres {
+            // Until autovacuum does this, the planner knows nothing of the rows, and lists are slow.
+            self.script(&format!("ANALYZE {table}"))?;
+        }
         Ok(copied)
     }
 
