@@ -143,6 +143,15 @@ fn the_lists_of_all_sheets_add_up(db: &TestDatabase) {
 }
 
 #[test]
+fn a_sheet_that_lacks_a_chosen_column_is_not_passed_over() {
+    let hall: &[_] = &[("A1", "Title"), ("B1", "Held"), ("A2", "Kim"), ("B2", "2")];
+    let file = xlsx(&[("Hall", hall), ("Attic", KIM)]);
+    TestDatabase::sqlite()
+        .import(file, &["--column", "copies=Held"])
+        .fails_with("\"Attic\"\nerror: nothing was imported from /dev/stdin: no column is called \"Held\"");
+}
+
+#[test]
 fn beside_a_list_of_loans_the_sheets_must_be_chosen() {
     let db = TestDatabase::sqlite();
     let loans: &[_] = &[("A1", "Title"), ("B1", "Borrower"), ("A2", "Kim")];
@@ -151,8 +160,6 @@ fn beside_a_list_of_loans_the_sheets_must_be_chosen() {
         .fails_with("[\"Out\"] may list loans; name each one to import with --sheet");
     db.import(&file, &["--sheet", "Cellar"])
         .fails_with("no sheet is called \"Cellar\"");
-    db.import(&file, &["--column", "author=Borrower"])
-        .fails_with("no column is called \"Borrower\"");
     db.import(&file, &["--sheet", "attic", "--sheet", "Hall"])
         .ok();
     assert_eq!(db.shelf(), ["Kim||||2"]);
