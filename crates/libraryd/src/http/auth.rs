@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
@@ -12,7 +13,8 @@ use axum::response::{IntoResponse, Response};
 use subtle::ConstantTimeEq;
 use uuid::Uuid;
 
-use super::Problem;
+use super::{Config, Problem};
+use crate::service::Throttle;
 
 /// The secret that opens all but the catalogue. `Debug` does not show it.
 #[derive(Clone)]
@@ -59,12 +61,21 @@ impl fmt::Debug for Token {
 }
 
 pub(super) async fn require_token(
-    State(token): State<Token>,
+    State(config): State<Config>,
     request: Request,
     next: Next,
 ) -> Response {
-    if token.opens(&request) {
+    if config.token.opens(&request) {
         return next.run(request).await;
+    }
+    if request.headers().contains_key(AUTHORIZATION) {
+        static WARNINGS: Throttle = Throttle::new();
+        static SINCE_START: AtomicU64 = AtomicU64::new(0);
+        let since_start = SINCE_START.fetch_add(1, Ordering::Relaxed) + 1;
+        if WARNINGS.is_due() {
+            let client = config.client(&request);
+            tracing::warn!(?client, since_start, "refused a wrong token");
+        }
     }
     let detail = "send the service's token as `Authorization: Bearer TOKEN`";
     (

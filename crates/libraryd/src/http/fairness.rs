@@ -1,4 +1,4 @@
-//! Whose read this is, so that under overload the pool refuses the flood and serves everyone else.
+//! Whose request this is, so that under overload the pool refuses the flood and serves everyone else.
 
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
@@ -19,17 +19,7 @@ impl Config {
     /// The client and the route. So a client's own searches do not hold up its look-ups, nor do
     /// visitors hold up a librarian who shares their address.
     pub(super) fn key(&self, request: &Request) -> String {
-        let named = self
-            .client_header
-            .as_ref()
-            .and_then(|header| named_client(request, header));
-        let peer = || {
-            request
-                .extensions()
-                .get()
-                .map(|&Peer(address)| network(address))
-        };
-        let client = named.or_else(peer).unwrap_or_default();
+        let client = self.client(request);
         let route = request.extensions().get().map_or("", MatchedPath::as_str);
         let token = if self.token.opens(request) {
             " with token"
@@ -39,10 +29,18 @@ impl Config {
         format!("{client} {route}{token}")
     }
 
+    pub(super) fn client(&self, request: &Request) -> String {
+        let header = self.client_header.as_ref();
+        let named = header.and_then(|header| named_client(request, header));
+        let peer = || request.extensions().get().map(|&Peer(peer)| network(peer));
+        named.or_else(peer).unwrap_or_default()
+    }
+
     pub(super) fn priority(&self, request: &Request) -> Priority {
-        match self.token.opens(request) {
-            true => Priority::High,
-            false => Priority::Normal,
+        if self.token.opens(request) {
+            Priority::High
+        } else {
+            Priority::Normal
         }
     }
 }

@@ -7,6 +7,7 @@ mod extract;
 mod fairness;
 mod monitor;
 mod openapi;
+mod overflow;
 mod problem;
 mod request;
 mod routes;
@@ -43,14 +44,26 @@ pub(crate) struct Config {
     pub(crate) client_header: Option<HeaderName>,
 }
 
+/// What answers a connection.
+pub(crate) struct Routers {
+    serving: Router,
+    /// For a connection past the limit.
+    refusing: Router,
+}
+
 /// Every route with its middleware. A request meets the layers from the last to the first.
-pub(crate) fn router(service: Arc<Service>, monitor: &Monitor, config: &Config) -> Router {
-    let shed = |pool: &Handle| ShedLayer::new(pool.clone()).timeout(config.request_timeout);
-    let guard = from_fn_with_state(config.token.clone(), auth::require_token);
-    let (for_key, for_priority) = (config.clone(), config.clone());
-    let shed_reads = shed(&service.readers)
-        .key(move |request: &Request| for_key.key(request))
-        .priority(move |request: &Request| for_priority.priority(request));
+pub(crate) fn router(service: Arc<Service>, monitor: &Monitor, config: &Config) -> Routers {
+    let shed = |pool: &Handle| {
+        let keys = config.clone();
+        ShedLayer::new(pool.clone())
+            .timeout(config.request_timeout)
+            .key(move |request: &Request| keys.key(request))
+    };
+    let guard = from_fn_with_state(config.clone(), auth::require_token);
+    let priorities = config.clone();
+    let shed_reads =
+        shed(&service.readers).priority(move |request: &Request| priorities.priority(request));
+    let refuse = from_fn_with_state((Arc::clone(&service), config.clone()), overflow::refuse);
 
     let open = routes::open_reads()
         .route_layer(shed_reads.clone())
@@ -77,5 +90,8 @@ pub(crate) fn router(service: Arc<Service>, monitor: &Monitor, config: &Config) 
         .layer(CatchPanicLayer::custom(|_| {
             Problem::internal().into_response()
         }));
-    monitor.observe(app)
+    Routers {
+        refusing: monitor.observe(app.clone().layer(refuse)),
+        serving: monitor.observe(app),
+    }
 }

@@ -196,7 +196,7 @@ impl From<store::Error> for Problem {
     fn from(error: store::Error) -> Self {
         use store::Error::*;
         match error {
-            Unavailable(_) | Interrupted => Self::database_unavailable(),
+            Unavailable(_) | Interrupted | Stalled(_) => Self::database_unavailable(),
             OutcomeUnknown(_) => Self::new(
                 StatusCode::SERVICE_UNAVAILABLE,
                 "E_OUTCOME_UNKNOWN",

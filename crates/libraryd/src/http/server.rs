@@ -5,8 +5,6 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
-use axum::routing::get;
 use axum::serve::Listener;
 use hyper::Request;
 use hyper::body::Incoming;
@@ -20,7 +18,7 @@ use tokio::sync::Semaphore;
 use tokio_io_timeout::TimeoutStream;
 
 use super::fairness::Peer;
-use super::{Config, Monitor, Problem, routes};
+use super::{Config, Routers};
 
 const MAX_HEAD_BYTES: usize = 64 * 1024;
 const BACKLOG: u32 = 4096;
@@ -73,16 +71,15 @@ impl Server {
     /// Serves until `stop`, and closes the port. Returns the connections that are still open.
     pub(crate) async fn run(
         mut self,
-        app: Router,
-        monitor: &Monitor,
+        routers: Routers,
         config: &Config,
         stop: impl Future<Output = ()>,
     ) -> GracefulShutdown {
         let connections = GracefulShutdown::new();
         let sockets = Arc::new(Semaphore::new(config.max_connections + REFUSING));
         let places = Arc::new(Semaphore::new(config.max_connections));
-        let serving = (protocol(config.client_timeout, true), app);
-        let refusing = (protocol(REFUSAL_TIMEOUT, false), refuse_all(monitor));
+        let serving = (protocol(config.client_timeout, true), routers.serving);
+        let refusing = (protocol(REFUSAL_TIMEOUT, false), routers.refusing);
 
         let accept = async {
             while let Ok(socket) = Arc::clone(&sockets).acquire_owned().await {
@@ -128,20 +125,4 @@ fn protocol(head_timeout: Duration, keep_alive: bool) -> http1::Builder {
         .max_header_size(MAX_HEAD_BYTES)
         .keep_alive(keep_alive);
     builder
-}
-
-/// The process is still alive, and must not be restarted for having too many clients. Its
-/// operators need to see it now most of all.
-fn refuse_all(monitor: &Monitor) -> Router {
-    let pool = monitor.readers.clone();
-    let refuse = async move || {
-        // No pool is asked, but one must count it, or /ops would say that all is well.
-        let _ = pool.task().label("connection").refuse();
-        Problem::overloaded("the service has too many connections; nothing ran")
-    };
-    let app = monitor
-        .routes()
-        .route("/healthz", get(routes::alive))
-        .fallback(refuse);
-    monitor.observe(app)
 }

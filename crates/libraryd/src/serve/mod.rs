@@ -19,7 +19,7 @@ use crate::service::{self, Pools, Service};
 use crate::settings::Settings;
 use signals::Signals;
 
-/// Serves until SIGTERM or Ctrl-C. It sets the process's log, panic hook and signal handlers, so it
+/// Serves until SIGTERM, SIGHUP or Ctrl-C. It sets the process's log, panic hook and signal handlers, so it
 /// is for `main` to call, once.
 pub fn run(settings: &Settings) -> anyhow::Result<()> {
     let (service, mut http) = (settings.service()?, settings.http()?);
@@ -65,7 +65,7 @@ async fn serve(
     let pools = Pools::start(config)?;
     let service = Arc::new(Service::new(&pools, config));
     let monitor = Monitor::new(&pools, config, http);
-    let app = http::router(Arc::clone(&service), &monitor, http);
+    let routers = http::router(Arc::clone(&service), &monitor, http);
 
     tracing::info!(%address, database = %config.database, readers = config.readers, "serving");
     // Not in the log, which gets collected. Nobody may be reading, and that is no reason to stop.
@@ -79,10 +79,10 @@ async fn serve(
     let _ = io::stdout().write_all(greeting.as_bytes());
 
     let stop = async {
-        signals.next().await;
+        signals.first().await;
         service.readiness.stop();
     };
-    let connections = server.run(app, &monitor, http, stop).await;
+    let connections = server.run(routers, http, stop).await;
     shut_down(settings, connections, pools, signals).await;
     Ok(())
 }

@@ -11,6 +11,7 @@ mod loans;
 mod members;
 mod pools;
 mod readiness;
+mod throttle;
 
 use std::time::Duration;
 
@@ -22,6 +23,7 @@ pub(crate) use error::Error;
 pub(crate) use idempotency::{Command, Idempotency, Receipt};
 pub(crate) use pools::Pools;
 use readiness::Readiness;
+pub(crate) use throttle::Throttle;
 
 #[derive(Debug)]
 pub(crate) struct Config {

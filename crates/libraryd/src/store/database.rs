@@ -1,13 +1,14 @@
 //! Where the data lives.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
 
 use super::connection::{Connection, Connections};
 use super::driver::{Access, Driver};
 use super::migrations::{FIRST_PRIVATE, FIRST_RELEASED, LATEST};
+use super::sqlite::Sqlite;
 use super::transaction::Exclusive;
 use super::value::params;
 use super::{Error, Store, Transaction, postgres, sqlite};
@@ -19,7 +20,7 @@ pub struct Database(Location, Arc<Connections>);
 
 #[derive(Clone)]
 enum Location {
-    Sqlite(PathBuf),
+    Sqlite(Arc<sqlite::Place>, Access),
     Postgres(Arc<postgres::Server>),
 }
 
@@ -41,7 +42,11 @@ impl Database {
         if self.path().is_some_and(|path| !path.exists()) {
             return Ok(None);
         }
-        let mut store = Store::new(self.clone());
+        let mut source = self.clone();
+        if let Location::Sqlite(_, access) = &mut source.0 {
+            *access = Access::Read;
+        }
+        let mut store = Store::new(source);
         let version = store.read(|tx| {
             if tx.tables()?.iter().any(|name| name == "schema_migrations") {
                 return tx.schema_version();
@@ -75,13 +80,14 @@ impl Database {
     }
 
     pub(super) fn sqlite(path: &Path) -> Self {
-        Self(Location::Sqlite(path.into()), Arc::default())
+        let place = Arc::new(sqlite::Place::new(path));
+        Self(Location::Sqlite(place, Access::Write), Arc::default())
     }
 
     /// The file, if this is SQLite.
     pub(crate) fn path(&self) -> Option<&Path> {
         match &self.0 {
-            Location::Sqlite(path) => Some(path),
+            Location::Sqlite(place, _) => Some(&place.path),
             Location::Postgres(_) => None,
         }
     }
@@ -89,7 +95,7 @@ impl Database {
     /// How many connections can usefully write at once.
     pub(crate) fn writers(&self) -> usize {
         match self.0 {
-            Location::Sqlite(_) => 1,
+            Location::Sqlite(..) => 1,
             Location::Postgres(_) => 3,
         }
     }
@@ -105,7 +111,8 @@ impl Database {
 
     fn driver(&self) -> Result<Box<dyn Driver>, Error> {
         Ok(match &self.0 {
-            Location::Sqlite(path) => Box::new(sqlite::Sqlite::connect(path)?),
+            Location::Sqlite(place, Access::Write) => Box::new(Sqlite::connect(place)?),
+            Location::Sqlite(place, Access::Read) => Box::new(Sqlite::connect_to_read(place)?),
             Location::Postgres(server) => Box::new(postgres::Postgres::connect(server)?),
         })
     }
@@ -134,7 +141,7 @@ impl FromStr for Database {
 impl fmt::Display for Database {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            Location::Sqlite(path) => path.display().fmt(f),
+            Location::Sqlite(place, _) => place.path.display().fmt(f),
             Location::Postgres(server) => server.fmt(f),
         }
     }

@@ -10,6 +10,9 @@ pub enum Error {
     /// The task was cancelled or ran out of time, and its SQL was stopped. Nothing changed.
     #[error("the SQL was stopped before it finished")]
     Interrupted,
+    /// The same, while the database kept it waiting.
+    #[error("the SQL was stopped while it waited for the database: {0}")]
+    Stalled(String),
     /// A COMMIT was sent, and no answer came.
     #[error("the commit may or may not have happened: {0}")]
     OutcomeUnknown(String),

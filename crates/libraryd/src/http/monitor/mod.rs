@@ -14,7 +14,6 @@ use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 use prometheus_client::encoding::prometheus_text;
 use prometheus_client::registry::Registry;
-use sluicegate::Handle;
 use sluicegate::ops::Page;
 use sluicegate::prometheus::PoolCollector;
 
@@ -26,8 +25,6 @@ use requests::Requests;
 pub(crate) struct Monitor {
     routes: Router,
     requests: Arc<Requests>,
-    /// Counts the refusals that belong to no pool.
-    pub(super) readers: Handle,
 }
 
 impl Monitor {
@@ -38,7 +35,7 @@ impl Monitor {
         own.register_collector(Box::new(DatabaseCollector::new(service)));
         let requests = Arc::new(Requests::register(own));
 
-        let guard = from_fn_with_state(config.token.clone(), auth::require_token);
+        let guard = from_fn_with_state(config.clone(), auth::require_token);
         let data = ops::api(pools, service, config).route_layer(guard.clone());
         let page = Page::new()
             .link("Desk", "/")
@@ -49,11 +46,7 @@ impl Monitor {
             .route("/metrics", get(scrape).route_layer(guard))
             .with_state(Arc::new(registry))
             .nest("/ops", page.router().merge(data));
-        Self {
-            routes,
-            requests,
-            readers: pools.readers.handle(),
-        }
+        Self { routes, requests }
     }
 
     pub(super) fn routes(&self) -> Router {

@@ -28,14 +28,15 @@ pub(super) fn api(pools: &Pools, service: &service::Config, config: &Config) -> 
 
 /// Every thread owns a connection, so a limit on threads keeps the connection budget.
 fn at_most(threads: usize, source: &str) -> impl Fn(&Change) -> Result<(), String> + use<> {
-    let reason = format!(
-        "too many `threads`: each owns a connection, and {source} allows this pool {threads}"
-    );
+    let why = format!("each thread owns a connection, and {source} allows no more");
     move |change| {
-        if change.most_threads() > Some(threads) {
-            Err(reason.clone())
-        } else {
-            Ok(())
+        let fields = [
+            ("threads", change.threads),
+            ("maxThreads", change.max_threads),
+        ];
+        match fields.iter().find(|(_, value)| *value > Some(threads)) {
+            Some((field, _)) => Err(format!("`{field}` may be {threads} at most: {why}")),
+            None => Ok(()),
         }
     }
 }

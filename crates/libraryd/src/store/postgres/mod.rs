@@ -28,6 +28,8 @@ pub(super) use server::Server;
 
 /// The longest wait to cancel or roll back. Closing the connection is the alternative to both.
 const CLEANUP_PATIENCE: Duration = Duration::from_millis(500);
+/// Statements take milliseconds. One that is stopped after this long was kept waiting by the server.
+const STALL: Duration = Duration::from_millis(200);
 
 /// Planning a look-up takes longer than running it, so each is planned once. That plan must not be
 /// a scan, chosen while the table was small, nor be compiled for a cost that the planner overrates.
@@ -87,7 +89,15 @@ impl Postgres {
         &mut self,
         request: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>,
     ) -> Result<T, Error> {
-        let Some(result) = self.reactor.until_signalled(request(&self.client)) else {
+        let began = Instant::now();
+        let result = self.reactor.until_signalled(request(&self.client));
+        let interrupted = match began.elapsed() {
+            waited if waited < STALL => Error::Interrupted,
+            waited => Error::Stalled(format!(
+                "no answer for {waited:.1?}; a table may be locked, or the server frozen or overloaded"
+            )),
+        };
+        let Some(result) = result else {
             // The server acts on a cancel at some later time, when it could hit the next query.
             self.usable = false;
             let token = self.client.cancel_token();
@@ -95,9 +105,12 @@ impl Postgres {
                 Some(CLEANUP_PATIENCE),
                 token.cancel_query(self.server.tls.clone()),
             );
-            return Err(Error::Interrupted);
+            return Err(interrupted);
         };
-        result.map_err(|error| self.classify(&error))
+        result.map_err(|error| match self.classify(&error) {
+            Error::Interrupted => interrupted,
+            other => other,
+        })
     }
 
     fn prepared(&mut self, sql: &str, params: &[Value<'_>]) -> Result<Statement, Error> {

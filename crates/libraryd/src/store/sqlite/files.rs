@@ -1,12 +1,15 @@
 //! The files of a SQLite database. They hold people's names, so only their owner may read them.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 #[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::store::Error;
+
+/// About what one loan adds to the write-ahead log.
+const ROOM_BYTES: usize = 64 << 10;
 
 /// Makes an empty file, unless there is one. SQLite gives its other files the same mode.
 pub(in crate::store) fn create(path: &Path) -> Result<(), Error> {
@@ -91,14 +94,20 @@ pub(in crate::store) fn lock_imports(path: &Path, on_wait: impl FnOnce()) -> Res
     lock().map_err(unavailable)
 }
 
-/// Tells the file that is now at `path` from any other.
-pub(super) fn identity(path: &Path) -> Option<(u64, u64)> {
-    let _file = fs::metadata(path).ok()?;
-    #[cfg(unix)]
-    return Some((_file.dev(), _file.ino()));
-    // Elsewhere, a file that is open cannot be deleted or replaced.
-    #[cfg(not(unix))]
-    Some((0, 0))
+/// Fails if the disk that holds `path` has no room for a few more pages.
+pub(super) fn check_room(path: &Path) -> Result<(), Error> {
+    let write = || {
+        let file = fs::canonicalize(path)?;
+        tempfile::tempfile_in(file.parent().unwrap_or(&file))?.write_all(&[0; ROOM_BYTES])
+    };
+    let no_room = [ErrorKind::StorageFull, ErrorKind::QuotaExceeded];
+    match write() {
+        Err(error) if no_room.contains(&error.kind()) => {
+            Err(Error::Unavailable(format!("its disk is full: {error}")))
+        }
+        // SQLite may well go on in a folder that takes no new files.
+        _ => Ok(()),
+    }
 }
 
 pub(super) fn beside(path: &Path, suffix: &str) -> PathBuf {

@@ -1,11 +1,14 @@
 //! The SQLite driver.
 
 mod files;
+mod place;
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
+use std::{fs, io};
 
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, ffi, params_from_iter};
 
@@ -14,6 +17,8 @@ use super::bulk::numbered;
 use super::driver::{Access, Dialect, Driver};
 use super::value::{Row, Value};
 pub(super) use files::{create, create_whole, lock_imports, make_private};
+use place::Log;
+pub(super) use place::Place;
 
 /// `fullfsync` is for macOS, where a plain sync stops at the disk's cache.
 const SETTINGS: &str = "
@@ -24,6 +29,8 @@ const SETTINGS: &str = "
     PRAGMA foreign_keys = ON;
     PRAGMA journal_size_limit = 8388608;
 ";
+/// SQLite opens the write-ahead log only at a connection's first read.
+const FIRST_READ: &str = "SELECT 1 FROM sqlite_schema WHERE FALSE";
 /// Virtual-machine steps between looks at the task's signal: some tens of microseconds.
 const STEPS_PER_CHECK: i32 = 2_000;
 const BUSY_PAUSE: Duration = Duration::from_millis(1);
@@ -37,27 +44,41 @@ const LOG_PATIENCE: Duration = Duration::from_millis(500);
 const LOG_RETRY: Duration = Duration::from_secs(2);
 
 pub(super) struct Sqlite {
+    /// Before the connection, so that it is dropped first.
+    log: Arc<Log>,
     connection: Connection,
-    path: PathBuf,
-    /// Of the file that was opened.
-    identity: Option<(u64, u64)>,
-    log: PathBuf,
+    place: Arc<Place>,
     leave_log_until: Instant,
 }
 
 impl Sqlite {
-    /// A file that has gone is an outage. An empty one in its place would pass for the library.
-    pub(super) fn connect(path: &Path) -> Result<Self, Error> {
-        let flags = OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE;
-        let connection = Connection::open_with_flags(path, flags).map_err(classify)?;
-        connection.busy_timeout(Duration::ZERO).map_err(classify)?;
-        connection.set_prepared_statement_cache_capacity(64);
-        while_busy(|| connection.execute_batch(SETTINGS))?;
+    pub(super) fn connect(place: &Arc<Place>) -> Result<Self, Error> {
+        Self::with(place, || open(&place.path, SETTINGS))
+    }
+
+    /// Connects to a database that is only read, such as a backup on read-only media.
+    pub(super) fn connect_to_read(place: &Arc<Place>) -> Result<Self, Error> {
+        Self::with(place, || {
+            open(&place.path, "").or_else(|error| {
+                // Even a reader makes a -shm file. Where there is none and none can be made,
+                // nobody else has the database open, so it can be read without locks.
+                if !matches!(error, Error::Unavailable(_)) || place.beside("-shm").exists() {
+                    return Err(error);
+                }
+                open_without_locks(&place.path, place.beside("-wal").exists())
+            })
+        })
+    }
+
+    fn with(
+        place: &Arc<Place>,
+        open: impl FnOnce() -> Result<Connection, Error>,
+    ) -> Result<Self, Error> {
+        let (connection, log) = place.connect(open)?;
         Ok(Self {
-            log: files::beside(connection.path().map_or(path, Path::new), "-wal"),
+            log,
             connection,
-            path: path.into(),
-            identity: files::identity(path),
+            place: Arc::clone(place),
             leave_log_until: Instant::now(),
         })
     }
@@ -67,7 +88,7 @@ impl Sqlite {
     fn limit_log(&mut self) -> Result<(), Error> {
         let began = Instant::now();
         let is_long = |log: fs::Metadata| log.len() > MAX_LOG_BYTES;
-        if began < self.leave_log_until || !fs::metadata(&self.log).is_ok_and(is_long) {
+        if began < self.leave_log_until || !fs::metadata(&self.log.path).is_ok_and(is_long) {
             return Ok(());
         }
         while !self.empty_log()? {
@@ -118,12 +139,7 @@ impl Driver for Sqlite {
     }
 
     fn begin(&mut self, access: Access) -> Result<(), Error> {
-        // SQLite would go on using a deleted file, and all that it wrote would be lost.
-        if files::identity(&self.path) != self.identity {
-            return Err(Error::Unavailable(
-                "the file was deleted or replaced".into(),
-            ));
-        }
+        self.place.check(&self.log)?;
         if access == Access::Write {
             self.limit_log()?;
         }
@@ -154,14 +170,11 @@ impl Driver for Sqlite {
     }
 
     fn check_writable(&mut self) -> Result<(), Error> {
-        match self
-            .connection
-            .is_readonly(rusqlite::MAIN_DB)
-            .map_err(classify)?
-        {
-            true => Err(Error::Unavailable("the file is read-only".into())),
-            false => Ok(()),
+        let is_read_only = self.connection.is_readonly(rusqlite::MAIN_DB);
+        if is_read_only.map_err(classify)? {
+            return Err(Error::Unavailable("the file is read-only".into()));
         }
+        files::check_room(&self.place.path)
     }
 
     fn rewrite(&mut self) -> Result<(), Error> {
@@ -179,13 +192,14 @@ impl Driver for Sqlite {
     }
 
     fn commit(&mut self) -> Result<(), Error> {
+        self.place.check(&self.log)?;
         // An interrupted COMMIT can report failure after it has taken effect.
         self.set_interruptible(false)?;
         self.rows("COMMIT", &[])
             .map(drop)
             .map_err(|error| match error.sqlite_error_code() {
                 // After a failed sync, the log may still reach the disk.
-                Some(ErrorCode::SystemIoFailure) => Error::OutcomeUnknown(error.to_string()),
+                Some(ErrorCode::SystemIoFailure) => Error::OutcomeUnknown(describe(&error)),
                 _ => classify(error),
             })
     }
@@ -200,6 +214,29 @@ impl Driver for Sqlite {
     }
 }
 
+/// A file that has gone is an outage. An empty one in its place would pass for the library.
+fn open(path: &Path, settings: &str) -> Result<Connection, Error> {
+    let flags = OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE;
+    let connection = Connection::open_with_flags(path, flags).map_err(classify)?;
+    connection.busy_timeout(Duration::ZERO).map_err(classify)?;
+    connection.set_prepared_statement_cache_capacity(64);
+    while_busy(|| connection.execute_batch(&format!("{settings}{FIRST_READ}")))?;
+    Ok(connection)
+}
+
+/// An immutable database's log would be ignored. With a log, an exclusive connection keeps in memory
+/// what would be in the -shm file.
+fn open_without_locks(path: &Path, has_log: bool) -> Result<Connection, Error> {
+    let options = match (has_log, cfg!(windows)) {
+        (false, _) => "immutable=1",
+        (true, false) => "vfs=unix-none",
+        (true, true) => "vfs=win32-none",
+    };
+    let path = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
+    let uri = format!("file:{path}?mode=ro&{options}");
+    open(uri.as_ref(), "PRAGMA locking_mode = EXCLUSIVE;")
+}
+
 /// Waits for another connection's lock in short pauses, since nothing can end SQLite's own wait.
 fn while_busy<T>(mut attempt: impl FnMut() -> rusqlite::Result<T>) -> Result<T, Error> {
     let mut busy_since = None;
@@ -211,7 +248,7 @@ fn while_busy<T>(mut attempt: impl FnMut() -> rusqlite::Result<T>) -> Result<T, 
             {
                 sluicegate::current()
                     .sleep(BUSY_PAUSE)
-                    .map_err(|_| Error::Interrupted)?;
+                    .map_err(|_| Error::Stalled("another connection has locked it".into()))?;
             }
             result => return result.map_err(classify),
         }
@@ -237,8 +274,17 @@ fn column(row: &rusqlite::Row<'_>, index: usize) -> rusqlite::Result<Value<'stat
     })
 }
 
+/// SQLite says only "disk I/O error", for a full disk too. The call that failed has left its cause.
+fn describe(error: &rusqlite::Error) -> String {
+    let cause = io::Error::last_os_error();
+    match error.sqlite_error_code() {
+        Some(ErrorCode::SystemIoFailure) => format!("{error}: {cause}"),
+        _ => error.to_string(),
+    }
+}
+
 fn classify(error: rusqlite::Error) -> Error {
-    let text = error.to_string();
+    let text = describe(&error);
     let Some(failure) = error.sqlite_error() else {
         return Error::Statement(text);
     };

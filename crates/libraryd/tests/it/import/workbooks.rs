@@ -148,7 +148,9 @@ fn a_sheet_that_lacks_a_chosen_column_is_not_passed_over() {
     let file = xlsx(&[("Hall", hall), ("Attic", KIM)]);
     TestDatabase::sqlite()
         .import(file, &["--column", "copies=Held"])
-        .fails_with("\"Attic\"\nerror: nothing was imported from /dev/stdin: no column is called \"Held\"");
+        .fails_with(
+            "\"Attic\"\nerror: nothing was imported from /dev/stdin: no column is called \"Held\"",
+        );
 }
 
 #[test]
