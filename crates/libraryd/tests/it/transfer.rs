@@ -41,10 +41,14 @@ fn an_export_imports_back_and_runs_no_formula(db: &TestDatabase) {
     let other = TestDatabase::sqlite();
     other.import(&export, &[]).ok();
     assert_eq!(other.books(), db.books());
+    let again = db.import(&export, &["--update"]).out;
     assert!(
-        db.import(&export, &["--update"])
-            .out
-            .ends_with("values dropped 0\n")
+        again.starts_with("added 0") && again.contains("values dropped 0"),
+        "{again}"
+    );
+    assert!(
+        !again.contains("updated") && !again.contains("left different"),
+        "{again}"
     );
     assert_eq!(other.books(), db.books());
 
