@@ -63,11 +63,23 @@ tests:
       - { series: 'sluicegate_finished_total{pool="well",outcome="completed"}', values: 0+95x20 }
     alert_rule_test:
       - { eval_time: 3m, alertname: PoolTasksFailing }
-      - eval_time: 4m
+      - &failing
+        eval_time: 4m
         alertname: PoolTasksFailing
         exp_alerts:
           - exp_labels: { pool: sick, severity: critical }
             exp_annotations: { summary: "Over 10% of the tasks that pool sick runs fail, panic or time out." }
+
+  - name: rare tasks that all fail, unlike one failure before a quiet time
+    interval: 15s
+    input_series:
+      - { series: 'sluicegate_finished_total{pool="sick",outcome="timed_out"}', values: 0x7 1x7 2x7 3x7 4x7 5x7 }
+      - { series: 'sluicegate_finished_total{pool="sick",outcome="completed"}', values: 9x47 }
+      - { series: 'sluicegate_finished_total{pool="well",outcome="timed_out"}', values: 0x19 1x27 }
+      - { series: 'sluicegate_finished_total{pool="well",outcome="completed"}', values: 9x47 }
+    alert_rule_test:
+      - { <<: *failing, eval_time: 6m }
+      - { <<: *failing, eval_time: 10m }
 
   - name: many callers who leave, unlike the usual few
     interval: 30s

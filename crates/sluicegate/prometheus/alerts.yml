@@ -28,6 +28,7 @@ groups:
         annotations:
           summary: "Pool {{ $labels.pool }} refuses or drops over 1% of its tasks."
 
+      # Where tasks are rare, few steps have one. So this also fires if failures go on and nothing completes.
       - alert: PoolTasksFailing
         expr: |
           count_over_time((
@@ -35,6 +36,11 @@ groups:
             / sum without (task, outcome) (irate(sluicegate_finished_total{outcome=~"failed|panicked|timed_out|completed"}[3m]))
             > 0.1
           )[10m:15s]) > 3 * 60 / 15
+          or (
+                sum without (task, outcome) (increase(sluicegate_finished_total{outcome=~"failed|panicked|timed_out"}[3m])) > 0
+            and sum without (task, outcome) (increase(sluicegate_finished_total{outcome=~"failed|panicked|timed_out"}[3m] offset 3m)) > 0
+            and sum without (task, outcome) (increase(sluicegate_finished_total{outcome="completed"}[6m])) == 0
+          )
         labels:
           severity: critical
         annotations:

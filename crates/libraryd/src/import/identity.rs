@@ -30,8 +30,11 @@ impl Name {
 
 /// Leaves out case, accents, punctuation, spaces and the article.
 pub(super) fn title_hash(title: &str) -> u64 {
-    let words = with_article_first(title).unwrap_or_else(|| Words::of(title));
-    let letters = words.split_article().1.replace(' ', "");
+    let words = with_article_first(title).unwrap_or_else(|| words(title));
+    let article = words.split_article().0.map_or(0, str::len);
+    let mut letters = words.joined.into_bytes();
+    letters.drain(..article);
+    letters.retain(|&byte| byte != b' ');
     // `Year 1/2` is not `Year 12`, although `20,000` is `20000`.
     let numbers = title.split(|c: char| !c.is_numeric() && c != ',');
     let lengths = numbers.map(|number| number.chars().filter(|c| c.is_numeric()).count());
@@ -41,14 +44,32 @@ pub(super) fn title_hash(title: &str) -> u64 {
 
 /// The words in any order, so that `Dahl, Roald` is `Roald Dahl`.
 fn author_hash(author: &str) -> u64 {
-    let words = Words::of(author).joined;
+    let words = words(author).joined;
     let hashes = words.split(' ').map(|word| hash(&word));
     hashes.fold(NO_AUTHOR, u64::wrapping_add)
 }
 
+/// What [`Words::of`] joins. Most text needs none of its rules, and is read several times faster here.
+fn words(text: &str) -> Words {
+    let is_word = |byte: u8| byte.is_ascii_alphanumeric();
+    if !text.bytes().any(is_word) || !text.bytes().all(|b| is_word(b) || b" ,:'-()".contains(&b)) {
+        return Words::of(text);
+    }
+    let mut words = Words::default();
+    words.joined.reserve(text.len());
+    for byte in text.bytes() {
+        if is_word(byte) || byte == b' ' && words.joined.ends_with(|c| c != ' ') {
+            words.joined.push(byte.to_ascii_lowercase().into());
+        }
+    }
+    words.joined.truncate(words.joined.trim_end().len());
+    words
+}
+
 /// The words of `The Hobbit`, if the title is `Hobbit, The`. A subtitle or a volume may follow.
 pub(super) fn with_article_first(title: &str) -> Option<Words> {
-    let (head, tail) = title.split_once(", ")?;
+    let (head, tail) = title.split_once(',')?;
+    let tail = tail.strip_prefix(' ')?;
     let (word, rest) = tail.split_at(tail.find([',', ':', '(']).unwrap_or(tail.len()));
     if word.trim_end().contains(' ') {
         return None;
@@ -82,6 +103,16 @@ mod tests {
             ("?", "!"),
         ] {
             assert_ne!(title_hash(a), title_hash(b), "{a}");
+        }
+    }
+
+    #[test]
+    fn the_quick_way_gives_the_words_of_a_search() {
+        let (rng, signs) = (&mut fastrand::Rng::with_seed(1), b"aB1  ,:'-().");
+        for len in (0..12).cycle().take(20_000) {
+            let text =
+                String::from_iter((0..len).map(|_| char::from(signs[rng.usize(..signs.len())])));
+            assert_eq!(words(&text).joined, Words::of(&text).joined, "{text:?}");
         }
     }
 

@@ -1,6 +1,6 @@
 //! What to do about a pool's trouble, and where its settings contradict what is measured.
 
-use super::recent::{Recent, offered};
+use super::recent::{Recent, cancelled_in_queue, offered};
 use super::trouble::{Failure, Loss, Trouble};
 use super::words::{counted, number, time};
 use crate::pools::bounded;
@@ -15,8 +15,7 @@ const TOO_LONG: Duration = Duration::from_secs(30);
 /// The most urgent first.
 pub(super) fn advise(recent: &Recent, trouble: &Trouble) -> Vec<String> {
     let mut advice = vec![hang(trouble).or_else(|| failures(recent, trouble))];
-    // Run times during an outage are no basis for sizing a pool.
-    if !trouble.most_fail() && trouble.hang.is_none() {
+    if !trouble.may_be_outage() {
         advice.extend([
             losses(recent, trouble),
             too_few_threads(recent, trouble),
@@ -27,15 +26,20 @@ pub(super) fn advise(recent: &Recent, trouble: &Trouble) -> Vec<String> {
     advice.into_iter().flatten().collect()
 }
 
-/// The mean of the recent runs or, if they are too few, the pool's moving average.
+/// The mean of the recent runs or, if they are too few, the pool's moving average. After a failure,
+/// that average may be one of tasks that were stopped.
 fn run_time(recent: &Recent) -> Option<Duration> {
-    let runs = recent.runs();
+    let (runs, now) = (recent.runs(), &recent.now);
     if runs.count() >= ENOUGH_RUNS {
         runs.mean()
     } else {
-        let known = recent.now.run_time.count() >= ENOUGH_RUNS;
-        recent.now.typical_run_time.filter(|_| known)
+        let known = now.run_time.count() >= ENOUGH_RUNS && now.latest_failure.is_none();
+        now.typical_run_time.filter(|_| known)
     }
+}
+
+fn is_adaptive(now: &Stats) -> bool {
+    matches!(now.admission, Admission::Auto | Admission::Adaptive)
 }
 
 fn hang(trouble: &Trouble) -> Option<String> {
@@ -47,28 +51,33 @@ fn hang(trouble: &Trouble) -> Option<String> {
 }
 
 fn failures(recent: &Recent, trouble: &Trouble) -> Option<String> {
-    let failed = counted(trouble.failures.total(), "task");
-    let text = match trouble.failures.commonest()? {
+    let (now, failed) = (&recent.now, counted(trouble.failures.total(), "task"));
+    let check = "what the tasks wait for, such as a database or a lock";
+    // A time-out that is blamed on the queue gets the advice on losses instead.
+    let latest = trouble.latest.filter(|_| trouble.losses.total() == 0);
+    let text = match trouble.failures.commonest().or(latest)? {
         Failure::Panic => format!(
             "{} panicked. The service's log should say where.",
-            counted(recent.count(|stats| stats.panicked), "task")
+            counted(recent.count(|stats| stats.panicked).max(1), "task")
         ),
-        _ if !trouble.many_fail() => format!("{failed} failed, of {} that ran.", trouble.ran),
-        Failure::Error => "Look in the service's log for the error, and check what the tasks \
-            depend on, such as a database. Resizing the pool will not help."
-            .into(),
-        Failure::TooSlow => {
-            let facts = match (run_time(recent), recent.now.timeout) {
-                (Some(run), Some(timeout)) if run >= timeout => {
-                    format!(
-                        "Tasks take about {}, but the time-out is {}",
-                        time(run),
-                        time(timeout)
-                    )
-                }
-                _ => "Tasks take longer than their time-out allows".into(),
-            };
-            format!("{facts}. Check what they wait for, or raise it. More threads will not help.")
+        _ if !trouble.many_fail() && latest.is_none() => {
+            format!("{failed} failed, of {} that ran.", trouble.ran)
+        }
+        Failure::Error => format!(
+            "Look in the service's log for the error, and check {check}. Resizing the pool \
+             will not help."
+        ),
+        // How long they would take is not known, since they may have been stopped.
+        Failure::TooSlow => format!(
+            "Tasks do not finish within their time-out. Check {check}, or raise the \
+             time-out. More threads will not help."
+        ),
+        Failure::CallerLeft if now.queued > 0 && !is_adaptive(now) => format!(
+            "Callers leave before any task finishes. Check {check}. If tasks wait only in the \
+             queue, lower its capacity."
+        ),
+        Failure::CallerLeft => {
+            format!("Callers leave before any task finishes. Check {check}.")
         }
     };
     Some(text)
@@ -77,29 +86,32 @@ fn failures(recent: &Recent, trouble: &Trouble) -> Option<String> {
 /// The losses that more threads would not cure.
 fn losses(recent: &Recent, trouble: &Trouble) -> Option<String> {
     let (now, is_spare) = (&recent.now, recent.had_spare_threads());
-    let is_adaptive = matches!(now.admission, Admission::Auto | Admission::Adaptive);
     let text = match trouble.losses.commonest()? {
         Loss::Refused(Reason::Full) | Loss::NoRoom if is_spare => format!(
             "The threads were mostly free. Tasks come in bursts that a queue of {} cannot hold: \
              raise the capacity.",
             now.capacity
         ),
-        Loss::Refused(Reason::Overloaded) if is_spare => "The threads were mostly free. Look for \
-            a limit outside the pool, such as on connections, or for bursts of tasks with short \
-            time-outs."
+        Loss::Refused(Reason::Overloaded) if is_spare => {
+            "The threads were mostly free. Look for bursts of tasks with short time-outs.".into()
+        }
+        Loss::RefusedOutside => "Look for a limit outside the pool, such as on connections, and \
+            for a client that uses it up. Resizing the pool will not help."
             .into(),
         Loss::Refused(Reason::NoThread) => {
             "Raise the process's limits on threads and memory, or give the pool fewer threads."
                 .into()
         }
-        Loss::Abandoned if recent.count(|stats| stats.cancelled) == 0 && now.queued == 0 => {
+        Loss::Abandoned if recent.count(cancelled_in_queue) == 0 && now.queued == 0 => {
             "Callers leave while their tasks run, not in the queue. Make the tasks faster, or \
              the callers' time-out longer."
                 .into()
         }
-        Loss::Abandoned if !is_adaptive => "The queue is longer than callers will wait. Lower \
+        Loss::Abandoned if !is_adaptive(now) => {
+            "The queue is longer than callers will wait. Lower \
             its capacity, or build the pool with the default admission, which shortens it."
-            .into(),
+                .into()
+        }
         _ => return None,
     };
     Some(text)
@@ -107,13 +119,17 @@ fn losses(recent: &Recent, trouble: &Trouble) -> Option<String> {
 
 fn too_few_threads(recent: &Recent, trouble: &Trouble) -> Option<String> {
     let (now, run) = (&recent.now, run_time(recent)?);
+    if trouble.losses.commonest() == Some(Loss::RefusedOutside) {
+        return None;
+    }
+    let arrivals = recent.rate(|stats| offered(stats) - stats.refused_outside);
     // Little's law.
-    let needed = recent.rate(offered) * run.as_secs_f64();
+    let needed = arrivals * run.as_secs_f64();
     let is_behind = trouble.losses.total() > 0 || now.queued > recent.before.queued;
     // Without a recent success, the run time may be left over from an outage.
     let is_serving = recent.is_serving();
     (is_behind && is_serving && needed > now.thread_limit as f64 && !recent.had_spare_threads()).then(|| {
-        let arrivals = counted(number(recent.rate(offered)), "task");
+        let arrivals = counted(number(arrivals), "task");
         let verdict = if now.thread_limit < now.max_threads && now.thread_limit_reason.is_some() {
             format!(
                 "That is too much for {}. The pool adds more by itself if they help; if it does \
@@ -264,6 +280,11 @@ mod tests {
         );
         assert_only(
             pool(10, |_| ()).refused(9000, Reason::Overloaded),
+            "short time-outs",
+        );
+        let busy = |now: &mut Stats| (now.active, now.refused_outside) = (4, 9000);
+        assert_only(
+            pool(200, busy).refused(9000, Reason::Overloaded),
             "outside the pool",
         );
     }
@@ -290,8 +311,13 @@ mod tests {
             flooded(pool(3000, |now| {
                 (now.timeout, now.timed_out) = (TWO_SECONDS, 100)
             })),
-            "Tasks take about 3 s, but the time-out is 2 s.",
+            "Tasks do not finish within their time-out. Check what the tasks wait for, such as a database",
         );
+        let just_begun = |now: &mut Stats| {
+            now.failed = 4;
+            now.latest_failure = Some(crate::Outcome::Failed);
+        };
+        assert_only(flooded(pool(100, just_begun)), "4 tasks failed");
         let hung = Recent::example(|_| ()).running_for(9, true);
         assert_only(flooded(hung), "hang, the oldest for 9 s");
     }

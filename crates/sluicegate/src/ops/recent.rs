@@ -59,6 +59,10 @@ pub(super) fn dropped(stats: &Stats) -> u64 {
     stats.discarded + stats.evicted + stats.expired
 }
 
+pub(super) fn cancelled_in_queue(stats: &Stats) -> u64 {
+    stats.cancelled - stats.stopped
+}
+
 /// Ran, but did not complete.
 pub(super) fn failed(stats: &Stats) -> u64 {
     stats.failed + stats.panicked + stats.timed_out

@@ -16,7 +16,7 @@ pub(super) enum State {
     Closed,
     /// Every worker holds a stuck task.
     Stuck,
-    /// Many of the tasks that ran have failed, panicked or taken too long.
+    /// Many of the tasks that ran have failed, panicked or taken too long; or the latest has.
     Failing,
     /// It has lately refused or dropped work, or many callers have left.
     Overloaded,
@@ -44,6 +44,10 @@ pub(super) fn describe(recent: &Recent, trouble: &Trouble) -> (State, String) {
         (State::Failing, failures(recent, trouble))
     } else if is_losing {
         (State::Overloaded, losses(recent, trouble))
+    } else if let Some(failure) = trouble.latest {
+        let how = failure_words(failure);
+        let text = format!("The latest task {how}, and none has succeeded since.");
+        (State::Failing, text)
     } else if let Some(strain) = strain(recent, trouble) {
         let text = format!("Nothing is refused, but {strain}.");
         (State::Strained, text)
@@ -72,12 +76,17 @@ fn load(now: &Stats) -> String {
     format!("{} of {threads} busy, {} queued.", now.active, now.queued)
 }
 
-fn failures(recent: &Recent, trouble: &Trouble) -> String {
-    let cause = cause(&trouble.failures, |failure| match failure {
+fn failure_words(failure: Failure) -> &'static str {
+    match failure {
         Failure::Error => "reported an error",
         Failure::Panic => "panicked",
         Failure::TooSlow => "timed out",
-    });
+        Failure::CallerLeft => "stopped when the caller left",
+    }
+}
+
+fn failures(recent: &Recent, trouble: &Trouble) -> String {
+    let cause = cause(&trouble.failures, failure_words);
     let (failed, ran) = (trouble.failures.total(), counted(trouble.ran, "task"));
     let more = match trouble.losses.total() {
         0 => String::new(),
@@ -98,6 +107,7 @@ fn losses(recent: &Recent, trouble: &Trouble) -> String {
         Loss::Refused(Reason::NoThread) => "refused, as the system would not start a thread",
         Loss::Refused(Reason::NoState) => "refused for lack of worker state",
         Loss::Refused(_) => "refused",
+        Loss::RefusedOutside => "refused before they reached the pool",
         Loss::NoRoom => "dropped for lack of room",
         Loss::WaitedTooLong => "waited too long in the queue",
         Loss::Abandoned => "abandoned by the caller",
@@ -220,8 +230,33 @@ mod tests {
         assert_eq!(state(pool(|now| now.abandoned = 1).ran(1, 0, 10)), Healthy);
         let few = |now: &mut Stats| (now.abandoned, now.failed) = (9, 9);
         assert_eq!(state(pool(few).ran(100, 0, 10)), Healthy);
+        let left_a_run = |now: &mut Stats| (now.abandoned, now.cancelled, now.stopped) = (1, 1, 1);
+        assert_eq!(state(pool(left_a_run).ran(1, 0, 10)), Healthy);
         let left_the_queue = |now: &mut Stats| (now.abandoned, now.cancelled) = (1, 1);
         assert_eq!(state(pool(left_the_queue).ran(1, 0, 10)), Overloaded);
+    }
+
+    #[test]
+    fn runs_that_callers_leave_are_failures_only_while_none_succeeds() {
+        let with = |completed| {
+            let mut recent = pool(|now| now.completed = completed).ran(completed, 0, 10);
+            recent.now.abandoned = 9;
+            recent.now.cancelled = 9;
+            recent.now.stopped = 9;
+            state(recent)
+        };
+        assert_eq!(with(0), Failing);
+        assert_eq!(with(5), Overloaded);
+    }
+
+    #[test]
+    fn a_failure_shows_for_as_long_as_nothing_succeeds() {
+        let long_ago = |now: &mut Stats| now.latest_failure = Some(crate::Outcome::TimedOut);
+        assert_eq!(state(pool(long_ago).running_for(1, false)), Failing);
+        assert_eq!(
+            summary(pool(long_ago)),
+            "The latest task timed out, and none has succeeded since. 0 of 4 threads busy, 0 queued."
+        );
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! What has gone wrong lately, sorted by where the remedy lies: in the tasks, or in the load.
 
-use super::recent::{Recent, dropped, offered};
-use crate::Reason;
+use super::recent::{Recent, cancelled_in_queue, dropped, offered};
+use crate::{Outcome, Reason};
 use std::time::Duration;
 
 /// A healthy service has some failures, and some callers who leave: fewer than one in this many.
@@ -14,6 +14,8 @@ pub(super) struct Trouble {
     pub(super) ran: u64,
     /// Those of them that failed for some other cause than load.
     pub(super) failures: Causes<Failure>,
+    /// How the latest task failed, however long ago, if none has succeeded since.
+    pub(super) latest: Option<Failure>,
     /// Tasks that were submitted.
     pub(super) offered: u64,
     /// Tasks that were lost to load. Callers who left are among them only if they are many.
@@ -27,11 +29,15 @@ pub(super) enum Failure {
     Error,
     Panic,
     TooSlow,
+    /// It was stopped because its caller left, at a time when no task succeeds.
+    CallerLeft,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Loss {
     Refused(Reason),
+    /// The app turned it away without asking the pool.
+    RefusedOutside,
     /// Discarded or evicted.
     NoRoom,
     /// It expired, or timed out after a long wait.
@@ -70,22 +76,39 @@ impl Trouble {
             (0, late)
         };
         let expired = recent.count(|stats| stats.expired);
+        let outside = recent.count(|stats| stats.refused_outside);
         let refusals = Reason::ALL.iter().map(|&reason| {
             let count = recent.count(|stats| stats.refusals.count(reason));
-            (Loss::Refused(reason), count)
+            let others = if reason == Reason::Overloaded {
+                outside
+            } else {
+                0
+            };
+            (Loss::Refused(reason), count - others)
         });
         let others = [
+            (Loss::RefusedOutside, outside),
             (Loss::NoRoom, recent.count(dropped) - expired),
             (Loss::WaitedTooLong, expired + late_from_waiting),
             (Loss::Abandoned, abandoned_in_numbers(recent)),
         ];
+        let unfinished = match recent.count(|stats| stats.stopped) {
+            stopped @ 2.. if !recent.is_serving() => stopped,
+            _ => 0,
+        };
         Self {
-            ran: recent.runs().count() + overdue,
+            ran: recent.runs().count() + overdue + unfinished,
             failures: Causes(vec![
                 (Failure::Error, recent.count(|stats| stats.failed)),
                 (Failure::Panic, recent.count(|stats| stats.panicked)),
                 (Failure::TooSlow, late_from_running),
+                (Failure::CallerLeft, unfinished),
             ]),
+            latest: recent.now.latest_failure.map(|outcome| match outcome {
+                Outcome::Panicked => Failure::Panic,
+                Outcome::TimedOut => Failure::TooSlow,
+                _ => Failure::Error,
+            }),
             offered: recent.count(offered),
             losses: Causes(refusals.chain(others).collect()),
             hang: hang(recent),
@@ -94,6 +117,12 @@ impl Trouble {
 
     pub(super) fn most_fail(&self) -> bool {
         self.failures.total() * 2 > self.ran
+    }
+
+    /// Whether run times may be those of an outage, which are no basis for sizing a pool.
+    pub(super) fn may_be_outage(&self) -> bool {
+        let is_failing_now = self.latest.is_some() && self.failures.total() > 0;
+        self.most_fail() || is_failing_now || self.hang.is_some()
     }
 
     pub(super) fn many_fail(&self) -> bool {
@@ -108,8 +137,8 @@ fn is_many(part: u64, whole: u64) -> bool {
 /// How many callers left, or 0 if too few did to say anything about the pool.
 fn abandoned_in_numbers(recent: &Recent) -> u64 {
     let abandoned = recent.count(|stats| stats.abandoned);
-    // A caller who left a queued task cancelled it. One who was not kept waiting proves nothing.
-    let is_isolated = abandoned == 1 && recent.count(|stats| stats.cancelled) == 0;
+    // One caller who was not kept waiting proves nothing.
+    let is_isolated = abandoned == 1 && recent.count(cancelled_in_queue) == 0;
     if is_many(abandoned, recent.count(offered)) && !is_isolated {
         abandoned
     } else {

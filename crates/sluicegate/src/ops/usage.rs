@@ -94,7 +94,7 @@ impl Usage {
         let latest = totals(now).unwrap_or_default();
         let share = window.iter().find_map(|then| {
             let own = latest.busy.saturating_sub(known(then)?.busy);
-            let all = now.run_time.sum() - then.run_time.sum();
+            let all = busy(now).saturating_sub(busy(then));
             (!all.is_zero()).then(|| own.div_duration_f64(all).min(1.0))
         });
         // Where a key is missing, it had at most the refusals that no listed key accounts for.
@@ -113,6 +113,11 @@ impl Usage {
             recently_refused: latest.refused.saturating_sub(refused_before),
         }
     }
+}
+
+/// Unlike the histogram of run times, this includes the runs that were stopped.
+fn busy(stats: &Stats) -> Duration {
+    stats.priorities.iter().map(|row| row.busy).sum()
 }
 
 fn shortened(name: &str) -> String {

@@ -15,12 +15,15 @@ import { count, time, whole } from "./format.js";
  * @property {(pool: Pool) => boolean} [isShown]
  */
 
+/** A row with less than this share of the worst row's recent refusals is not to blame for them. */
+const RED_SHARE = 0.1;
+
 /** @type {Layout["columns"]} */
 const USAGE_COLUMNS = [
   ["Time", "Its share of the workers' time in the last few seconds"],
   ["Running"],
   ["Queued"],
-  ["Refused", "Since start. The row is red while it grows"],
+  ["Refused", "Since start. While it grows the row is amber, or red if among the fastest"],
 ];
 
 /** @type {Layout[]} */
@@ -98,12 +101,18 @@ export class Table {
   }
 }
 
-/** @param {Usage} usage */
-function usageRow({ name, share, running, queued, refused, recentlyRefused }) {
+/**
+ * @param {Usage} usage
+ * @param {number} _index
+ * @param {Usage[]} all
+ */
+function usageRow({ name, share, running, queued, refused, recentlyRefused }, _index, all) {
+  const most = Math.max(...all.map((usage) => usage.recentlyRefused));
+  const tone = recentlyRefused >= most * RED_SHARE ? "alarm" : "warning";
   const bar = Object.assign(html("progress", ""), { value: share ?? 0, ariaHidden: "true" });
   const percent = html("span", "", share === null ? "–" : `${Math.round(share * 100)}%`);
   const cells = [html("td", "", bar, percent), ...[running, queued, refused].map(countCell)];
-  return html("tr", recentlyRefused > 0 ? "alarm" : "", cell(name), ...cells);
+  return html("tr", recentlyRefused > 0 ? tone : "", cell(name), ...cells);
 }
 
 /** @param {Running} task */

@@ -16,6 +16,8 @@ export class TuningForm {
   #maxFollows = false;
   /** The limits that the form says it has applied. */
   #applied = "";
+  /** Whether the form says that its last change got no answer. */
+  #isUnanswered = false;
   /** Reports that were asked for before this moment may predate the last change. */
   #changedAt = 0;
 
@@ -40,7 +42,11 @@ export class TuningForm {
     });
     this.#form.addEventListener("input", ({ target }) => {
       if (target === this.#max) this.#maxFollows = false;
-      if (target === this.#threads && this.#maxFollows) this.#max.value = this.#threads.value;
+      if (target === this.#threads && this.#maxFollows) {
+        // Threads may be 0 or blank, which the maximum may not.
+        const canFollow = this.#threads.valueAsNumber >= 1;
+        this.#max.value = canFollow ? this.#threads.value : this.#max.defaultValue;
+      }
       this.#explain();
     });
     this.#form.addEventListener("submit", (event) => {
@@ -60,7 +66,9 @@ export class TuningForm {
     for (const label of this.#threads.labels ?? []) label.hidden = settings.autoThreads;
     if (askedAt < this.#changedAt) return;
     this.#setDefaults(settings);
-    if (this.#applied && this.#applied !== limits(settings)) {
+    if (this.#isUnanswered) {
+      this.#say("", `The service answers again, and has ${limits(settings)}.`);
+    } else if (this.#applied && this.#applied !== limits(settings)) {
       this.#say("", "The limits have changed since. The fields show those in force.");
     }
   }
@@ -89,6 +97,10 @@ export class TuningForm {
       return this.#say("failed", `Not applied: ${reason}`);
     }
     if (!this.#fields.some(isEdited)) return this.#say("", "Nothing to change.");
+    if (isEdited(this.#threads) && !isEdited(this.#max) && this.#threads.valueAsNumber > this.#max.valueAsNumber) {
+      const reason = `Threads may be ${this.#max.value} at most, unless you raise the maximum too.`;
+      return this.#say("failed", `Not applied: ${reason}`);
+    }
 
     this.#form.ariaBusy = "true";
     this.#say("", "Applying…");
@@ -103,6 +115,8 @@ export class TuningForm {
       const unknown = "No answer. The change may or may not have been made.";
       const isRefusal = error instanceof Refusal && error.status < 500;
       this.#say("failed", isRefusal ? `Not applied: ${this.#reword(error.message)}` : unknown);
+      this.#changedAt = performance.now();
+      this.#isUnanswered = !isRefusal;
     } finally {
       this.#form.ariaBusy = "false";
     }
@@ -116,7 +130,7 @@ export class TuningForm {
     // A pool's maximum follows `threads` until it is first set, and the app may rely on that.
     // So it is set only if the pool does not arrive at it by itself.
     const maxThreads = this.#max.valueAsNumber;
-    if (this.#maxFollows) {
+    if (this.#maxFollows && maxThreads === this.#threads.valueAsNumber) {
       delete change.maxThreads;
       try {
         const settings = await resize(this.#name, change);
@@ -153,6 +167,7 @@ export class TuningForm {
     output.className = kind;
     output.value = message;
     this.#applied = "";
+    this.#isUnanswered = false;
   }
 }
 

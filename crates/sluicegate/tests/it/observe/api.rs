@@ -101,6 +101,39 @@ fn a_queue_that_comes_and_goes_between_readings_is_plotted_at_its_peak() {
 }
 
 #[test]
+fn a_pool_is_failing_from_its_latest_failure_until_its_next_success() {
+    let pool = Pool::single("db").build().unwrap();
+    let fail = || pool.spawn(|| sluicegate::current().fail()).unwrap().join();
+    let succeed = || pool.spawn(|| ()).unwrap().join();
+    // Before the page's history begins, so that no count of its last few seconds has these.
+    succeed().unwrap();
+    fail().unwrap();
+    let server = serve(Ops::new([pool.handle()]));
+    let shown = first_pool(&server, "");
+    assert_eq!(shown["state"], "failing");
+    assert!(shown["advice"][0].as_str().unwrap().contains("database"));
+    succeed().unwrap();
+    assert_ne!(first_pool(&server, "")["state"], "failing");
+}
+
+#[test]
+fn runs_that_stop_because_their_callers_left_are_not_done() {
+    let pool = Pool::single("db").build().unwrap();
+    let server = serve(Ops::new([pool.handle()]));
+    for (left, state) in [(1, "healthy"), (2, "failing")] {
+        let gate = Gate::default();
+        let caller = Polled::pending(pool.run(gate.hold()));
+        gate.await_arrivals(1);
+        drop(caller);
+        gate.open();
+        eventually("it has stopped", || pool.stats().stopped == left);
+        let shown = first_pool(&server, "");
+        assert_eq!(shown["state"], state);
+        assert_eq!(shown["total"]["completed"], 0);
+    }
+}
+
+#[test]
 fn one_caller_who_leaves_is_no_alarm_but_several_are() {
     let pool = Pool::fixed("db", 4).build().unwrap();
     let server = serve(Ops::new([pool.handle()]));

@@ -142,7 +142,7 @@ impl Browser {
 
     /// Takes the size of a small phone.
     pub(super) fn become_phone(&self) {
-        let size = json!({"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": true});
+        let size = json!({"width": 320, "height": 740, "deviceScaleFactor": 1, "mobile": true});
         let command = json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": size});
         self.post("goog/cdp/execute", command);
     }

@@ -243,3 +243,27 @@ fn the_key_and_the_priority_that_are_refused_stand_out_and_keys_stay_text() {
     );
     assert_eq!(browser.complaints(), json!([]));
 }
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn a_key_with_a_few_refusals_is_not_in_the_flooders_red_and_headings_stay_apart_on_a_phone() {
+    let pool = Pool::single("db").build().unwrap();
+    let (_server, browser) = open(Ops::new([pool.handle()]));
+    browser.become_phone();
+    for (key, count) in [("quiet", 1), ("noisy", 500)] {
+        (0..count).for_each(|_| _ = pool.task().key(key).refuse());
+    }
+    browser.await_text(".keys .alarm", "noisy");
+    browser.await_text(".keys .warning", "quiet");
+    browser.await_text(".advice", "outside the pool");
+
+    let crowded = "[...document.querySelectorAll('th + th')].filter(th => {
+        const [before, own] = [th.previousSibling, th].map(cell => {
+            const text = new Range();
+            text.selectNodeContents(cell);
+            return text.getBoundingClientRect();
+        });
+        return getComputedStyle(th.previousSibling).opacity > 0 && own.left - before.right < 6;
+    }).map(th => th.textContent)";
+    assert_eq!(browser.eval(crowded), json!([]));
+}

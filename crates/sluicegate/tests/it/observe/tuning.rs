@@ -3,8 +3,13 @@
 use super::browser::Browser;
 use super::page::open;
 use super::server::Server;
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::middleware::map_request_with_state;
 use sluicegate::ops::Ops;
 use sluicegate::{Builder, Pool};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// A pool that may have up to 8 threads, and its page with the form open.
 fn tune(builder: Builder) -> (Pool, Server, Browser) {
@@ -79,6 +84,42 @@ fn a_refusal_uses_the_forms_words_and_the_real_limit() {
     );
     browser.await_focus("[name=queueCapacity]");
     assert_eq!((pool.stats().max_threads, pool.stats().capacity), (4, 200));
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn no_refusal_blames_a_field_that_was_not_touched() {
+    let (pool, _server, browser) = tune(Pool::builder("db").threads(4));
+    apply(&browser, &[("threads", "0")], "Applied: 0 to 4 threads");
+    apply(
+        &browser,
+        &[("threads", "6")],
+        "Not applied: Threads may be 4 at most",
+    );
+    assert_eq!(pool.stats().core_threads, 0);
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn no_answer_goes_when_the_service_answers_again() {
+    let pool = Pool::builder("db").threads(4).build().unwrap();
+    let is_down = Arc::new(AtomicBool::new(false));
+    let outage = async |State(is_down): State<Arc<AtomicBool>>, request: Request| {
+        let is_up = !is_down.load(Ordering::SeqCst);
+        is_up.then_some(request).ok_or(StatusCode::BAD_GATEWAY)
+    };
+    let ops = Ops::new([pool.handle()]).tunable(pool.resizer(), |_| Ok(()));
+    let server = Server::start(
+        ops.router()
+            .layer(map_request_with_state(Arc::clone(&is_down), outage)),
+    );
+    let browser = Browser::open(&server.url);
+    browser.await_text("#contact", "Live");
+    browser.click(".tune");
+    is_down.store(true, Ordering::SeqCst);
+    apply(&browser, &[("threads", "6")], "No answer");
+    is_down.store(false, Ordering::SeqCst);
+    browser.await_text(".tuning output", "answers again, and has 4 threads");
 }
 
 #[test]
