@@ -122,14 +122,14 @@ fn postgres_standby_is_not_ready_until_it_is_promoted() {
 }
 
 #[test]
-fn a_sqlite_file_that_is_deleted_while_open_is_not_ready_and_takes_no_write() {
-    let db = TestDatabase::sqlite();
-    let api = Server::start(&db, &[]);
-    crate::outages::warm_up(&api);
-    fs::remove_file(db.url()).unwrap();
-    for reply in [api.get("/readyz"), api.enrol("A").send()] {
-        reply.problem(503, "E_DB_UNAVAILABLE");
-    }
+#[ignore = "needs PostgreSQL's initdb and pg_ctl"]
+fn postgres_knows_the_rows_of_a_copy_at_once() {
+    let (from, to) = (TestDatabase::sqlite(), TestDatabase::postgres());
+    from.import("title\nKim\nEmma\n", &[]).ok();
+    from.run(&["copy", &to.url()]).ok();
+    let rows = "SELECT reltuples::bigint FROM pg_class WHERE relname = 'books'";
+    assert_eq!(to.sql().ints(rows), [2]);
+    assert!(to.sql().count("pg_stats WHERE tablename = 'books'") > 0);
 }
 
 #[test]

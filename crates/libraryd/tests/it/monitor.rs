@@ -146,7 +146,7 @@ fn tuning_keeps_within_the_connection_budget(db: &TestDatabase) {
         (
             "worker",
             json!({"maxThreads": readers + 1}),
-            "LIBRARYD_DB_CONNECTIONS",
+            "`maxThreads` may be",
         ),
         ("writer", json!({"threads": writers + 1}), "this database"),
         ("worker", json!({"queueCapacity": -1}), "queueCapacity"),
@@ -215,8 +215,26 @@ fn metrics_answer_past_the_connection_limit_and_count_those_refusals() {
     let db = TestDatabase::sqlite();
     let api = Server::start(&db, &[("MAX_CONNECTIONS", "1")]);
     let _idle = api.write("").unwrap();
-    api.get("/api/books").problem(503, "E_SERVICE_OVERLOADED");
+    for reply in [
+        api.get("/api/books"),
+        api.get("/api/books"),
+        api.enrol("A").send(),
+    ] {
+        reply.problem(503, "E_SERVICE_OVERLOADED");
+    }
+    api.get("/healthz").expect(200);
     let metrics = Metrics::of(&api);
-    assert_eq!((metrics.sum(OVERLOADED, ""), metrics.shed()), (1, 1));
-    assert_eq!(api.pool_state(0), "overloaded");
+    assert_eq!((metrics.sum(OVERLOADED, ""), metrics.shed()), (3, 3));
+
+    let report = api.get("/ops/api/pools").expect(200);
+    for (pool, route, refused) in [(0, "books", 2), (1, "members", 1)] {
+        let pool = &report["pools"][pool];
+        assert_eq!(pool["state"], "overloaded");
+        assert_eq!(
+            pool["keys"][0]["name"],
+            format!("127.0.0.1 /api/{route} with token")
+        );
+        assert_eq!(pool["keys"][0]["refused"], refused);
+        assert!(pool["advice"][0].as_str().unwrap().contains("connections"));
+    }
 }

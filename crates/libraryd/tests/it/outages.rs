@@ -68,6 +68,7 @@ fn locked_against_writes(db: &TestDatabase) {
     let lock = db.hold_writes();
     assert_unavailable(&api, &[api.enrol("A")]);
     assert_shows_trouble(&api, 1);
+    api.await_log(&["WARN", "database", "locked"]);
     api.get("/api/books").expect(200);
     api.get("/readyz").expect(200);
     drop(lock);
@@ -162,6 +163,7 @@ fn postgres_frozen() {
     warm_up(&api);
     let frozen = Frozen::new(&db);
     assert_down(&api);
+    api.await_log(&["WARN", "database", "no answer"]);
     drop(frozen);
     assert_resumes(&api, 0);
 }

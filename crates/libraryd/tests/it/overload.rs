@@ -1,5 +1,6 @@
 //! Full pools, over real sockets.
 
+use std::net::TcpStream;
 use std::sync::mpsc;
 use std::thread;
 
@@ -9,6 +10,7 @@ on_both_stores!(
     two_workers_and_a_queue_of_three_answer_five_of_ten,
     full_writers_leave_reads_alone,
     a_flood_of_searches_shuts_out_no_other_client_route_or_librarian,
+    a_flood_of_writes_is_named_and_shuts_out_no_other_client,
     one_slow_write_does_not_shrink_the_queue_of_writes,
 );
 
@@ -85,6 +87,40 @@ fn postgres_full_readers_cannot_stop_a_return() {
     });
 }
 
+/// How many requests the readers (0) or the writers (1) hold.
+fn waiting(api: &Server, pool: usize) -> usize {
+    let pool = &api.get("/ops/api/pools").expect(200)["pools"][pool];
+    let counts = ["active", "queued"].map(|count| pool[count].as_u64().unwrap());
+    counts.iter().sum::<u64>() as usize
+}
+
+/// Sends `request(0)`, `request(1)` and so on to a pool that is held up, until one is refused.
+fn until_refused(api: &Server, pool: usize, request: impl Fn(usize) -> Request) -> Vec<TcpStream> {
+    let (mut flood, refused) = (Vec::new(), || api.logged(&["answered", "status=503"]));
+    while refused() == 0 {
+        flood.push(request(flood.len()).begin());
+        eventually("it waits or is refused", || {
+            waiting(api, pool) + refused() == flood.len()
+        });
+    }
+    flood
+}
+
+fn a_flood_of_writes_is_named_and_shuts_out_no_other_client(db: &TestDatabase) {
+    let api = Server::start(db, &[("WORKER_QUEUE", "32"), ("CLIENT_HEADER", "Client")]);
+    let enrol = |client| api.enrol("A").header("client", client);
+    let gate = db.hold_writes();
+    let _flood = until_refused(&api, 1, |_| enrol("script"));
+
+    let (before, pending) = (waiting(&api, 1), enrol("desk").begin());
+    eventually("the other waits too", || waiting(&api, 1) == before + 1);
+    let key = &api.get("/ops/api/pools").expect(200)["pools"][1]["keys"][0];
+    assert_eq!(key["name"], "script /api/members with token");
+    assert_eq!(key["refused"], 1);
+    drop(gate);
+    Reply::read(pending).unwrap().id();
+}
+
 fn a_flood_of_searches_shuts_out_no_other_client_route_or_librarian(db: &TestDatabase) {
     let settings = [
         ("WORKER_THREADS", "2"),
@@ -95,26 +131,11 @@ fn a_flood_of_searches_shuts_out_no_other_client_route_or_librarian(db: &TestDat
     let get = |client, target| api.request("GET", target).header("x-forwarded-for", client);
     let visit = |client, target| get(client, target).without("authorization");
     let (search, gate) = ("/api/books?q=a", db.hold_everything());
-    let waiting = || {
-        let pools = api.get("/ops/api/pools").expect(200);
-        ["active", "queued"]
-            .map(|count| pools["pools"][0][count].as_u64().unwrap())
-            .iter()
-            .sum::<u64>()
-    };
-    // One client searches until it is refused, from ever new addresses of its network.
-    let mut flood = Vec::new();
-    while api.logged(&["answered", "status=503"]) == 0 {
-        let address = format!("2001:db8::{}", flood.len());
-        flood.push(
-            visit("", search)
-                .header("x-forwarded-for", &address)
-                .begin(),
-        );
-        let is_settled =
-            || waiting() as usize + api.logged(&["answered", "status=503"]) == flood.len();
-        eventually("it waits or is refused", is_settled);
-    }
+    let waiting = || waiting(&api, 0);
+    // One client searches from ever new addresses of its network.
+    let _flood = until_refused(&api, 0, |n| {
+        visit("", search).header("x-forwarded-for", &format!("2001:db8::{n}"))
+    });
 
     let before = waiting();
     let others = [

@@ -112,6 +112,53 @@ fn only_loopback_gets_a_token_made_for_it() {
 }
 
 #[test]
+fn only_loopback_takes_a_short_token() {
+    let db = TestDatabase::sqlite();
+    let api = Server::start(&db, &[("TOKEN", "4711")]);
+    let members = api.request("GET", "/api/members");
+    members
+        .header("authorization", "Bearer 4711")
+        .send()
+        .expect(200);
+
+    // The database cannot be opened, so no port is.
+    let nowhere = format!("{}/no/such/folder", db.url());
+    for (token, fault) in [
+        ("fifteen-letters", "at least 16"),
+        ("sixteen--letters", "cannot open"),
+    ] {
+        let said = complaint(&mut libraryd(
+            &nowhere,
+            &[("TOKEN", token), ("LISTEN", "0.0.0.0:0")],
+        ));
+        assert!(said.contains(fault) && !said.contains(token), "{said}");
+    }
+}
+
+#[test]
+fn wrong_tokens_are_logged_at_most_once_a_second_and_never_shown() {
+    let db = TestDatabase::sqlite();
+    let api = Server::start(&db, &[]);
+    let members = api.request("GET", "/api/members");
+    members.clone().without("authorization").send().expect(401);
+    assert_eq!(api.logged(&["WARN"]), 0);
+
+    let (guess, began) = (
+        members.header("authorization", "Bearer hunter2"),
+        std::time::Instant::now(),
+    );
+    for _ in 0..200 {
+        guess.send().expect(401);
+    }
+    let lines = api.logged(&["WARN", "wrong token", "127.0.0.1"]) as u64;
+    assert!(
+        (1..=1 + began.elapsed().as_secs()).contains(&lines),
+        "{lines} lines"
+    );
+    assert!(!api.log().contains("hunter2"));
+}
+
+#[test]
 #[ignore = "needs PostgreSQL's initdb and pg_ctl"]
 fn postgres_connections_stay_within_the_budget() {
     let db = TestDatabase::postgres();

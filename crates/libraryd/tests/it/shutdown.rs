@@ -1,10 +1,10 @@
-//! SIGTERM and Ctrl-C.
+//! SIGTERM, Ctrl-C and a closed terminal.
 
 use std::net::TcpStream;
 
 use nix::sys::signal::Signal;
 
-use crate::support::{Reply, Server, TestDatabase, eventually, on_both_stores};
+use crate::support::{Reply, Server, TestDatabase, eventually, libraryd, on_both_stores};
 
 on_both_stores!(
     accepted_work_is_drained,
@@ -57,6 +57,40 @@ fn a_second_signal_skips_the_drain(db: &TestDatabase) {
     api.await_log(&["draining"]);
     api.signal(Signal::SIGTERM);
     assert_cut_short(db, api, pending);
+}
+
+#[test]
+fn a_closed_terminal_drains_and_leaves_one_whole_file_without_erased_names() {
+    let db = TestDatabase::sqlite();
+    let mut api = Server::start(&db, &[("DRAIN", "1h")]);
+    let erased = format!("/api/members/{}", api.enrol("Ada Erased").send().id());
+    assert_eq!(api.request("DELETE", &erased).send().status, 204);
+    let gate = db.hold_writes();
+    let pending = add_member(&api, "held");
+    // One from the shell, and one from the system when the shell has gone.
+    api.signal(Signal::SIGHUP);
+    api.await_log(&["draining"]);
+    api.signal(Signal::SIGHUP);
+    drop(gate);
+    Reply::read(pending).unwrap().id();
+    assert!(api.exit().success());
+
+    let copy = TestDatabase::sqlite();
+    std::fs::copy(db.url(), copy.url()).unwrap();
+    assert_eq!(copy.sql().count("members WHERE name = 'held'"), 1);
+    assert!(!db.holds("Ada Erased"));
+}
+
+#[test]
+fn under_nohup_a_closed_terminal_changes_nothing() {
+    let db = TestDatabase::sqlite();
+    let mut api = Server::started_by(&["nohup"], &libraryd(&db.url(), &[]));
+    api.signal(Signal::SIGHUP);
+    for _ in 0..20 {
+        api.get("/readyz").expect(200);
+    }
+    api.signal(Signal::SIGTERM);
+    assert!(api.exit().success());
 }
 
 #[test]

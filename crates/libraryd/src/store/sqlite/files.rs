@@ -100,11 +100,15 @@ pub(super) fn check_room(path: &Path) -> Result<(), Error> {
         let file = fs::canonicalize(path)?;
         tempfile::tempfile_in(file.parent().unwrap_or(&file))?.write_all(&[0; ROOM_BYTES])
     };
-    let no_room = [ErrorKind::StorageFull, ErrorKind::QuotaExceeded];
+    let no_room = [
+        ErrorKind::StorageFull,
+        ErrorKind::QuotaExceeded,
+        ErrorKind::FileTooLarge,
+    ];
     match write() {
-        Err(error) if no_room.contains(&error.kind()) => {
-            Err(Error::Unavailable(format!("its disk is full: {error}")))
-        }
+        Err(error) if no_room.contains(&error.kind()) => Err(Error::Unavailable(format!(
+            "there is no room to write: {error}"
+        ))),
         // SQLite may well go on in a folder that takes no new files.
         _ => Ok(()),
     }

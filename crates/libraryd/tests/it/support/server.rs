@@ -67,6 +67,19 @@ impl Server {
             .collect()
     }
 
+    /// Has a program such as `nohup` run the command that follows its own arguments.
+    pub(crate) fn started_by(starter: &[&str], serve: &Command) -> Self {
+        let mut command = Command::new(starter[0]);
+        command.args(&starter[1..]).arg(serve.get_program());
+        for (name, value) in serve.get_envs() {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        Self::spawn(command.args(serve.get_args()))
+    }
+
     pub(crate) fn spawn(command: &mut Command) -> Self {
         let log = NamedTempFile::new().unwrap();
         let mut process = command
