@@ -15,7 +15,6 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::service::{Error, Receipt, Service};
-pub(super) use health::alive;
 
 pub(super) type Routes = OpenApiRouter<Arc<Service>>;
 type App = State<Arc<Service>>;
