@@ -110,8 +110,8 @@ fn a_backup_in_a_read_only_folder_is_restored_and_exported() {
     for name in ["copy.db", "vacuumed.db", "three.db", "two.db"] {
         let restored = TestDatabase::sqlite();
         let (source, target) = (backup(name), restored.url());
-        let run = |args| run_unprivileged(Path::new(&target).parent().unwrap(), args).ok();
-        let export = run(&["export", "--database", &source][..]);
+        let run = |args: &[&str]| run_unprivileged(Path::new(&target).parent().unwrap(), args).ok();
+        let export = run(&["export", "--database", &source]);
         assert!(export.out.contains("A Book"), "{name}");
         run(&["copy", "--database", &source, &target]);
         assert_eq!(restored.shelf(), ["A Book||||3"], "{name}");

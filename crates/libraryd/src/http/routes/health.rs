@@ -10,7 +10,7 @@ use super::App;
 use crate::http::Problem;
 
 #[derive(Serialize, ToSchema)]
-pub(in crate::http) struct Health {
+pub(super) struct Health {
     #[schema(example = "ok")]
     status: &'static str,
 }
@@ -22,7 +22,7 @@ const OK: Json<Health> = Json(Health { status: "ok" });
     get, path = "/healthz", tag = "health",
     responses((status = OK, description = "It is", body = Health))
 )]
-pub(in crate::http) async fn alive() -> Json<Health> {
+pub(super) async fn alive() -> Json<Health> {
     OK
 }
 
