@@ -5,7 +5,7 @@ use std::str::FromStr;
 use clap::ValueEnum;
 use memchr::memchr2;
 
-use super::names::{Field, Known, heads_people};
+use super::names::{Field, Known, heads_people, is_about_people};
 use super::rows::{self, Shape};
 use super::survey::Survey;
 use super::{Error, cells};
@@ -224,6 +224,11 @@ impl Header {
             )
         }));
         lines
+    }
+
+    /// Whether it names people, as a list of loans does, or nothing of a book but its title.
+    pub(super) fn may_not_be_stock(&self) -> bool {
+        self.columns.len() == 1 || self.names.iter().any(|name| is_about_people(name))
     }
 
     pub(super) fn field_at(&self, index: usize) -> Option<Field> {

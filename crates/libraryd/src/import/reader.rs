@@ -8,7 +8,7 @@ use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
 use super::columns::{Header, Mapping};
 use super::entry::{Entry, Skipped, Values, hash};
-use super::names::{Field, is_about_people};
+use super::names::Field;
 use super::rows::Rows;
 use super::survey::Survey;
 use super::{Error, cells};
@@ -113,8 +113,8 @@ impl<R: Read> Reader<R> {
         }
     }
 
-    pub(super) fn is_about_people(&self) -> bool {
-        self.header.names.iter().any(|name| is_about_people(name))
+    pub(super) fn into_header(self) -> Header {
+        self.header
     }
 
     /// The next row that is not empty, a rule or the header over again.

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use encoding_rs::UTF_8;
 
+use super::columns::Header;
 use super::listing::Listing;
 use super::report::say;
 use super::workbook::{self, Sheet};
@@ -90,15 +91,18 @@ fn choose<'a>(
         chosen.push(*others.first().ok_or(Error::Empty)?);
         others.remove(0);
     }
-    // Beside the stock, a workbook may have a sheet of who has borrowed which title.
-    let is_about_people =
-        |sheet: &&Sheet| open(text, sheet, options).is_ok_and(|r| r.is_about_people());
-    let (loans, stock): (Vec<_>, Vec<_>) = chosen.iter().copied().partition(is_about_people);
-    if wanted.is_empty() && !loans.is_empty() && !stock.is_empty() {
+    // Beside the stock, a workbook may have a sheet of who has borrowed which title, or of notes.
+    let headers = chosen
+        .iter()
+        .filter_map(|sheet| open(text, sheet, options).ok());
+    let headers = Vec::from_iter(headers.map(Reader::into_header));
+    let are_alike = headers
+        .windows(2)
+        .all(|pair| pair[0].names == pair[1].names);
+    if wanted.is_empty() && !are_alike && headers.iter().any(Header::may_not_be_stock) {
         return Err(Error::Workbook(format!(
-            "the sheets {:?} list books, but {:?} may list loans; name each one to import with --sheet NAME",
-            names(&stock),
-            names(&loans)
+            "the sheets {:?} have titles, but one may list loans or notes; name each list of books with --sheet NAME",
+            names(&chosen)
         )));
     }
     if !others.is_empty() {

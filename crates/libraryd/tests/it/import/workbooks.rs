@@ -124,7 +124,7 @@ fn a_workbook_is_read_like_a_text_file_and_its_rows_are_lines() {
     assert_eq!(db.shelf(), shelf);
 }
 
-const KIM: &[(&str, &str)] = &[("A1", "Title"), ("A2", "Kim")];
+const KIM: &[(&str, &str)] = &[("A1", "Title"), ("B1", "Author"), ("A2", "Kim")];
 
 fn the_lists_of_all_sheets_add_up(db: &TestDatabase) {
     let hall: &[_] = &[
@@ -154,12 +154,15 @@ fn a_sheet_that_lacks_a_chosen_column_is_not_passed_over() {
 }
 
 #[test]
-fn beside_a_list_of_loans_the_sheets_must_be_chosen() {
+fn beside_loans_or_notes_the_sheets_must_be_chosen() {
     let db = TestDatabase::sqlite();
     let loans: &[_] = &[("A1", "Title"), ("B1", "Borrower"), ("A2", "Kim")];
     let file = xlsx(&[("Attic", KIM), ("Out", loans), ("Hall", KIM)]);
     db.import(&file, &[])
-        .fails_with("[\"Out\"] may list loans; name each one to import with --sheet");
+        .fails_with("one may list loans or notes; name each list of books with --sheet");
+    let notes: &[_] = &[("A1", "Title"), ("B1", "As on the spine"), ("A2", "Author")];
+    db.import(xlsx(&[("Attic", KIM), ("Help", notes)]), &[])
+        .fails_with("--sheet");
     db.import(&file, &["--sheet", "Cellar"])
         .fails_with("no sheet is called \"Cellar\"");
     db.import(&file, &["--sheet", "attic", "--sheet", "Hall"])
