@@ -97,7 +97,11 @@ export class TuningForm {
       return this.#say("failed", `Not applied: ${reason}`);
     }
     if (!this.#fields.some(isEdited)) return this.#say("", "Nothing to change.");
-    if (isEdited(this.#threads) && !isEdited(this.#max) && this.#threads.valueAsNumber > this.#max.valueAsNumber) {
+    if (
+      isEdited(this.#threads) &&
+      !isEdited(this.#max) &&
+      this.#threads.valueAsNumber > this.#max.valueAsNumber
+    ) {
       const reason = `Threads may be ${this.#max.value} at most, unless you raise the maximum too.`;
       return this.#say("failed", `Not applied: ${reason}`);
     }
