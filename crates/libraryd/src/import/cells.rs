@@ -139,6 +139,9 @@ pub(super) fn volume(cell: &str) -> Option<String> {
 
 /// Reads a number of copies.
 pub(super) fn copies(cell: &str) -> Reading<u32> {
+    if let Ok(copies @ ..=book::MAX_COPIES) = cell.parse() {
+        return Ok(Some(copies));
+    }
     let cell = fold(cell);
     if says_none(&cell) {
         return Ok(None);
@@ -155,9 +158,6 @@ pub(super) fn copies(cell: &str) -> Reading<u32> {
 
 /// Reads a folded whole number such as `1965`, `1965.0`, `1,965`, `1 965` or `1.965e3`.
 pub(super) fn whole_number(text: &str) -> Option<i64> {
-    if text.bytes().all(|byte| byte.is_ascii_digit()) {
-        return text.parse().ok();
-    }
     let text = text.replace('\u{2212}', "-");
     if text.contains('e') {
         let number: f64 = text.replace(',', ".").parse().ok()?;

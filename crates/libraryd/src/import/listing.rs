@@ -13,7 +13,7 @@ use super::listed::Listed;
 use super::plan::Plan;
 use super::report::{Progress, Report, say};
 use super::sorted::Sorted;
-use super::{Error, Reader};
+use super::{Entry, Error, Reader};
 use crate::domain::Isbn;
 use crate::store::Store;
 
@@ -44,21 +44,37 @@ impl Listing {
         reader.describe().into_iter().for_each(say);
         let (mut without_copies, mut progress) = (Some(reader.without_copies()), Progress::new());
         self.report.lines.begin(sheet);
-        for entry in ahead(reader) {
-            let (entry, report) = (entry?, &mut self.report);
-            progress.show(format_args!("reading line {}", entry.line));
-            let line = report.lines.number(entry.line);
-            for value in entry.dropped {
+        // Hashing names is work for the reader's thread, since this one also sorts.
+        let rows = reader.map(|entry| {
+            let Entry {
+                line,
+                book,
+                dropped,
+                details,
+            } = entry?;
+            Ok((
+                line,
+                dropped,
+                book.map(|book| Listed::new(line, book, details)),
+            ))
+        });
+        for row in ahead(rows) {
+            let ((line, dropped, row), report) = (row?, &mut self.report);
+            progress.show(format_args!("reading line {line}"));
+            let line = report.lines.number(line);
+            for value in dropped {
                 report.counts.dropped += 1;
                 let kind = format!("dropped a value in {:?}: {}", value.column, value.reason);
                 report.remark(line, &kind, format!("dropped {value}"))?;
             }
-            if entry.details.numbers.is_some() {
-                report.counts.has_numbers = true;
-                without_copies = None;
-            }
-            match entry.book {
-                Ok(book) => self.push(Listed::new(line, book, entry.details))?,
+            match row {
+                Ok(row) => {
+                    if row.details.numbers.is_some() {
+                        report.counts.has_numbers = true;
+                        without_copies = None;
+                    }
+                    self.push(Listed { line, ..row })?;
+                }
                 Err(why) => report.skip(line, why)?,
             }
         }

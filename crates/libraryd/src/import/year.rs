@@ -4,6 +4,9 @@ use super::cells::{Reading, says_none, whole_number};
 use crate::domain::{book, fold};
 
 pub(super) fn read(cell: &str) -> Reading<i32> {
+    if let Ok(year @ 1..=2999) = cell.parse() {
+        return Ok(Some(year));
+    }
     let cell: String = fold(cell).chars().map(arabic_digit).collect();
     // Calibre writes "no date" as the first day of the year 101, in the local time zone.
     if says_none(&cell) || cell.starts_with("0101-01-01") || cell.starts_with("0100-12-31") {
