@@ -11,6 +11,7 @@ on_both_stores!(
     full_writers_leave_reads_alone,
     a_flood_of_searches_shuts_out_no_other_client_route_or_librarian,
     a_flood_of_writes_is_named_and_shuts_out_no_other_client,
+    beside_a_flood_a_short_queue_takes_two_requests_of_a_quiet_client,
     one_slow_write_does_not_shrink_the_queue_of_writes,
 );
 
@@ -119,6 +120,27 @@ fn a_flood_of_writes_is_named_and_shuts_out_no_other_client(db: &TestDatabase) {
     assert_eq!(key["refused"], 1);
     drop(gate);
     Reply::read(pending).unwrap().id();
+}
+
+fn beside_a_flood_a_short_queue_takes_two_requests_of_a_quiet_client(db: &TestDatabase) {
+    let api = Server::start(db, &[("WORKER_QUEUE", "8"), ("CLIENT_HEADER", "Client")]);
+    let search = api
+        .request("GET", "/api/books?q=a")
+        .without("authorization");
+    let from = |client| search.clone().header("client", client);
+    let gate = db.hold_everything();
+    let _flood = until_refused(&api, 0, |_| from("script"));
+
+    let (before, pending) = (
+        waiting(&api, 0),
+        [from("pupil").begin(), from("pupil").begin()],
+    );
+    eventually("both wait or are refused", || {
+        waiting(&api, 0) + api.logged(&["answered", "status=503"]) == before + 3
+    });
+    drop(gate);
+    let statuses = pending.map(|stream| Reply::read(stream).unwrap().status);
+    assert_eq!(statuses, [200, 200]);
 }
 
 fn a_flood_of_searches_shuts_out_no_other_client_route_or_librarian(db: &TestDatabase) {
