@@ -41,14 +41,19 @@ pub(super) enum Found {
 }
 
 /// What is found for each of `listed`, which are in an order that their lines do not affect.
-pub(super) fn pair(listed: &[Listed], stored: Vec<(Book, Name)>) -> Vec<Found> {
+/// `authors` are those of any other books with their title.
+pub(super) fn pair(
+    listed: &[Listed],
+    stored: Vec<(Book, Name)>,
+    mut authors: BTreeSet<u64>,
+) -> Vec<Found> {
     let mut pairs = vec![Found::Nothing; listed.len()];
     if stored.is_empty() {
         return pairs;
     }
     let names = stored.iter().map(|(_, name)| name);
     let names = names.chain(listed.iter().map(|listed| &listed.name));
-    let mut authors = BTreeSet::from_iter(names.map(|name| name.author));
+    authors.extend(names.map(|name| name.author));
     authors.remove(&NO_AUTHOR);
 
     // Of books that differ only in spelling, each row takes its own.

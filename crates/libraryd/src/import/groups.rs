@@ -1,10 +1,12 @@
 //! The rows and stored books that sorting has brought together, under one ISBN or under one title.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::Error;
 use super::editions::{self, Found};
-use super::identity::{Name, title_hash};
+use super::identity::{NO_AUTHOR, Name, title_hash};
 use super::listed::Listed;
 use super::plan::Plan;
 use super::report::Report;
@@ -16,6 +18,9 @@ use crate::domain::Book;
 pub(super) enum Item {
     /// The hash of a row's title. These show whether an ISBN is shared before its first row comes.
     Title(u64),
+    /// The author of a book that its ISBN has matched. It still counts among those of its title, or
+    /// an interrupted import would go on in another way.
+    Author(u64),
     /// A book of the catalogue, and the name under which it is looked for.
     Stored(Book, Name),
     Row(Listed),
@@ -58,6 +63,7 @@ impl IsbnGroup {
     ) -> Result<(), Error> {
         match (item, &mut self.merged) {
             (Item::Title(title), _) => self.shared |= *self.title.get_or_insert(title) != title,
+            (Item::Author(_), _) => {}
             (Item::Stored(book, name), _) => self.stored = Some((book, name)),
             (Item::Row(row), Some(merged)) => merged.merge(row, report)?,
             (Item::Row(row), None) if !self.shared => self.merged = Some(row),
@@ -103,7 +109,14 @@ impl IsbnGroup {
                 plan.report.skip(listed.line, why)?;
                 push_stored(by_title, stored, name)
             }
-            (Some(listed), Some((stored, _))) => plan.add(listed, Some(stored)),
+            (Some(listed), Some((stored, name))) => {
+                let author = match listed.name.author {
+                    NO_AUTHOR => name.author,
+                    author => author,
+                };
+                by_title.push(&[listed.name.title, 0, 0], &Item::Author(author))?;
+                plan.add(listed, Some(stored))
+            }
             (Some(listed), None) => push_row(by_title, listed),
             (None, Some((stored, own))) => push_stored(
                 by_title,
@@ -118,6 +131,7 @@ impl IsbnGroup {
 /// All that has one title, and is not yet matched.
 #[derive(Default)]
 pub(super) struct TitleGroup {
+    other_authors: BTreeSet<u64>,
     stored: Vec<(Book, Name)>,
     listed: Vec<Listed>,
 }
@@ -126,6 +140,7 @@ impl TitleGroup {
     pub(super) fn add(&mut self, item: Item, plan: &mut Plan) -> Result<(), Error> {
         match (item, self.listed.last_mut()) {
             (Item::Title(_), _) => {}
+            (Item::Author(author), _) => _ = self.other_authors.insert(author),
             (Item::Stored(book, name), _) => self.stored.push((book, name)),
             (Item::Row(row), Some(last)) if last.identity() == row.identity() => {
                 last.merge(row, &mut plan.report)?;
@@ -144,7 +159,7 @@ impl TitleGroup {
     }
 
     pub(super) fn end(self, plan: &mut Plan) -> Result<(), Error> {
-        let pairs = editions::pair(&self.listed, self.stored);
+        let pairs = editions::pair(&self.listed, self.stored, self.other_authors);
         for (listed, found) in self.listed.into_iter().zip(pairs) {
             match found {
                 Found::Book(book) => plan.add(listed, Some(book))?,

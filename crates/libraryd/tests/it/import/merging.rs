@@ -179,6 +179,15 @@ fn a_row_that_only_adds_or_lacks_an_author_is_the_known_book(db: &TestDatabase) 
     assert_eq!(db.shelf(), shelf);
 }
 
+#[test]
+fn an_author_whose_book_is_known_by_its_isbn_still_makes_a_bare_title_unclear() {
+    let db = TestDatabase::sqlite();
+    let list = "title,author,isbn\nOdes,Horace,0141439580\n";
+    db.import(format!("{list}Odes,Keats,\n"), &[]).ok();
+    db.import(format!("{list}Odes,,\n"), &[])
+        .says("line 3: taken for a new book, but it may be book 2");
+}
+
 fn an_update_prints_each_change_and_never_makes_another_book_of_one(db: &TestDatabase) {
     let list = |first_rows: &str, copies: u32| {
         let readers = String::from_iter((1..=8).map(|n| format!("Reader {n},,,,{copies}\n")));
