@@ -18,17 +18,17 @@ use std::time::Duration;
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Admission {
-    /// [`Fixed`](Self::Fixed) for work that nobody gives up on, and [`Adaptive`](Self::Adaptive)
-    /// for the rest: tasks with a deadline and, while callers are leaving before their answers,
-    /// tasks from [`run`](crate::Handle::run).
+    /// [`Adaptive`](Self::Adaptive) for tasks that may be given up on: those with a deadline, and those
+    /// from [`run`](crate::Handle::run). [`Fixed`](Self::Fixed) for the rest.
     #[default]
     Auto,
     /// The whole queue, whatever happens.
     Fixed,
     /// This share of the queue, strictly between 0 and 1.
     Watermark(f64),
-    /// The whole queue until the pool first sheds a task; under lasting overload, the shortest queue
-    /// that keeps the workers busy. Bursts are absorbed, and overload adds almost no waiting time.
+    /// The whole queue, until runs are wasted on callers who gave up waiting, or it has overflowed for
+    /// several times its length. Then a short one, until the overload is over. Bursts are absorbed,
+    /// and a lasting overload adds little waiting time.
     Adaptive,
 }
 
@@ -50,7 +50,8 @@ pub enum Admission {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum WhenFull {
-    /// Refuse it at once.
+    /// Refuse it at once. As a pool's policy, it lets a later [`run`](crate::Handle::run) of a
+    /// [`Request`](crate::Request) wait.
     #[default]
     Refuse,
     /// Wait in line for this long, or until the task's deadline, then refuse it as

@@ -108,3 +108,13 @@ fn a_span_costs_no_allocation() {
     };
     assert_eq!(info_span!("request").in_scope(allocations), Some(1));
 }
+
+#[test]
+fn a_task_submitted_under_no_subscriber_does_not_reach_the_global_one() {
+    let pool = pool();
+    let is_global = || tracing::dispatcher::get_default(|it| it.is::<Registry>());
+    let silent = tracing::subscriber::NoSubscriber::default();
+    let task = tracing::subscriber::with_default(silent, || pool.spawn(is_global));
+    assert_eq!(task.unwrap().join(), Ok(false));
+    assert_eq!(pool.spawn(is_global).unwrap().join(), Ok(true));
+}

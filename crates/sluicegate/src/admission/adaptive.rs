@@ -65,7 +65,7 @@ pub(super) struct Queue {
 
 impl Queue {
     fn first_places(self) -> f64 {
-        (2 * self.workers).max(LEAST_PLACES) as f64
+        self.workers.saturating_mul(2).max(LEAST_PLACES) as f64
     }
 }
 

@@ -15,7 +15,8 @@ use std::time::Duration;
 ///
 /// Dropping its last clone closes the pool, and blocks until the accepted work and its follow-ups are
 /// done. After five seconds it logs the tasks that it waits for. It stops waiting, and logs that, once
-/// no task has ended for a minute, or for five seconds on a current-thread tokio runtime. It does not
+/// no task has ended for a minute, or for five seconds on a current-thread tokio runtime. After as
+/// long, it also refuses follow-ups, which might never end. It does not
 /// block after a shutdown or [`detach`](Self::detach), during a panic, or on one of the pool's own
 /// threads. So async code should end with
 /// [`shutdown_async`](Self::shutdown_async); and a pool in a `static`, which is never dropped, with

@@ -104,8 +104,8 @@ pub(super) fn log_unseen(pool: &mut Locked<'_>) {
         let hooks = pool.engine.hooks.clone();
         pool.after.call(move || {
             hooks.log_error(format_args!(
-                "tasks that nobody joins expired, timed out, or were discarded or evicted, or were timers \
-                 that never ran: {count} since the last such line. `on_outcome` would hear of each but a timer"
+                "tasks that nobody joins expired, timed out, were timers that never ran, or were discarded \
+                 or evicted: {count} since the last such line. `on_outcome` would hear of each but a timer"
             ));
         });
     }

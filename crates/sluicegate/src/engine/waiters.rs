@@ -186,7 +186,15 @@ fn give_up(pool: &mut Locked<'_>, id: WaiterId) -> Option<Holds> {
 fn refuse(pool: &mut Locked<'_>, mut task: QueuedTask, reason: Reason) {
     let refusal = submit::count_refusal(pool, task.class, reason);
     submit::report_refusal_later(pool, refusal, task.class, task.extras.as_deref());
-    if task.job.store_error(TaskError::Refused(refusal)).is_some() {
+    // A timer that was due is accepted work, which a shutdown must account for.
+    let is_timer = task.class.is_later_step && !task.class.may_be_abandoned;
+    let error = if is_timer && reason == Reason::Closed {
+        pool.shutdown.never_started += 1;
+        TaskError::ShutDown
+    } else {
+        TaskError::Refused(refusal)
+    };
+    if task.job.store_error(error).is_some() {
         outcomes::note_unseen(pool, 1);
     }
     resolve_as_cancelled(pool, &task);

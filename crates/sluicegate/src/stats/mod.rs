@@ -43,7 +43,7 @@ pub struct Stats {
     pub queued: usize,
     /// Places held by unused reservations.
     pub reserved: usize,
-    /// Submitters that wait for room.
+    /// Submitters, later steps of requests and due timers that wait for room.
     pub waiting: usize,
     /// Whether the pool has stopped taking work.
     pub closed: bool,
@@ -66,7 +66,7 @@ pub struct Stats {
     /// The setting [`timeout`](crate::Builder::timeout).
     pub timeout: Option<Duration>,
     /// The queue limit now in force for a task with the pool's own time-out. It is at most `capacity`,
-    /// plus the threads that an automatic limit leaves unused. Keys and priorities have limits of their own.
+    /// plus the threads that an automatic limit leaves unused. With keys, it is the limit for those that fill the queue.
     pub limit: usize,
 
     /// Tasks accepted since the pool was built.

@@ -11,6 +11,11 @@ use tracing::{Dispatch, Span, dispatcher, span};
 /// it in a static, and offers no other way to tell that a task need not carry it.
 static GLOBAL_SUBSCRIBER: OnceLock<(Dispatch, usize)> = OnceLock::new();
 
+thread_local! {
+    /// Where tracing keeps a subscriber that this thread sets for itself.
+    static OWN_ADDRESS: usize = dispatcher::with_default(&Dispatch::none(), || dispatcher::get_default(address));
+}
+
 fn address(subscriber: &Dispatch) -> usize {
     std::ptr::from_ref(subscriber).addr()
 }
@@ -44,10 +49,15 @@ impl Trace {
         if GLOBAL_SUBSCRIBER.get().is_none() {
             look_for_global_subscriber();
         }
-        dispatcher::get_default(Self::under)
+        let own = OWN_ADDRESS.try_with(|own| *own).ok();
+        dispatcher::get_default(|subscriber| Self::under(subscriber, own))
     }
 
-    fn under(subscriber: &Dispatch) -> Self {
+    fn under(subscriber: &Dispatch, own_address: Option<usize>) -> Self {
+        // One that the thread has set is carried like any other, as it is there to silence the global one.
+        if subscriber.is::<NoSubscriber>() && own_address != Some(address(subscriber)) {
+            return Self::Nothing;
+        }
         let span = (subscriber.current_span().id()).map(|id| subscriber.clone_span(id));
         match GLOBAL_SUBSCRIBER.get() {
             Some(global) if global.1 == address(subscriber) => {

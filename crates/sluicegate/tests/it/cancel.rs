@@ -310,3 +310,30 @@ fn p8_inline_and_caller_run_tasks_have_signals_of_their_own() {
     assert_eq!(outcome(parent), Ok((true, [false, false], true)));
     assert_eq!(pool.stats().caller_runs, 1);
 }
+
+#[test]
+fn p8_a_cancel_hook_runs_although_hundreds_of_destructors_block() {
+    let clock = sluicegate::ManualClock::new();
+    let (pool, destructors) = (
+        sized(1, 300).clock(&clock).build().unwrap(),
+        Gate::default(),
+    );
+    let (hook, second) = (Gate::default(), std::time::Duration::from_secs(1));
+    let (gate, on_cancel) = (Gate::default(), hook.hold());
+    let hold = gate.hold();
+    let task = pool
+        .spawn(move || (current().on_cancel(on_cancel), hold()).1)
+        .unwrap();
+    gate.await_arrivals(1);
+    for _ in 0..300 {
+        let captured = OnDrop::new(destructors.hold());
+        pool.task()
+            .timeout(second)
+            .spawn(move || drop(captured))
+            .unwrap();
+    }
+    clock.advance(second);
+    destructors.await_arrivals(256);
+    task.cancel();
+    hook.await_arrivals(1);
+}

@@ -78,3 +78,19 @@ fn an_unknown_or_bad_field_is_named() {
     let error = Pool::builder("test").config(&clashing).build().unwrap_err();
     assert_eq!(error.setting(), "max_threads");
 }
+
+#[test]
+fn a_time_out_of_zero_is_refused_and_none_is_spelt_out() {
+    let build = |text: &str| {
+        let builder = sluicegate::Pool::single("db").timeout(std::time::Duration::from_secs(1));
+        builder.config(&serde_json::from_str(text).unwrap()).build()
+    };
+    assert_eq!(
+        build(r#"{"timeout": "0s"}"#).unwrap_err().setting(),
+        "timeout"
+    );
+    assert_eq!(
+        build(r#"{"timeout": "none"}"#).unwrap().stats().timeout,
+        None
+    );
+}

@@ -208,3 +208,13 @@ fn deadlines_hold_while_a_closed_pool_drains_and_a_far_one_delays_no_exit() {
     gate.open();
     assert!(pool.await_termination(PATIENCE));
 }
+
+#[test]
+fn p8_a_task_that_wakes_at_its_deadline_is_too_late_to_answer() {
+    let pool = Pool::fixed("test", 2).build().unwrap();
+    for _ in 0..200 {
+        let task = pool.task().timeout(Duration::from_micros(300));
+        let task = task.spawn(|| while !sluicegate::current().is_cancelled() {});
+        assert!(task.unwrap().join().is_err());
+    }
+}

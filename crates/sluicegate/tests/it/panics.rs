@@ -323,3 +323,29 @@ fn a_thread_that_the_system_denies_is_a_typed_error() {
         "prestart"
     );
 }
+
+#[test]
+fn p9_an_unclean_shutdown_and_timers_that_nobody_joins_are_logged() {
+    let name = "p9_an_unclean_shutdown_and_timers_that_nobody_joins_are_logged";
+    let stderr = stderr_of(name, || {
+        let (pool, gate) = (sized(1, 100).build().unwrap(), Gate::default());
+        gate.occupy(&pool, 1);
+        (0..9).for_each(|_| pool.execute(forbidden).unwrap());
+        let zero = std::time::Duration::ZERO;
+        _ = pool.shutdown(zero, zero);
+
+        let pool = sized(1, 1).build().unwrap();
+        let scheduler = sluicegate::Scheduler::new(pool.handle());
+        (0..3).for_each(|_| drop(scheduler.after(10 * PATIENCE, forbidden).unwrap()));
+        drop(pool);
+    });
+    let Some(stderr) = stderr else { return };
+    assert!(
+        stderr.contains("unclean shutdown: 9 never started"),
+        "{stderr}"
+    );
+    assert!(
+        stderr.contains("timers that never ran") && stderr.contains(": 3 since"),
+        "{stderr}"
+    );
+}

@@ -106,3 +106,13 @@ fn p13_sleeping_threads_follow_the_new_limits() {
     eventually("the extra ones retired", || shape(&pool).0 == 1);
     assert_eq!(outcome(pool.spawn(|| 1).unwrap()), Ok(1));
 }
+
+#[test]
+fn p13_a_queue_can_lose_its_bound_while_tasks_with_deadlines_wait() {
+    let (pool, gate) = (sized(1, 4).build().unwrap(), Gate::default());
+    gate.occupy(&pool, 1);
+    let task = pool.task().timeout(PATIENCE).spawn(|| 7).unwrap();
+    pool.resize().queue_capacity(usize::MAX).apply().unwrap();
+    gate.open();
+    assert_eq!(outcome(task), Ok(7));
+}

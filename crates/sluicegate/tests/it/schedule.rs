@@ -45,11 +45,14 @@ fn a_cancel_drops_the_captures_and_frees_the_room_at_once() {
 }
 
 #[test]
-fn every_way_to_stop_ends_the_timers_at_once_and_cleanly() {
+fn every_way_to_stop_ends_the_timers_at_once() {
     type Stop = fn(&mut Option<Pool>, &mut Option<Scheduler>);
     let ways: [Stop; 4] = [
         |pool, _| pool.as_ref().unwrap().close(),
-        |pool, _| assert!(pool.as_ref().unwrap().shutdown(PATIENCE, NOW).is_clean()),
+        |pool, _| {
+            let report = pool.as_ref().unwrap().shutdown(PATIENCE, NOW);
+            assert!(report.terminated && !report.is_clean() && report.never_started == 1);
+        },
         |pool, _| *pool = None,
         |_, scheduler| *scheduler = None,
     ];
@@ -132,7 +135,7 @@ fn no_task_starts_early() {
 }
 
 #[test]
-fn a_due_task_with_no_room_is_refused_under_every_policy() {
+fn a_due_task_with_no_room_waits_for_it_under_every_policy() {
     use WhenFull::{CallerRuns, Discard, EvictOldest, Refuse, Wait};
     for policy in [
         Refuse,
@@ -146,10 +149,41 @@ fn a_due_task_with_no_room_is_refused_under_every_policy() {
         pool.execute(gate.hold()).unwrap();
         pool.execute(|| ()).unwrap();
 
-        let outcome = scheduler.after(NOW, || ()).unwrap().join();
-        assert!(matches!(outcome, Err(TaskError::Refused(why)) if why.reason() == Reason::Full));
-        assert_eq!((scheduler.stats().refused, pool.stats().refused), (1, 1));
+        let task = scheduler.after(NOW, || 7).unwrap();
+        eventually("it was due", || pool.stats().waiting == 1);
+        gate.open();
+        assert_eq!(task.join(), Ok(7));
+        assert_eq!((scheduler.stats().refused, pool.stats().refused), (0, 0));
     }
+}
+
+#[test]
+fn timers_that_fall_due_together_all_run_and_count_against_the_scheduler_meanwhile() {
+    let (pool, gate) = (Pool::single("jobs").build().unwrap(), Gate::default());
+    let scheduler = Scheduler::with_capacity(pool.handle(), 1_000);
+    gate.occupy(&pool, 1);
+    let runs = Arc::new(AtomicUsize::new(0));
+    let set = || {
+        let runs = Arc::clone(&runs);
+        let run = move || _ = runs.fetch_add(1, Ordering::Relaxed);
+        scheduler.after(NOW, run).is_ok()
+    };
+    assert!((0..1_000).all(|_| set()));
+    eventually("all were due", || pool.stats().waiting == 800);
+    assert!((0..200).all(|_| set()) && !set());
+
+    eventually("those too", || pool.stats().waiting == 1_000);
+    gate.open();
+    assert!(pool.shutdown(PATIENCE, NOW).is_clean());
+    assert_eq!(runs.load(Ordering::Relaxed), 1_200);
+}
+
+#[test]
+fn p10_a_worker_that_joins_a_timer_which_finds_no_room_is_refused() {
+    let (pool, scheduler) = scheduled(Pool::single("jobs").queue_capacity(0));
+    let task = pool.spawn(move || scheduler.after(NOW, || ()).unwrap().join());
+    let outcome = task.unwrap().join().unwrap();
+    assert!(matches!(outcome, Err(TaskError::Refused(why)) if why.reason() == Reason::Full));
 }
 
 #[test]
@@ -161,11 +195,13 @@ fn a_destructor_that_blocks_or_panics_holds_up_no_other_timer() {
     let (worker, destructor) = (Gate::default(), Gate::default());
     let held = pool.spawn(worker.hold()).unwrap();
 
-    scheduler
-        .after(NOW, holding(OnDrop::new(|| panic!("dropped"))))
+    // Each runs out of time while it waits for room.
+    let hasty = || scheduler.once(NOW).timeout(SOON);
+    hasty()
+        .spawn(holding(OnDrop::new(|| panic!("dropped"))))
         .unwrap();
-    scheduler
-        .after(NOW, holding(OnDrop::new(destructor.hold())))
+    hasty()
+        .spawn(holding(OnDrop::new(destructor.hold())))
         .unwrap();
     destructor.await_arrivals(1);
     assert_eq!(panics.recv_timeout(PATIENCE).unwrap(), "dropped");
@@ -280,20 +316,22 @@ fn p3_timers_that_race_cancels_and_the_close_have_one_true_outcome() {
                 *removed |= task.cancel() == Cancel::Removed;
             }
         }
-        assert!(pool.shutdown(PATIENCE, NOW).is_clean());
+        let report = pool.shutdown(PATIENCE, NOW);
 
-        let mut values = 0;
+        let (mut values, mut lost) = (0, 0);
         for (mut task, removed) in tasks {
             let outcome = task.try_join().expect("every handle has resolved");
             assert_eq!(outcome == Err(TaskError::Cancelled), removed);
             values += usize::from(outcome.is_ok());
+            lost += usize::from(outcome == Err(TaskError::ShutDown));
         }
+        assert_eq!((report.terminated, report.never_started), (true, lost));
         assert_eq!(
             (runs.load(Ordering::Relaxed), Arc::strong_count(&runs)),
             (values, 1)
         );
         assert_eq!(scheduler.stats().pending, 0);
-        assert_eq!(scheduler.stats().submitted, pool.stats().accepted);
+        assert!(scheduler.stats().submitted >= pool.stats().accepted);
     }
 }
 

@@ -125,8 +125,10 @@ fn every_duration_is_a_valid_limit_on_waiting() {
 #[test]
 fn every_duration_is_a_valid_time_out_and_sleep() {
     for time in EXTREMES {
-        let pool = sized(1, 0).timeout(time).build().unwrap();
+        let pool = sized(1, 0).build().unwrap();
         let task = pool
+            .task()
+            .timeout(time)
             .spawn(move || (current().deadline(), current().sleep(time)).1)
             .unwrap();
         if time.is_zero() {

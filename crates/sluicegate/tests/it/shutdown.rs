@@ -145,7 +145,10 @@ fn p14_a_shutdown_returns_as_soon_as_nothing_is_left() {
         .unwrap();
     eventually("it started", || !pool.running().is_empty());
     let report = pool.shutdown(ZERO, Duration::MAX);
-    assert!(report.is_clean() && report.signalled == 1, "{report}");
+    assert!(
+        report.terminated && !report.is_clean() && report.signalled == 1,
+        "{report}"
+    );
     assert_eq!((outcome(sleeper), shape(&pool)), (Ok(true), (0, 0, 0)));
 }
 
@@ -268,7 +271,10 @@ fn a_task_on_its_caller_is_signalled_even_if_no_worker_is_left() {
     let pool = sized(1, 0).build().unwrap();
     let caller = run_on_a_caller(&pool, || current().sleep(PATIENCE).is_err());
     let report = pool.shutdown(ZERO, PATIENCE);
-    assert!(report.is_clean() && report.signalled == 1, "{report}");
+    assert!(
+        report.terminated && !report.is_clean() && report.signalled == 1,
+        "{report}"
+    );
     assert_eq!(caller.join().unwrap(), Ok(true));
 }
 
@@ -283,7 +289,7 @@ fn p14_a_shutdown_is_not_clean_while_a_task_runs_on_its_caller() {
         "{report}"
     );
     gate.open();
-    drain(&pool);
+    assert!(pool.await_termination(PATIENCE));
     assert_eq!(caller.join().unwrap(), Ok(()));
 }
 
@@ -309,4 +315,49 @@ fn p14_a_thread_local_that_blocks_in_its_destructor_cannot_stretch_a_shutdown() 
     assert!(!stopping.join().unwrap().is_clean());
     gate.open();
     drain(&pool);
+}
+
+#[test]
+fn p6_a_dropped_or_detached_pool_accepts_the_follow_up_of_a_running_task() {
+    for detaches in [false, true] {
+        let (pool, gate) = (sized(2, 4).build().unwrap(), Gate::default());
+        let (handle, outside, hold) = (pool.handle(), pool.handle(), gate.hold());
+        let task = pool.spawn(move || (hold(), handle.spawn(|| 7).unwrap().join()).1);
+        std::thread::scope(|scope| {
+            if detaches {
+                pool.detach();
+            } else {
+                scope.spawn(|| drop(pool));
+            }
+            eventually("it has closed", || outside.stats().closed);
+            assert!(outside.execute(forbidden).is_err());
+            gate.open();
+        });
+        assert_eq!(outcome(task.unwrap()), Ok(Ok(7)));
+    }
+}
+
+#[test]
+fn p6_a_dropped_pool_does_not_wait_for_a_request() {
+    let (pool, request) = (sized(1, 1).build().unwrap(), sluicegate::Request::new());
+    let handle = pool.handle();
+    block_on(request.scope(pool.run(|| ()))).unwrap();
+    drop(pool);
+    assert_eq!(handle.stats().threads, 0);
+    assert!(block_on(request.scope(handle.run(forbidden))).is_err());
+}
+
+#[cfg(feature = "tokio")]
+#[test]
+#[ignore = "a dropped pool waits for five seconds"]
+fn p6_a_drop_does_not_deadlock_the_runtime_that_its_task_waits_for() {
+    let runtime = tokio::runtime::Builder::new_current_thread().build();
+    runtime.unwrap().block_on(async {
+        let pool = sized(1, 1).build().unwrap();
+        let (send, receive) = std::sync::mpsc::channel();
+        tokio::spawn(async move { send.send(7) });
+        let task = pool.spawn(move || receive.recv()).unwrap();
+        drop(pool);
+        assert_eq!(task.await, Ok(Ok(7)));
+    });
 }

@@ -199,9 +199,7 @@ impl Gate {
         !class.waits_for_room
             && match self.admission {
                 Admission::Adaptive => true,
-                Admission::Auto if self.limits.capacity != UNBOUNDED => {
-                    class.has_deadline || class.may_be_abandoned
-                }
+                Admission::Auto => class.has_deadline || class.may_be_abandoned,
                 _ => false,
             }
     }
@@ -239,7 +237,8 @@ impl Gate {
     /// The last place that a new task may take, if the queue is short for it.
     fn short_queue(&self, class: Class, is_heavy: bool, run_time: Nanos) -> Option<usize> {
         let places = self.adaptive[usize::from(is_heavy)].places();
-        let places = places.filter(|_| self.is_impatient(class))?;
+        let places =
+            places.filter(|_| self.is_impatient(class) && self.limits.capacity != UNBOUNDED)?;
         let patient = self
             .patient
             .min(self.waiting_by_weight()[usize::from(is_heavy)]);

@@ -100,3 +100,26 @@ fn the_layer_refuses_a_flooder_and_passes_on_the_key_of_another() {
         .find(|it| it.key == "/loud".into());
     assert_eq!(loud.map(|it| it.refused), Some(2));
 }
+
+#[test]
+fn equal_numbers_are_one_key_as_are_equal_texts_and_the_addresses_of_one_network() {
+    let numbers: [Key; 4] = [7_u32.into(), 7_i32.into(), 7_i64.into(), 7_u128.into()];
+    assert_eq!(numbers, [(); 4].map(|()| Key::from(7_u64)));
+    assert_ne!(Key::from(-1), Key::from(u64::MAX));
+    assert_ne!(Key::from(1_u128 << 64), Key::from(0));
+    assert_eq!(Key::from(-7).to_string(), "-7");
+
+    let text = String::from("acme");
+    let texts: [Key; 3] = [
+        text.as_str().into(),
+        (&text).into(),
+        std::sync::Arc::<str>::from("acme").into(),
+    ];
+    assert_eq!(texts, [(); 3].map(|()| Key::from(text.clone())));
+
+    let address = |text: &str| Key::from(text.parse::<IpAddr>().unwrap());
+    assert_eq!(address("2001:db8::1"), address("2001:db8::ffff:2"));
+    assert_ne!(address("2001:db8::1"), address("2001:db8:0:1::1"));
+    assert_eq!(address("2001:db8::1").to_string(), "2001:db8::/64");
+    assert_ne!(address("::ffff:10.0.0.1"), address("::ffff:10.0.0.2"));
+}

@@ -271,6 +271,7 @@ fn failures_are_one_line_when_they_begin_and_one_when_they_end() {
         log.await_line(0)
             .contains(r#"tasks failing pool="db" failed=1"#)
     );
+    pool.spawn(|| ()).unwrap().join().unwrap();
     clock.advance(Duration::from_secs(60));
     assert!(log.await_line(1).contains("tasks no longer failing"));
 }
