@@ -64,5 +64,5 @@ async fn trial(name: &str, pool: Builder, sends_timeout: bool) {
         100.0 * f64::from(refused) / calls.len() as f64,
         times.get(times.len() / 2).map_or(0, Duration::as_millis),
     );
-    pool.shutdown_async(Duration::ZERO, PATIENCE).await;
+    _ = pool.shutdown_async(Duration::ZERO, PATIENCE).await;
 }

@@ -11,3 +11,8 @@ recipe!("tonic");
 pub async fn start(pool: Handle) -> ReportsClient {
     reports::connect(|incoming| serve(pool, incoming)).await
 }
+
+/// As [`start`], for a client in another process.
+pub fn listen(pool: Handle) -> std::net::SocketAddr {
+    reports::listen(|incoming| serve(pool, incoming))
+}

@@ -1,10 +1,15 @@
 use super::{ENDLESS, occupy, one_worker, until};
 use crate::grpc::reports::{Reports, ReportsClient, ReportsServer, connect};
 use crate::grpc::start;
-use sluicegate::{Handle, ManualClock, current, http::ShedLayer};
+use futures_util::{StreamExt, stream};
+use sluicegate::{Handle, Key, ManualClock, Priority, current, http::ShedLayer};
+use std::convert::Infallible;
+use std::process::Command;
 use std::time::{Duration, Instant};
 use tonic::transport::Server;
 use tonic::{Code, Request, Response, Status};
+use tonic::{body::Body, codegen::http};
+use tonic_prost::ProstCodec;
 use tower::Layer;
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -174,4 +179,102 @@ async fn each_method_is_refused_under_its_own_label() {
             .map(|it| it.label)
             .eq(["short"])
     );
+}
+
+/// For a task to call: its key, its priority, and whether it has a deadline.
+fn describe_running(pool: &Handle) -> String {
+    let stats = pool.stats();
+    let key = stats.keys.iter().find(|it| it.running > 0);
+    let priority = stats.priorities.iter().find(|it| it.running > 0);
+    let (key, priority) = (key.map(|it| &it.key), priority.map(|it| it.priority));
+    format!("{:?}", (key, priority, current().deadline().is_some()))
+}
+
+#[tokio::test]
+async fn a_streams_tasks_keep_its_key_and_priority_but_not_its_deadline() {
+    let pool = sluicegate::Pool::fixed("test", 1).build().unwrap();
+    let layer = ShedLayer::new(pool.handle())
+        .key(|call: &http::Request<Body>| Key::from(call.headers()["tenant"].to_str().unwrap()))
+        .priority(|_: &http::Request<Body>| Priority::Low)
+        .timeout(HOUR);
+    let handle = pool.handle();
+    let method = tower::service_fn(move |call: Request<u64>| {
+        let pool = handle.clone();
+        let pages = stream::iter(0..call.into_inner()).then(move |_| {
+            let (pool, seen) = (pool.clone(), pool.clone());
+            async move { Ok(pool.run(move || describe_running(&seen)).await?) }
+        });
+        std::future::ready(Ok::<_, Status>(Response::new(pages)))
+    });
+    let service = tower::service_fn(move |call: http::Request<Body>| {
+        let method = method.clone();
+        let mut server = tonic::server::Grpc::new(ProstCodec::<String, u64>::default());
+        async move { Ok::<_, Infallible>(server.server_streaming(method, call).await) }
+    });
+    let server = Server::builder().layer(layer.grpc());
+    let client = connect(|incoming| server.serve_with_incoming(service, incoming)).await;
+
+    for tenant in ["acme", "globex"] {
+        // The stats list a key only once it has had some of the workers' time.
+        let task = pool.task().key(tenant);
+        task.run(|| crate::write_report(1)).await.unwrap();
+
+        let mut call = Request::new(3);
+        call.metadata_mut()
+            .insert("tenant", tenant.parse().unwrap());
+        let pages = client.clone().stream(call).await.unwrap();
+        let pages: Vec<_> = pages.map(Result::unwrap).collect().await;
+        let expected = format!(
+            "{:?}",
+            (Some(Key::from(tenant)), Some(Priority::Low), false)
+        );
+        assert_eq!(pages, vec![expected; 3]);
+    }
+}
+
+#[tokio::test]
+async fn the_pushback_is_at_least_a_second_however_short_the_backlog() {
+    let clock = ManualClock::new();
+    let pool = one_worker(0).clock(&clock).build().unwrap();
+    let (client, _busy) = (start(pool.handle()).await, occupy(&pool));
+    until(&pool, |_| pool.running().len() == 1).await;
+    clock.advance(Duration::from_millis(5));
+    // It is drawn at random.
+    for _ in 0..50 {
+        let status = client.clone().write(Request::new(1)).await.unwrap_err();
+        assert!(pushback(&status) >= Some(1_000), "{status:?}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs grpcio in target/venv, which .ci/run installs"]
+async fn a_client_with_a_retry_policy_survives_a_surge() {
+    const CALLS: u64 = 50;
+    // The pool's clock stands still, so the backlog looks short throughout: the hardest case, as a
+    // pushback that matched it would use up the client's attempts at once.
+    let pool = one_worker(64).clock(&ManualClock::new()).build().unwrap();
+    let mut surge = vec![occupy(&pool)];
+    until(&pool, |_| pool.running().len() == 1).await;
+    surge.extend((0..64).map(|_| occupy(&pool)));
+
+    let port = crate::grpc::listen(pool.handle()).port();
+    let here = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
+    let python = Command::new(here.join("../../target/venv/bin/python"))
+        .arg(here.join("retrying_client.py"))
+        .arg(port.to_string())
+        .stdout(std::process::Stdio::piped())
+        .spawn()
+        .expect("target/venv has a Python");
+    let client = tokio::task::spawn_blocking(|| python.wait_with_output().unwrap());
+
+    until(&pool, |stats| {
+        stats.refused >= CALLS || client.is_finished()
+    })
+    .await;
+    tokio::time::sleep(Duration::from_millis(1_500)).await;
+    drop(surge);
+
+    let codes = String::from_utf8(client.await.unwrap().stdout).unwrap();
+    assert_eq!(codes.trim(), format!("OK {CALLS}"));
+    assert!(pool.stats().refused >= CALLS, "the calls missed the surge");
 }
