@@ -64,6 +64,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     ));
 
     let ops = Ops::new([images.handle(), mail.handle()])
+        .show_keys()
         .tunable(images.resizer(), |_| Ok(()))
         .tunable(mail.resizer(), |_| Ok(()));
     let app = Router::new()

@@ -21,17 +21,19 @@ struct Api {
     pools: Vec<Handle>,
     recorder: Recorder,
     tuning: Tuning,
+    shows_keys: bool,
 }
 
-pub(super) fn router<S: Clone + Send + Sync + 'static>(Ops { pools, tuning }: Ops) -> Router<S> {
-    let recorder = Recorder::start(&pools);
+pub(super) fn router<S: Clone + Send + Sync + 'static>(ops: Ops) -> Router<S> {
+    let recorder = Recorder::start(&ops.pools);
     Router::new()
         .route("/api/pools", get(show))
         .route("/api/pools/{name}", patch(tune))
         .with_state(Arc::new(Api {
-            pools,
+            pools: ops.pools,
             recorder,
-            tuning,
+            tuning: ops.tuning,
+            shows_keys: ops.shows_keys,
         }))
 }
 
@@ -48,7 +50,10 @@ async fn show(
 ) -> Result<Response, Problem> {
     let known = known.map_err(|_| Invalid::field("after", "must be the `at` of one sample"))?;
     let pools = api.pools.iter().enumerate().map(|(index, pool)| {
-        let (recent, samples) = api.recorder.read(index, known.after);
+        let (mut recent, samples) = api.recorder.read(index, known.after);
+        if !api.shows_keys {
+            recent.hide_keys();
+        }
         PoolReport::new(pool, &recent, samples, api.tuning.allows(pool.name()))
     });
     let report = Report {

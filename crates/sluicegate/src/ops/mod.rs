@@ -56,10 +56,11 @@ use tuning::Tuning;
 pub struct Ops {
     pools: Vec<Handle>,
     tuning: Tuning,
+    shows_keys: bool,
 }
 
 impl Ops {
-    /// Shows these pools, in this order. None can be changed.
+    /// Shows these pools, in this order. None can be changed, and no key is [named](Self::show_keys).
     ///
     /// # Panics
     ///
@@ -69,7 +70,23 @@ impl Ops {
         Self {
             pools: distinct(pools),
             tuning: Tuning::default(),
+            shows_keys: false,
         }
+    }
+
+    /// Names the busiest and most refused [keys](crate::Key) to whoever reaches the API. Without
+    /// this their figures have no names, since keys are often tenants or clients' addresses.
+    ///
+    /// ```
+    /// use sluicegate::{Pool, ops::Ops};
+    ///
+    /// let pool = Pool::builder("db").build()?;
+    /// let internal: axum::Router = Ops::new([pool.handle()]).show_keys().router();
+    /// # Ok::<(), sluicegate::Error>(())
+    /// ```
+    pub fn show_keys(mut self) -> Self {
+        self.shows_keys = true;
+        self
     }
 
     /// Lets whoever reaches the API resize one of the pools. Each change is logged.

@@ -16,6 +16,13 @@ pub(super) struct Recent {
 }
 
 impl Recent {
+    /// Forgets whose the keys' figures are, so that nothing made from this can tell.
+    pub(super) fn hide_keys(&mut self) {
+        self.keys.iter_mut().for_each(|key| key.name = None);
+        self.before.keys.clear();
+        self.now.keys.clear();
+    }
+
     /// How much a counter has grown.
     pub(super) fn count(&self, counter: impl Fn(&Stats) -> u64) -> u64 {
         counter(&self.now) - counter(&self.before)

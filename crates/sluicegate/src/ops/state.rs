@@ -130,8 +130,12 @@ fn most_refused_key(recent: &Recent) -> Option<String> {
     } else {
         "Mostly"
     };
+    let which = match &key.name {
+        Some(name) => format!("the key {name:?}"),
+        None => "one key".into(),
+    };
     (recent.keys.len() > 1 && key.recently_refused * 2 > refused)
-        .then(|| format!(" {amount} the key {:?} was refused.", key.name))
+        .then(|| format!(" {amount} {which} was refused."))
 }
 
 /// The end of a sentence, which gives the commonest cause.

@@ -11,7 +11,8 @@ const LONGEST_NAME: usize = 80;
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Usage {
-    pub(super) name: String,
+    /// A key that is hidden has none.
+    pub(super) name: Option<String>,
     running: usize,
     queued: usize,
     /// Its share of the recent run time, if that is known.
@@ -105,7 +106,7 @@ impl Usage {
         };
         let refused_before = window.iter().map(at_most).min().unwrap_or(0);
         Self {
-            name: shortened(name),
+            name: Some(shortened(name)),
             running,
             queued,
             share,
@@ -143,7 +144,7 @@ mod tests {
         };
         let shares_since = |then: &Stats| -> Vec<_> {
             let rows = keys(&[then], &pool.stats()).into_iter();
-            rows.map(|row| (row.name, (row.share.unwrap() * 100.0).round()))
+            rows.map(|row| (row.name.unwrap(), (row.share.unwrap() * 100.0).round()))
                 .collect()
         };
         let start = pool.stats();
@@ -174,8 +175,12 @@ mod tests {
         refuse("new", 70);
         let rows = keys(&[&then], &pool.stats());
         assert_eq!(
-            (&*rows[0].name, &*rows[1].name, rows[1].recently_refused),
-            ("new", "old", 1)
+            (
+                rows[0].name.as_deref(),
+                rows[1].name.as_deref(),
+                rows[1].recently_refused
+            ),
+            (Some("new"), Some("old"), 1)
         );
     }
 

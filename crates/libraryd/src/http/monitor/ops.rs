@@ -13,6 +13,7 @@ use crate::service::{self, Pools};
 
 pub(super) fn api(pools: &Pools, service: &service::Config, config: &Config) -> Router {
     Ops::new([pools.readers.handle(), pools.writers.handle()])
+        .show_keys()
         .tunable(
             pools.readers.resizer(),
             at_most(service.max_readers, "LIBRARYD_DB_CONNECTIONS"),

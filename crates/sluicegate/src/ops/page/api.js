@@ -48,7 +48,7 @@
 
 /** @typedef {{label: string | null, completed: number, failed: number, refused: number, dropped: number, abandoned: number, runP99: number | null}} Label */
 /** @typedef {{label: string | null, thread: string, age: number, stuck: boolean, overdue: boolean}} Running */
-/** @typedef {{name: string, running: number, queued: number, share: number | null, refused: number, recentlyRefused: number}} Usage */
+/** @typedef {{name: string | null, running: number, queued: number, share: number | null, refused: number, recentlyRefused: number}} Usage */
 /** @typedef {{started: number, pools: Pool[]}} Report */
 
 const POOLS = new URL("../api/pools", import.meta.url).href;

@@ -112,7 +112,7 @@ function usageRow({ name, share, running, queued, refused, recentlyRefused }, _i
   const bar = Object.assign(html("progress", ""), { value: share ?? 0, ariaHidden: "true" });
   const percent = html("span", "", share === null ? "–" : `${Math.round(share * 100)}%`);
   const cells = [html("td", "", bar, percent), ...[running, queued, refused].map(countCell)];
-  return html("tr", recentlyRefused > 0 ? tone : "", cell(name), ...cells);
+  return html("tr", recentlyRefused > 0 ? tone : "", cell(name ?? "(hidden)"), ...cells);
 }
 
 /** @param {Running} task */

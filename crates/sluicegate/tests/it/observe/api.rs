@@ -65,6 +65,27 @@ fn it_answers_while_every_worker_is_stuck() {
 }
 
 #[test]
+fn keys_are_named_only_if_the_app_asks() {
+    let pool = Pool::single("db").build().unwrap();
+    let hiding = serve(Ops::new([pool.handle()]));
+    let showing = serve(Ops::new([pool.handle()]).show_keys());
+    let quiet = pool.task().key("globex").spawn(|| ());
+    quiet.unwrap().join().unwrap();
+    (0..5).for_each(|_| _ = pool.task().key("acme").refuse());
+
+    let (hidden, shown) = (first_pool(&hiding, ""), first_pool(&showing, ""));
+    let all = hidden.to_string();
+    assert!(!all.contains("acme") && !all.contains("globex"), "{all}");
+    assert!(all.contains("Only one key was refused."), "{all}");
+    assert_eq!(hidden["keys"][0]["refused"], 5);
+    assert_eq!(hidden["priorities"], shown["priorities"]);
+
+    assert_eq!(shown["keys"][0]["name"], "acme");
+    let summary = shown["summary"].as_str().unwrap();
+    assert!(summary.contains("Only the key \"acme\""), "{summary}");
+}
+
+#[test]
 fn history_is_there_before_the_first_visit_and_is_sent_once() {
     let pool = Pool::single("db").queue_capacity(1).build().unwrap();
     let gate = Gate::default();

@@ -217,7 +217,7 @@ fn on_a_phone_nothing_is_cut_nothing_jumps_and_every_row_can_be_reached() {
 #[ignore = "needs chromium and chromedriver"]
 fn the_key_and_the_priority_that_are_refused_stand_out_and_keys_stay_text() {
     let pool = Pool::fixed("db", 2).queue_capacity(16).build().unwrap();
-    let (_server, browser) = open(Ops::new([pool.handle()]));
+    let (_server, browser) = open(Ops::new([pool.handle()]).show_keys());
     assert_eq!(browser.read(".keys", "checkVisibility()"), false);
 
     pool.task()
@@ -248,7 +248,7 @@ fn the_key_and_the_priority_that_are_refused_stand_out_and_keys_stay_text() {
 #[ignore = "needs chromium and chromedriver"]
 fn a_key_with_a_few_refusals_is_not_in_the_flooders_red_and_headings_stay_apart_on_a_phone() {
     let pool = Pool::single("db").build().unwrap();
-    let (_server, browser) = open(Ops::new([pool.handle()]));
+    let (_server, browser) = open(Ops::new([pool.handle()]).show_keys());
     browser.become_phone();
     for (key, count) in [("quiet", 1), ("noisy", 500)] {
         (0..count).for_each(|_| _ = pool.task().key(key).refuse());
