@@ -1,10 +1,10 @@
 //! Whose request this is, so that under overload the pool refuses the flood and serves everyone else.
 
-use std::net::{IpAddr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
 
 use axum::extract::{MatchedPath, Request};
 use axum::http::HeaderName;
-use sluicegate::Priority;
+use sluicegate::{Key, Priority};
 
 use super::Config;
 
@@ -32,7 +32,8 @@ impl Config {
     pub(super) fn client(&self, request: &Request) -> String {
         let header = self.client_header.as_ref();
         let named = header.and_then(|header| named_client(request, header));
-        let peer = || request.extensions().get().map(|&Peer(peer)| network(peer));
+        let peer = request.extensions().get().map(|&Peer(peer)| peer);
+        let peer = || Some(Key::from(peer?).to_string());
         named.or_else(peer).unwrap_or_default()
     }
 
@@ -55,16 +56,8 @@ fn named_client(request: &Request, header: &HeaderName) -> Option<String> {
     let address = address.unwrap_or(last).trim_matches('"');
     let with_port = address.parse().map(|address: SocketAddr| address.ip());
     match with_port.or_else(|_| address.trim_matches(['[', ']']).parse()) {
-        Ok(address) => Some(network(address)),
+        Ok(address) => Some(Key::from(address).to_string()),
         Err(_) => (!last.is_empty()).then(|| last.chars().take(MAX_NAME_CHARS).collect()),
-    }
-}
-
-/// One machine can have a whole /64 of IPv6 addresses.
-fn network(address: IpAddr) -> String {
-    match address.to_canonical() {
-        IpAddr::V4(address) => address.to_string(),
-        IpAddr::V6(address) => format!("{}/64", Ipv6Addr::from(address.to_bits() >> 64 << 64)),
     }
 }
 
