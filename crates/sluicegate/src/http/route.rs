@@ -127,9 +127,11 @@ impl Route {
     /// Learns from a request whose handler has been polled. `is_pending` is given the first time.
     fn learn(&self, request: &Request, is_pending: Option<bool>) {
         let (label, is_judged) = request.steps().first_step(&self.settings.pool.engine);
+        // An answer at once, with no task, as from a cache, says nothing of what comes before a task.
+        let has_waited = is_pending.filter(|it| *it || is_judged).map(|_| !is_judged);
         for latest in [&self.latest, &self.settings.latest] {
             label.inspect(|label| latest.set_label(*label));
-            is_pending.inspect(|is_pending| latest.set_has_waited(*is_pending && !is_judged));
+            has_waited.inspect(|it| latest.set_has_waited(*it));
         }
     }
 }

@@ -15,6 +15,8 @@ mod deadlines;
 mod errors;
 mod fork_join;
 #[cfg(feature = "axum")]
+mod handlers;
+#[cfg(feature = "axum")]
 mod http;
 mod impatience;
 mod keys;

@@ -9,9 +9,9 @@ use tracing::subscriber::NoSubscriber;
 use tracing::{Dispatch, dispatcher};
 
 /// A subscriber that keeps what it is told.
-pub(super) struct Log {
+pub(crate) struct Log {
     lines: Arc<Lines>,
-    pub(super) subscriber: Dispatch,
+    pub(crate) subscriber: Dispatch,
     /// With only one subscriber in the process, tracing lets a thread that has none switch a call
     /// site off for all.
     _second: Dispatch,
@@ -36,7 +36,7 @@ impl io::Write for &Lines {
 }
 
 impl Log {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let lines = Arc::new(Lines::default());
         let format = tracing_subscriber::fmt().without_time().with_ansi(false);
         Self {
@@ -50,7 +50,7 @@ impl Log {
         dispatcher::with_default(&self.subscriber, || builder.build().unwrap())
     }
 
-    pub(super) fn lines(&self) -> Vec<String> {
+    pub(crate) fn lines(&self) -> Vec<String> {
         self.lines.0.lock().unwrap().clone()
     }
 

@@ -5,7 +5,7 @@ mod api;
 #[cfg(feature = "ops")]
 mod browser;
 #[cfg(feature = "tracing")]
-mod logs;
+pub(crate) mod logs;
 #[cfg(feature = "prometheus")]
 mod metrics;
 #[cfg(feature = "ops")]
