@@ -52,7 +52,8 @@ fn a_run_on_the_caller_races_the_forced_stop() {
         let (handle, _place) = (pool.handle(), block_on(pool.reserve()).unwrap());
         let submitter = loom::thread::spawn(move || handle.spawn(until_stopped).is_ok());
         let report = pool.shutdown(Duration::ZERO, Duration::MAX);
-        assert!(report.is_clean() && report.still_running.is_empty());
+        assert!(report.terminated && report.still_running.is_empty());
+        assert_eq!(report.is_clean(), report.signalled == 0);
         assert_eq!(report.signalled, submitter.join().unwrap().into());
     });
 }

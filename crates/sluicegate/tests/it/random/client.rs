@@ -5,7 +5,8 @@ use super::turns::{SHARED_KEYS, Turn};
 use super::{outcome_of, pick};
 use crate::support::*;
 use fastrand::Rng;
-use sluicegate::{Cancel, Error, Handle, Outcome, Priority, Task, TaskBuilder, WhenFull, current};
+use sluicegate::{Cancel, Error, Handle, Outcome, Priority, Reason, Request};
+use sluicegate::{Task, TaskBuilder, WhenFull, current};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
@@ -35,7 +36,10 @@ pub(super) fn use_pool(pool: &Handle, ledger: &Arc<Ledger>, key: Option<u64>, rn
     };
     while !pool.is_closed() {
         for _ in 0..WINDOW {
-            client.submit();
+            match client.rng.u8(..8) {
+                0 => client.make_request(),
+                _ => client.submit(),
+            }
             while client.handles.len() > client.rng.usize(..=WINDOW) {
                 client.collect();
             }
@@ -54,21 +58,8 @@ impl<'a> Client<'a> {
         match self.rng.u8(..10) {
             0 | 1 => drop(options.execute(task)),
             2 => drop(options.spawn(task).map(Task::cancel_on_drop)),
-            3 => {
-                let mut abandoned = Polled::new(options.run(task));
-                if let std::task::Poll::Ready(Err(Error::Task(error))) = abandoned.poll()
-                    && outcome_of::<()>(&Err(error)) == Outcome::Panicked
-                {
-                    self.ledger.panics_heard.add();
-                }
-            }
-            4 => match block_on(options.label(WATCHED).run(task)) {
-                Ok(()) => self.ledger.record(Outcome::Completed, &trace),
-                Err(Error::Task(error)) => {
-                    self.ledger.record(outcome_of::<()>(&Err(error)), &trace)
-                }
-                Err(_) => refused(),
-            },
+            3 => drop(self.poll_once(options.run(task))),
+            4 => _ = self.run_to_the_end(options, task, &trace),
             5 => match block_on(options.label(WATCHED).reserve()) {
                 Ok(place) if self.rng.bool() => self.handles.push((place.spawn(task), trace)),
                 Ok(_unused) => {}
@@ -79,6 +70,67 @@ impl<'a> Client<'a> {
                 Err(_) => refused(),
             },
         }
+    }
+
+    /// Several steps, which take their key and priority from their request.
+    fn make_request(&mut self) {
+        // A step that waits for room can be overtaken, so it has no key whose order is checked.
+        let turn = self.turn().filter(|turn| turn.key < SHARED_KEYS);
+        let mut request = Request::new();
+        if let Some(turn) = turn {
+            let priority = pick(&mut self.rng, &Priority::ALL);
+            request = request.key(turn.key).priority(priority);
+        }
+        let (mut has_begun, mut neglected) = (false, Vec::new());
+        for _ in 0..self.rng.u8(2..=5) {
+            let (options, (task, trace)) = (self.pool.task(), self.task(turn));
+            request.enter(|| match self.rng.u8(..8) {
+                0 => drop(options.execute(task)),
+                1 => drop(self.poll_once(options.run(task))),
+                2 | 3 => neglected.push(self.poll_once(options.run(task))),
+                _ => {
+                    let refusal = self.run_to_the_end(options, task, &trace);
+                    if has_begun {
+                        assert!(
+                            matches!(refusal, None | Some(Reason::Closed)),
+                            "{refusal:?}"
+                        );
+                    }
+                }
+            });
+            has_begun |= trace.started.load(SeqCst);
+            assert!(request.started() || !has_begun);
+        }
+    }
+
+    /// Polls a `run`, whose result is never asked for again.
+    fn poll_once<F: Future<Output = Result<(), Error>>>(&self, run: F) -> Polled<F> {
+        let mut run = Polled::new(run);
+        if let std::task::Poll::Ready(Err(Error::Task(error))) = run.poll()
+            && outcome_of::<()>(&Err(error)) == Outcome::Panicked
+        {
+            self.ledger.panics_heard.add();
+        }
+        run
+    }
+
+    /// Records how a `run` ended, and returns the reason if it was refused.
+    fn run_to_the_end(
+        &self,
+        options: TaskBuilder<'_>,
+        task: impl FnOnce() + Send + 'static,
+        trace: &Trace,
+    ) -> Option<Reason> {
+        match block_on(options.label(WATCHED).run(task)) {
+            Ok(()) => self.ledger.record(Outcome::Completed, trace),
+            Err(Error::Task(error)) => self.ledger.record(outcome_of::<()>(&Err(error)), trace),
+            Err(Error::Refused(refusal)) => {
+                self.ledger.refused.add();
+                return Some(refusal.reason());
+            }
+            Err(other) => panic!("unexpected: {other}"),
+        }
+        None
     }
 
     fn collect(&mut self) {

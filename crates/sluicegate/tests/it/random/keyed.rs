@@ -6,7 +6,7 @@
 use super::{outcome_of, panic_quietly, pick, seeds};
 use crate::support::*;
 use fastrand::Rng;
-use sluicegate::{Cancel, Growth, ManualClock, Outcome, Pool, Priority, Task, WhenFull};
+use sluicegate::{Cancel, Growth, ManualClock, Outcome, Pool, Priority, Request, Task, WhenFull};
 use std::collections::{BTreeMap, HashSet};
 use std::sync::mpsc;
 use std::time::Duration;
@@ -43,6 +43,8 @@ struct Trial {
     tasks: BTreeMap<usize, Entry>,
     starts: Log<usize>,
     outcomes: Vec<Outcome>,
+    /// The open request of each key.
+    requests: BTreeMap<Option<u64>, Request>,
     pool: Pool,
 }
 
@@ -68,6 +70,7 @@ impl Trial {
             tasks: BTreeMap::new(),
             starts: Log::new(),
             outcomes: Vec::new(),
+            requests: BTreeMap::new(),
             pool: builder.build().unwrap(),
         }
     }
@@ -101,17 +104,22 @@ impl Trial {
             &mut self.rng,
             &[WhenFull::Refuse, WhenFull::Discard, WhenFull::EvictOldest],
         );
+        let request = self.rng.bool().then(|| self.request(key));
         let mut options = self.pool.task().priority(priority).when_full(policy);
-        if let Some(key) = key {
+        if let Some(key) = key.filter(|_| request.is_none()) {
             options = options.key(key);
         }
         let ((order, orders), start) = (mpsc::channel(), self.starts.note(number));
-        let submitted = options.spawn(move || {
+        let task = move || {
             start();
             if orders.recv() == Ok(true) {
                 panic_quietly();
             }
-        });
+        };
+        let submitted = match request {
+            Some(request) => request.enter(|| options.spawn(task)),
+            None => options.spawn(task),
+        };
         let present = self.tasks.len();
         let is_sure_of_a_place = present < self.capacity / 4;
         let Ok(handle) = submitted else {
@@ -140,6 +148,15 @@ impl Trial {
                 assert_eq!(Some(self.collect(lost)), expected);
             }
         }
+    }
+
+    /// A request with this key, which may have had steps already.
+    fn request(&mut self, key: Option<u64>) -> Request {
+        if self.rng.u8(..4) == 0 {
+            self.requests.remove(&key);
+        }
+        let new = || key.map_or_else(Request::new, |key| Request::new().key(key));
+        self.requests.entry(key).or_insert_with(new).clone()
     }
 
     fn end_a_task(&mut self) {

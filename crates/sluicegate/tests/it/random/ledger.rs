@@ -81,12 +81,7 @@ impl Ledger {
             "closures leaked: {both}"
         );
         let ran = stats.completed + stats.failed + stats.panicked + stats.timed_out;
-        // The others were running when their callers left.
-        let others = stats.cancelled.min(stats.abandoned);
-        assert!(
-            (ran..=ran + others).contains(&self.ran_on_workers.get()),
-            "{both}"
-        );
+        assert_eq!(self.ran_on_workers.get(), ran + stats.stopped, "{both}");
         assert_eq!(self.ran_on_callers.get(), stats.caller_runs, "{both}");
         assert_eq!(self.panics_heard.get(), self.panics.get(), "{both}");
 
