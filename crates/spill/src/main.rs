@@ -45,11 +45,14 @@ async fn main() -> Result<()> {
         Ok(())
     };
     let spillway = Spillway::open(&server, capacity, pool.handle(), work).await?;
-    let stop = || pool.shutdown_async(Duration::from_secs(10), Duration::from_secs(2));
+    let (drain, grace) = (Duration::from_secs(10), Duration::from_secs(2));
+    // Work that a shutdown loses is logged, and the broker delivers its own jobs again.
+    let stop = async || _ = pool.shutdown_async(drain, grace).await;
     if is_consumer {
         let stop_when_asked = async {
             tokio::signal::ctrl_c().await?;
-            anyhow::Ok(stop().await)
+            stop().await;
+            anyhow::Ok(())
         };
         tokio::try_join!(spillway.consume(lease), stop_when_asked)?;
         Ok(())

@@ -58,7 +58,7 @@ impl Request {
     }
 
     /// A new request with the current one's key and priority, and nothing else of it: for a job or a
-    /// WebSocket that outlives its handler.
+    /// WebSocket that outlives its handler. Its first task is judged anew, and so may be refused.
     ///
     /// ```
     /// # tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {

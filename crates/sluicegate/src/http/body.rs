@@ -9,10 +9,10 @@ use std::task::{Context, Poll};
 
 /// Has the rest of `body` made inside `request`, with no deadline, if it is axum's or tonic's and is
 /// not complete already. Those can hold any other body, so the response keeps its type.
-pub(super) fn continue_in(request: Request, body: &mut dyn Any) {
+pub(super) fn continue_in(request: &Request, body: &mut dyn Any) {
     #[cfg(feature = "axum")]
     if let Some(body) = body.downcast_mut() {
-        return wrap(request, body, axum_core::body::Body::new);
+        wrap(request, body, axum_core::body::Body::new);
     }
     #[cfg(feature = "tonic")]
     if let Some(body) = body.downcast_mut() {
@@ -20,8 +20,9 @@ pub(super) fn continue_in(request: Request, body: &mut dyn Any) {
     }
 }
 
-fn wrap<B: Body + Default>(mut request: Request, body: &mut B, new: fn(InRequest<B>) -> B) {
+fn wrap<B: Body + Default>(request: &Request, body: &mut B, new: fn(InRequest<B>) -> B) {
     if !body.is_end_stream() && body.size_hint().exact().is_none() {
+        let mut request = request.clone();
         request.deadline = None;
         request.steps().note_response();
         *body = new(InRequest {

@@ -200,7 +200,7 @@ impl<F: Future<Output = Result<Response<B>, E>>, B: 'static, E> Answer<F> {
                 let mut response = result?;
                 complete::<P, _>(settings, &request, &mut response);
                 #[cfg(any(feature = "axum", feature = "tonic"))]
-                super::body::continue_in(request, response.body_mut());
+                super::body::continue_in(&request, response.body_mut());
                 Poll::Ready(Ok(response))
             }
             Projected::Refused { failure } => {

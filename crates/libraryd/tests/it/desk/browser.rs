@@ -19,12 +19,30 @@ pub(crate) enum Engine {
 }
 
 impl Engine {
-    /// The driver, and what it says before its port.
-    fn driver(self) -> (&'static str, &'static str) {
-        match self {
+    /// The running driver and its port, unless that port was taken.
+    ///
+    /// Left to choose, chromedriver takes a port that is free for IPv6, and quits if it is not for
+    /// IPv4. The system hands out none as low as these.
+    fn start_driver(self) -> Option<(Child, u16)> {
+        let (program, ready) = match self {
             Self::Chromium => ("chromedriver", "successfully on port "),
             Self::Firefox => ("geckodriver", "Listening on 127.0.0.1:"),
+        };
+        let port = fastrand::u16(10_000..15_000);
+        let mut command = Command::new(program);
+        if self == Self::Firefox {
+            command.arg("--websocket-port=0").stderr(Stdio::null());
         }
+        command.arg(format!("--port={port}")).stdout(Stdio::piped());
+        let driver = command.spawn();
+        let mut driver = driver.unwrap_or_else(|error| panic!("cannot run {program}: {error}"));
+        let mut output = BufReader::new(driver.stdout.take().unwrap());
+        if !(&mut output).lines().any(|it| it.unwrap().contains(ready)) {
+            driver.wait().unwrap();
+            return None;
+        }
+        std::thread::spawn(move || io::copy(&mut output, &mut io::sink()));
+        Some((driver, port))
     }
 
     fn capabilities(self) -> Value {
@@ -56,18 +74,9 @@ impl Browser {
     }
 
     pub(crate) fn open_in(engine: Engine, page: &str) -> Self {
-        let (program, ready) = engine.driver();
-        let mut command = Command::new(program);
-        if engine == Engine::Firefox {
-            command.arg("--websocket-port=0").stderr(Stdio::null());
-        }
-        let driver = command.arg("--port=0").stdout(Stdio::piped()).spawn();
-        let mut driver = driver.unwrap_or_else(|error| panic!("cannot run {program}: {error}"));
-        let mut output = BufReader::new(driver.stdout.take().unwrap());
-        let mut lines = (&mut output).lines().map(Result::unwrap);
-        let port = lines.find_map(|line| Some(line.split_once(ready)?.1.replace('.', "")));
-        std::thread::spawn(move || io::copy(&mut output, &mut io::sink()));
-        let url = format!("http://127.0.0.1:{}/session", port.unwrap());
+        let started = (0..5).find_map(|_| engine.start_driver());
+        let (driver, port) = started.expect("the driver starts");
+        let url = format!("http://127.0.0.1:{port}/session");
         let mut browser = Self {
             engine,
             driver,

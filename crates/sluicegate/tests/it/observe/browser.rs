@@ -21,23 +21,30 @@ pub(super) struct Browser {
 
 struct Driver(Child);
 
-impl Browser {
-    pub(super) fn open(url: &str) -> Self {
+impl Driver {
+    /// The running driver and its port, unless that port was taken.
+    ///
+    /// Left to choose, chromedriver takes a port that is free for IPv6, and quits if it is not for
+    /// IPv4. The system hands out none as low as these.
+    fn start() -> Option<(Self, u16)> {
+        let port = fastrand::u16(10_000..15_000);
         let driver = Command::new("chromedriver")
-            .arg("--port=0")
+            .arg(format!("--port={port}"))
             .stdout(Stdio::piped())
             .spawn();
-        let mut driver = Driver(driver.expect("chromedriver is on the PATH"));
+        let mut driver = Self(driver.expect("chromedriver is on the PATH"));
         let mut output = BufReader::new(driver.0.stdout.take().unwrap());
-        let port = (&mut output).lines().find_map(|line| {
-            let line = line.unwrap();
-            line.split_once("successfully on port ")?
-                .1
-                .trim_end_matches('.')
-                .parse::<u16>()
-                .ok()
-        });
+        let mut lines = (&mut output).lines().map(Result::unwrap);
+        lines.find(|line| line.contains("successfully on port "))?;
         std::thread::spawn(move || io::copy(&mut output, &mut io::sink()));
+        Some((driver, port))
+    }
+}
+
+impl Browser {
+    pub(super) fn open(url: &str) -> Self {
+        let started = (0..5).find_map(|_| Driver::start());
+        let (driver, port) = started.expect("chromedriver starts");
 
         let mut args = vec![
             "--headless",
@@ -55,10 +62,7 @@ impl Browser {
             args.push("--no-sandbox");
         }
         let wanted = json!({"goog:chromeOptions": {"args": args}, "goog:loggingPrefs": {"browser": "WARNING"}});
-        let sessions = format!(
-            "http://127.0.0.1:{}/session",
-            port.expect("chromedriver names its port")
-        );
+        let sessions = format!("http://127.0.0.1:{port}/session");
         let (status, reply) = call(
             "POST",
             &sessions,
