@@ -48,5 +48,6 @@ fn three_fates(pool: Builder, while_queued: impl FnOnce(Handle)) {
     while_queued(pool.handle());
     clock.advance(Duration::from_secs(2));
     export.cancel();
-    drop(search);
+    search.cancel();
+    _ = search.join();
 }

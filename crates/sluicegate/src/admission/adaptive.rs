@@ -42,6 +42,9 @@ const PLACES_FOR_A_WASTED_RUN: f64 = 0.5;
 /// The overload is over once spare time exceeds the refused work by this many runs for each of those
 /// first places. `a_burst_is_served_whole_soon_after_an_overload`
 const SPARE_TO_END: f64 = 2.0;
+/// A long overload of uneven work has longer lulls. So the excess must also be one run in this many
+/// since the queue was made short, or half a queueful. `goodput_holds_in_every_minute`
+const RUNS_FOR_A_SPARE_ONE: u64 = 4;
 
 /// A short queue is reviewed after two queuefuls, and then at intervals that double up to this.
 /// `patient_clients_are_all_served_again`
@@ -207,7 +210,8 @@ impl AdaptiveLimit {
         if let Some(short) = &mut self.short {
             short.places = short.most.min(short.places + PLACES_FOR_A_SPARE_RUN * runs);
             short.spare += runs;
-            if short.spare > SPARE_TO_END * queue.first_places() {
+            let by_chance = (short.spell.ends / RUNS_FOR_A_SPARE_ONE).min(self.queueful / 2);
+            if short.spare > (SPARE_TO_END * queue.first_places()).max(by_chance as f64) {
                 *self = Self::new(queue.now);
             }
         }

@@ -115,8 +115,11 @@ fn the_pool_is_hardly_ever_clearly_worse_than_a_dumb_one() {
         let (name, worst) = (it.name, &worse[..worse.len().min(8)]);
         println!("{name}: {} better, {} worse", better.len(), worse.len());
         println!("    the worst, as seed and points: {worst:.0?}");
-        let harmless = 1.0 - worse.len() as f64 / seeds().count() as f64;
-        rows.push((format!("{name}, harmless"), harmless, 1.0 - it.most));
+        // A sample may exceed the true share by two standard errors.
+        let scenes = seeds().count() as f64;
+        let most = it.most + 2.0 * (it.most * (1.0 - it.most) / scenes).sqrt();
+        let harmless = 1.0 - worse.len() as f64 / scenes;
+        rows.push((format!("{name}, harmless"), harmless, 1.0 - most));
     }
     check(rows);
 }

@@ -30,7 +30,7 @@ fn goodput_holds_in_every_minute_of_an_overload() {
                 // end of the overload. That costs little, unless callers are hidden.
                 let least = match (leaving, shape) {
                     _ if load > 2.0 => least,
-                    (Leaving::Hidden, Shape::Bimodal { .. } | Shape::Pareto) => 0.75,
+                    (Leaving::Hidden, Shape::Bimodal { .. }) if workers == 2 => 0.78,
                     _ => least - 0.01,
                 };
                 let histories = ALL_WAYS.map(|setup| setup.play(&scene));
@@ -41,7 +41,7 @@ fn goodput_holds_in_every_minute_of_an_overload() {
                 let name = format!("{leaving:?}, {work}, {}", scene.name);
                 // Hidden callers lose seven queuefuls at first, which here take a second and a half each.
                 let at_first = if leaving == Leaving::Hidden {
-                    least - 0.08
+                    least - 0.09
                 } else {
                     least
                 };
