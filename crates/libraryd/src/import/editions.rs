@@ -36,7 +36,7 @@ const ROUNDS: [(bool, bool, Values); 6] = [
 pub(super) enum Found {
     Nothing,
     Book(Book),
-    /// The id of a book that may be the same. One of the two has no author, and the title has several.
+    /// The id of a book that may be the same. It has the title, but differs or lacks an author.
     Perhaps(i64),
 }
 
@@ -102,6 +102,12 @@ pub(super) fn pair(
                     *pair = Found::Book(found);
                 }
             }
+        }
+    }
+    // A corrected author or year looks like a new book beside one that the file does not list.
+    if let Some(unlisted) = free.values().next() {
+        for pair in pairs.iter_mut().filter(|it| matches!(it, Found::Nothing)) {
+            *pair = Found::Perhaps(unlisted.id);
         }
     }
     pairs

@@ -25,6 +25,14 @@ pub struct Entry {
     pub(super) details: Details,
 }
 
+impl Entry {
+    /// Whether it has an ISBN, a year or a number of copies, which no header has.
+    pub(super) fn has_a_number(&self) -> bool {
+        let has_one = |book: &NewBook| book.isbn.is_some() || book.year.is_some();
+        self.details.numbers.is_some() || self.book.as_ref().is_ok_and(has_one)
+    }
+}
+
 /// What merging and matching need to know of a row, besides its book.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Details {
@@ -36,6 +44,8 @@ pub(super) struct Details {
     pub(super) bare_title: Option<String>,
     /// A hash of the cells that are not used.
     pub(super) ignored: u64,
+    /// Whether the row looks like a heading or a total.
+    pub(super) may_be_no_book: bool,
 }
 
 /// The same in every run of one build.
@@ -128,12 +138,13 @@ impl Values<'_> {
             Some(year @ 0..=9_999) if details.verbatim => Some(year),
             _ => self.first(Field::Year, year::read, dropped),
         };
-        let copies = self.first(Field::Copies, cells::copies, dropped);
+        // Unlike a missing year, a missing count changes the result: the row becomes one copy.
+        let count = |cell: &str| {
+            let none = || "it is not a number, so the row counts as one copy".into();
+            cells::copies(cell)?.map(Some).ok_or_else(none)
+        };
+        let copies = self.first(Field::Copies, count, dropped);
         details.numbers = copies.map(|copies| (copies, copies));
-        let bare = details.bare_title.as_ref().unwrap_or(&title);
-        if !details.verbatim && author.is_none() && isbn.is_none() && is_footer(bare) {
-            return Err(Skipped::Footer(bare.clone()));
-        }
         Ok(NewBook {
             title,
             author,
@@ -228,12 +239,4 @@ impl Values<'_> {
             })
         })
     }
-}
-
-/// Whether a title is what stands below a table: a total, or the end of a Markdown code block.
-fn is_footer(title: &str) -> bool {
-    let labels = "total|totals|grand total|subtotal|sum|summe|gesamt|合计|总计|合計|```";
-    let title = fold(title);
-    let title = title.trim_end_matches(':');
-    labels.split('|').any(|label| label == title)
 }

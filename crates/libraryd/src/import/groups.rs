@@ -165,7 +165,7 @@ impl TitleGroup {
                 Found::Book(book) => plan.add(listed, Some(book))?,
                 Found::Nothing => plan.add(listed, None)?,
                 Found::Perhaps(id) => {
-                    let why = "one of the two has no author, and several authors have that title";
+                    let why = "they have one title, but not the same author, year or ISBN";
                     let text = format!("taken for a new book, but it may be book {id}: {why}");
                     let kind = format!("taken for a new book, but it may be a known one: {why}");
                     plan.report.remark(listed.line, &kind, text)?;

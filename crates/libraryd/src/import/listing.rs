@@ -73,6 +73,10 @@ impl Listing {
                         report.counts.has_numbers = true;
                         without_copies = None;
                     }
+                    if row.details.may_be_no_book {
+                        let kind = "taken for a book, but it may be a heading or a total";
+                        report.remark(line, kind, format!("{:?} is {kind}", row.book.title))?;
+                    }
                     self.push(Listed { line, ..row })?;
                 }
                 Err(why) => report.skip(line, why)?,

@@ -29,6 +29,7 @@ mod source;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod totals;
 mod workbook;
 mod write;
 mod year;

@@ -1,5 +1,9 @@
 //! The names that columns go by.
 
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
 use crate::domain::fold;
 
 /// What a column holds.
@@ -88,7 +92,30 @@ const NAMES: [(Field, &str); 12] = [
 const ABOUT_PEOPLE: &str = "class form grade pupil student borrower member reader teacher email \
     phone birth birthday dob due borrowed klasse classe 班级 学号";
 
+/// Beside other sheets, one with such a word in its name may list books that are not held.
+const NOT_HELD: &str = "withdrawn withdrawals discarded discards disposed weeded lost missing wish \
+    wishlist wanted ordered orders ausgesondert";
+
+static KNOWN: LazyLock<HashMap<&str, Known>> = LazyLock::new(|| {
+    let all = NAMES
+        .iter()
+        .flat_map(|(field, names)| names.split(' ').map(|name| (*field, name)));
+    let mut known = HashMap::new();
+    for (rank, (field, name)) in all.enumerate() {
+        let key = name.trim_start_matches('?');
+        let vague = key != name;
+        known.entry(key).or_insert(Known {
+            field,
+            rank,
+            vague,
+            key,
+        });
+    }
+    known
+});
+
 /// A name that is in [`NAMES`].
+#[derive(Clone, Copy)]
 pub(super) struct Known {
     pub(super) field: Field,
     /// Lower is better.
@@ -113,21 +140,8 @@ impl Known {
     pub(super) fn look_up(name: &str) -> Option<Self> {
         let name = fold(name);
         let without_remark = name.split(['(', '[']).next().unwrap_or_default();
-        [key(&name), key(without_remark)].iter().find_map(|wanted| {
-            let all = NAMES
-                .iter()
-                .flat_map(|(field, names)| names.split(' ').map(|name| (*field, name)));
-            all.enumerate().find_map(|(rank, (field, name))| {
-                let key = name.trim_start_matches('?');
-                let vague = key != name;
-                (key == wanted).then_some(Self {
-                    field,
-                    rank,
-                    vague,
-                    key,
-                })
-            })
-        })
+        let find = |name| KNOWN.get(&*key(name)).copied();
+        find(&name).or_else(|| find(without_remark))
     }
 
     /// Whether the rest of the header shows that a vague name means its field.
@@ -163,10 +177,34 @@ pub(super) fn heads_people(header: &[String]) -> bool {
     ]) || has(&["name", "fullname"]) && header.iter().any(|name| is_about_people(name))
 }
 
+/// Whether a row is the header of a list, of books or of people.
+pub(super) fn is_header(cells: &[Cow<'_, [u8]>]) -> bool {
+    if cells.len() < 2 {
+        return false;
+    }
+    let names = cells.iter().map(|cell| String::from_utf8_lossy(cell));
+    let fields = Vec::from_iter(
+        names
+            .clone()
+            .filter_map(|name| Some(Known::look_up(&name)?.field)),
+    );
+    fields.contains(&Field::Title)
+        && (fields.iter().any(|field| *field != Field::Title)
+            || heads_people(&Vec::from_iter(names.map(Cow::into_owned))))
+}
+
 pub(super) fn is_about_people(name: &str) -> bool {
+    has_word_of(ABOUT_PEOPLE, name)
+}
+
+pub(super) fn is_about_books_not_held(name: &str) -> bool {
+    has_word_of(NOT_HELD, name)
+}
+
+fn has_word_of(signs: &str, name: &str) -> bool {
     let name = fold(name).replace("e-mail", "email");
     let mut words = name.split(|c: char| !c.is_alphanumeric());
-    words.any(|word| ABOUT_PEOPLE.split(' ').any(|sign| sign == word))
+    words.any(|word| signs.split(' ').any(|sign| sign == word))
 }
 
 /// Makes `Book Title`, `book_title` and `bookTitle` one name, and `Stock #` the same as `Stock No.`

@@ -6,11 +6,12 @@ use std::io::{BufRead, BufReader, Read};
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
-use super::columns::{Header, Mapping};
+use super::columns::{Column, Header, Mapping};
 use super::entry::{Entry, Skipped, Values, hash};
-use super::names::Field;
+use super::names::{Field, is_header};
 use super::rows::Rows;
 use super::survey::Survey;
+use super::totals::Totals;
 use super::{Error, cells};
 
 /// How to read a list.
@@ -46,6 +47,7 @@ pub struct Reader<R> {
     rows: Rows<DecodeReaderBytes<BufReader<R>, Vec<u8>>>,
     header: Header,
     encoding: &'static Encoding,
+    totals: Totals,
 }
 
 impl<R: Read> Reader<R> {
@@ -94,6 +96,7 @@ impl<R: Read> Reader<R> {
             rows,
             header,
             encoding,
+            totals: Totals::default(),
         })
     }
 
@@ -142,7 +145,8 @@ impl<R: Read> Reader<R> {
                 }
                 used.push((column, cell));
             }
-            if used.len() > 1 && used.iter().all(|(column, cell)| column.name == *cell) {
+            let repeats = |(column, cell): &(&Column, &str)| column.name.eq_ignore_ascii_case(cell);
+            if used.len() > 1 && used.iter().all(repeats) {
                 continue;
             }
             let others = row.cells[..=last].iter().enumerate();
@@ -162,7 +166,12 @@ impl<R: Read> Reader<R> {
                 ignored: others.fold(0, |before, cell| hash(&(before, cell))),
                 fault,
             };
-            return Ok(Some(values.entry()));
+            let mut entry = values.entry();
+            if !entry.has_a_number() && is_header(&row.cells) {
+                return Err(Error::TwoHeaders(self.header.line, line as usize));
+            }
+            self.totals.check(&mut entry, columns.len() > 1);
+            return Ok(Some(entry));
         }
         Ok(None)
     }

@@ -8,6 +8,7 @@ use encoding_rs::UTF_8;
 
 use super::columns::Header;
 use super::listing::Listing;
+use super::names::is_about_books_not_held;
 use super::report::say;
 use super::workbook::{self, Sheet};
 use super::{Error, Options, Reader};
@@ -99,9 +100,14 @@ fn choose<'a>(
     let are_alike = headers
         .windows(2)
         .all(|pair| pair[0].names == pair[1].names);
-    if wanted.is_empty() && !are_alike && headers.iter().any(Header::may_not_be_stock) {
+    let is_doubtful = !are_alike && headers.iter().any(Header::may_not_be_stock)
+        || chosen.len() > 1
+            && chosen
+                .iter()
+                .any(|sheet| is_about_books_not_held(&sheet.name));
+    if wanted.is_empty() && is_doubtful {
         return Err(Error::Workbook(format!(
-            "the sheets {:?} have titles, but one may list loans or notes; name each list of books with --sheet NAME",
+            "the sheets {:?} have titles, but one may list loans, notes or books that are not held; name each list of books with --sheet NAME",
             names(&chosen)
         )));
     }

@@ -8,6 +8,10 @@ on_both_stores!(
     copies_under_an_unknown_name_are_pointed_out,
     school_years_do_not_split_a_book,
     copies_past_the_limit_are_reported,
+    a_row_that_sums_those_above_it_is_no_book,
+    a_row_that_may_be_a_heading_or_has_no_count_is_reported,
+    a_second_list_with_other_columns_imports_nothing,
+    a_new_book_with_the_title_of_an_unlisted_one_is_reported,
 );
 
 fn a_total_that_each_copys_row_repeats_is_not_added_up(db: &TestDatabase) {
@@ -57,4 +61,39 @@ fn copies_past_the_limit_are_reported(db: &TestDatabase) {
     db.import("title,copies\nKim,999999\nKim,8\n", &[])
         .says("line 3: dropped 7 copies");
     assert_eq!(db.shelf(), ["Kim||||1000000"]);
+}
+
+fn a_row_that_sums_those_above_it_is_no_book(db: &TestDatabase) {
+    let list = "Title,Author,Qty\nKim,Kipling,3\nTotal Recall,Dick,3\nNovels total,,6\n\
+        Odes,Keats,2\nTotal,1 title,2\nTotal number of books:,,8\n";
+    let run = db.import(list, &[]).ok();
+    assert!(run.out.contains("rows skipped 3,"), "{run:?}");
+    assert_eq!(
+        db.shelf(),
+        ["Kim|Kipling|||3", "Odes|Keats|||2", "Total Recall|Dick|||3"]
+    );
+}
+
+fn a_row_that_may_be_a_heading_or_has_no_count_is_reported(db: &TestDatabase) {
+    let list = "Title,Author,Qty\nPOETRY,,\nOdes,Keats,none\nTotal so far,,40\n";
+    db.import(list, &[])
+        .says("line 2: \"POETRY\" is taken for a book, but it may be a heading")
+        .says("line 3: dropped \"none\" in \"Qty\": it is not a number, so the row counts as one")
+        .says("line 4: \"Total so far\" is taken for a book, but");
+}
+
+fn a_second_list_with_other_columns_imports_nothing(db: &TestDatabase) {
+    let first = "Title,Author,Qty\nKim,Kipling,3\n";
+    for second in ["Author,Title,Qty\nKeats,Odes,1", "Name,Class,Out\nAda,4A,1"] {
+        db.import(format!("{first}{second}"), &[])
+            .fails_with("lines 1 and 3 are different headers");
+    }
+    db.import(format!("{first}TITLE,AUTHOR,QTY\n"), &[]).ok();
+    assert_eq!(db.shelf(), ["Kim|Kipling|||3"]);
+}
+
+fn a_new_book_with_the_title_of_an_unlisted_one_is_reported(db: &TestDatabase) {
+    db.import("Title,Author\nOdes,Keats\n", &[]).ok();
+    db.import("Title,Author\nOdes,John Keats\n", &["--update"])
+        .says("line 2: taken for a new book, but it may be book 1");
 }

@@ -159,7 +159,9 @@ fn beside_loans_or_notes_the_sheets_must_be_chosen() {
     let loans: &[_] = &[("A1", "Title"), ("B1", "Borrower"), ("A2", "Kim")];
     let file = xlsx(&[("Attic", KIM), ("Out", loans), ("Hall", KIM)]);
     db.import(&file, &[])
-        .fails_with("one may list loans or notes; name each list of books with --sheet");
+        .fails_with("one may list loans, notes or books that are not held; name each list");
+    db.import(xlsx(&[("Attic", KIM), ("Withdrawn 2020", KIM)]), &[])
+        .fails_with("--sheet");
     let notes: &[_] = &[("A1", "Title"), ("B1", "As on the spine"), ("A2", "Author")];
     db.import(xlsx(&[("Attic", KIM), ("Help", notes)]), &[])
         .fails_with("--sheet");
