@@ -3,6 +3,7 @@
 use std::net::TcpStream;
 
 use nix::sys::signal::Signal;
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::support::{Reply, Server, TestDatabase, eventually, libraryd, on_both_stores};
 
@@ -59,8 +60,17 @@ fn a_second_signal_skips_the_drain(db: &TestDatabase) {
     assert_cut_short(db, api, pending);
 }
 
+/// A child inherits an ignored signal, as when the tests run under `nohup`, but not a handled one.
+fn give_children_the_default_hangup() {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let _entered = runtime.enter();
+    // The handler stays for the life of the process.
+    drop(signal(SignalKind::hangup()).unwrap());
+}
+
 #[test]
 fn a_closed_terminal_drains_and_leaves_one_whole_file_without_erased_names() {
+    give_children_the_default_hangup();
     let db = TestDatabase::sqlite();
     let mut api = Server::start(&db, &[("DRAIN", "1h")]);
     let erased = format!("/api/members/{}", api.enrol("Ada Erased").send().id());
