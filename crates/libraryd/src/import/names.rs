@@ -183,14 +183,17 @@ pub(super) fn is_header(cells: &[Cow<'_, [u8]>]) -> bool {
         return false;
     }
     let names = cells.iter().map(|cell| String::from_utf8_lossy(cell));
-    let fields = Vec::from_iter(
-        names
-            .clone()
-            .filter_map(|name| Some(Known::look_up(&name)?.field)),
-    );
-    fields.contains(&Field::Title)
-        && (fields.iter().any(|field| *field != Field::Title)
-            || heads_people(&Vec::from_iter(names.map(Cow::into_owned))))
+    let known = Vec::from_iter(names.clone().filter_map(|name| Known::look_up(&name)));
+    match known
+        .iter()
+        .filter(|it| it.field == Field::Title)
+        .min_by_key(|it| it.vague)
+    {
+        None => false,
+        // A vague name may be an ordinary value, such as `Book` in a column of formats.
+        Some(title) if title.vague => heads_people(&Vec::from_iter(names.map(Cow::into_owned))),
+        Some(_) => known.iter().any(|it| it.field != Field::Title),
+    }
 }
 
 pub(super) fn is_about_people(name: &str) -> bool {

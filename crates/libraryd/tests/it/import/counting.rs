@@ -11,6 +11,7 @@ on_both_stores!(
     a_row_that_sums_those_above_it_is_no_book,
     a_row_that_may_be_a_heading_or_has_no_count_is_reported,
     a_second_list_with_other_columns_imports_nothing,
+    values_that_could_name_columns_are_no_header,
     a_new_book_with_the_title_of_an_unlisted_one_is_reported,
 );
 
@@ -96,4 +97,10 @@ fn a_new_book_with_the_title_of_an_unlisted_one_is_reported(db: &TestDatabase) {
     db.import("Title,Author\nOdes,Keats\n", &[]).ok();
     db.import("Title,Author\nOdes,John Keats\n", &["--update"])
         .says("line 2: taken for a new book, but it may be book 1");
+}
+
+fn values_that_could_name_columns_are_no_header(db: &TestDatabase) {
+    db.import("Title,Type,Status\nKim,Book,In stock\n", &[])
+        .ok();
+    assert_eq!(db.shelf(), ["Kim||||1"]);
 }
