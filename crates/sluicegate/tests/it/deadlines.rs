@@ -216,5 +216,7 @@ fn p8_a_task_that_wakes_at_its_deadline_is_too_late_to_answer() {
         let task = pool.task().timeout(Duration::from_micros(300));
         let task = task.spawn(|| while !sluicegate::current().is_cancelled() {});
         assert!(task.unwrap().join().is_err());
+        // The join may end before the task does, and a busy pool refuses so short a time-out.
+        eventually("the pool is idle", || pool.stats().active == 0);
     }
 }
