@@ -18,8 +18,9 @@ use std::time::Duration;
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Admission {
-    /// [`Adaptive`](Self::Adaptive) for tasks that may be given up on: those with a deadline, and those
-    /// from [`run`](crate::Handle::run). [`Fixed`](Self::Fixed) for the rest.
+    /// [`Adaptive`](Self::Adaptive) for tasks that may be given up on: those with a deadline, those from
+    /// [`run`](crate::Handle::run), and those of a [`Request`](crate::Request). [`Fixed`](Self::Fixed)
+    /// for the rest.
     #[default]
     Auto,
     /// The whole queue, whatever happens.

@@ -282,8 +282,7 @@ impl AdaptiveLimit {
     /// more often when they are refused.
     fn review(&mut self, now: Nanos) {
         let (recent, queueful) = (self.recent, self.queueful);
-        let is_late = recent.length() >= LONGEST_INTERVAL && recent.ends >= 2 * queueful;
-        let is_due = recent.ends >= self.interval || is_late;
+        let is_due = recent.ends >= self.interval || recent.length() >= LONGEST_INTERVAL;
         let Some(Short { spell, proof, .. }) = self.short.filter(|_| is_due) else {
             return;
         };

@@ -43,6 +43,10 @@ impl Load {
         self.in_requests
     }
 
+    pub(super) fn outside_requests(&self) -> usize {
+        self.total() - self.in_requests
+    }
+
     pub(super) fn overall(&self) -> &Estimate {
         &self.overall
     }

@@ -67,7 +67,9 @@ impl Draft {
         };
         // Work that has begun is not given up for want of a place, if it can wait for one.
         let when_full = match (when_full, options.when_full) {
-            (WhenFull::Refuse, None) if step.standing.is_later && via == Via::Run => {
+            (WhenFull::Refuse | WhenFull::CallerRuns, None)
+                if step.standing.is_later && via == Via::Run =>
+            {
                 WhenFull::Wait(Duration::MAX)
             }
             _ => when_full,

@@ -38,6 +38,8 @@ pub struct ShutdownReport {
     pub never_started: usize,
     /// How many running tasks were asked to stop.
     pub signalled: usize,
+    /// How many [requests](crate::Request) had begun and outlasted the drain. Their next steps are refused.
+    pub unfinished_requests: usize,
     /// The tasks that outlasted the grace, oldest first.
     pub still_running: Vec<RunningTask>,
     /// The `execute` jobs that never started, in order. They have no handle to tell anybody.
@@ -45,10 +47,10 @@ pub struct ShutdownReport {
 }
 
 impl ShutdownReport {
-    /// Whether the threads are gone, and the shutdown neither kept a task from starting nor asked one
-    /// to stop. A shutdown that is not clean is logged.
+    /// Whether the threads are gone, and the shutdown kept no task from starting, asked none to stop,
+    /// and cut no request short. A shutdown that is not clean is logged.
     pub fn is_clean(&self) -> bool {
-        self.terminated && self.never_started == 0 && self.signalled == 0
+        self.terminated && self.never_started + self.signalled + self.unfinished_requests == 0
     }
 }
 
@@ -66,6 +68,9 @@ impl fmt::Display for ShutdownReport {
             "{verdict} shutdown: {never_started} never started, {signalled} asked to stop, {} still running",
             still_running.len()
         )?;
+        if self.unfinished_requests > 0 {
+            write!(f, ", {} requests unfinished", self.unfinished_requests)?;
+        }
         still_running
             .iter()
             .try_for_each(|task| write!(f, "; {task}"))

@@ -32,6 +32,7 @@ pub(super) fn in_stages(engine: &Arc<Engine>, drain: Duration, grace: Duration) 
         terminated,
         never_started: progress.never_started,
         signalled: progress.signalled,
+        unfinished_requests: progress.unfinished_requests,
         still_running: snapshot::running(engine),
         unstarted,
     };

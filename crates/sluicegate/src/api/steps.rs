@@ -3,6 +3,7 @@
 use crate::engine::{Engine, requests};
 use crate::stats::labels::LabelId;
 use crate::task::cell::AnyCell;
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 #[derive(Default)]
@@ -12,8 +13,8 @@ pub(crate) struct Steps(Mutex<Record>);
 struct Record {
     pools: Vec<Visit>,
     is_known_started: bool,
-    /// Until then, the tasks that may yet start.
-    unresolved: Vec<AnyCell>,
+    /// Until then, the tasks that may yet start, oldest first.
+    unresolved: VecDeque<AnyCell>,
     notes: Notes,
 }
 
@@ -55,20 +56,34 @@ pub(super) struct Standing {
 
 impl Record {
     fn has_started(&mut self) -> bool {
-        self.unresolved.retain(|cell| {
+        while let Some(cell) = self.unresolved.front() {
             // Read first, so that a task which resolves just now is not forgotten unseen.
             let is_resolved = cell.state.is_resolved();
-            self.is_known_started |= cell.state.is_known_started();
-            !is_resolved && !self.is_known_started
-        });
-        self.is_known_started || !self.unresolved.is_empty()
+            if cell.state.is_known_started() {
+                self.is_known_started = true;
+                self.unresolved.clear();
+            } else if is_resolved {
+                self.unresolved.pop_front();
+            } else {
+                return true;
+            }
+        }
+        self.is_known_started
     }
 
     fn note_work(&mut self, cell: Option<AnyCell>) {
         match cell {
-            Some(cell) if !self.is_known_started => self.unresolved.push(cell),
+            Some(cell) if !self.is_known_started => self.unresolved.push_back(cell),
             _ => self.is_known_started = true,
         }
+    }
+
+    /// The pools that its layers name and that have yet to admit it, but for the one at `except`.
+    fn unasked(&self, except: Option<usize>) -> Vec<(Arc<Engine>, LabelId)> {
+        let others = self.pools.iter().enumerate();
+        let others = others.filter(|(n, it)| Some(*n) != except && !it.is_admitted);
+        let named = others.filter_map(|(_, it)| Some((Arc::clone(&it.engine), it.named?)));
+        named.collect()
     }
 
     fn find(&self, engine: &Engine) -> Option<usize> {
@@ -104,16 +119,13 @@ impl Steps {
         let mut record = self.lock();
         let (has_started, index) = (record.has_started(), record.find(engine));
         let visit = index.map(|index| &record.pools[index]);
-        let others = record.pools.iter().enumerate();
-        let others = others.filter(|(n, it)| Some(*n) != index && !it.is_admitted);
-        let unasked = others.filter_map(|(_, it)| Some((Arc::clone(&it.engine), it.named?)));
         let has_layer = || record.pools.iter().any(|it| it.named.is_some());
         Standing {
             is_named: visit.is_some_and(|it| it.named.is_some()),
             is_later: has_started && visit.is_some_and(|it| it.is_admitted),
             is_first: visit.is_none_or(|it| it.opened == 0),
             lacks_layer: has_started && visit.is_none() && has_layer(),
-            unasked: unasked.collect(),
+            unasked: record.unasked(index),
         }
     }
 
@@ -168,6 +180,22 @@ impl Steps {
             .find(engine)
             .and_then(|it| record.pools[it].first_step);
         (label, record.pools.iter().any(|it| it.is_admitted))
+    }
+
+    /// Has each pool that its layers name judge it now, unless its work has begun. A drain then waits
+    /// for it, as it does after a first task.
+    #[cfg(any(feature = "axum", feature = "tonic"))]
+    pub(crate) fn judge_ahead(&self) -> Result<(), crate::Refusal> {
+        if self.has_started() {
+            return Ok(());
+        }
+        let unasked = self.lock().unasked(None);
+        for (engine, label) in unasked {
+            super::draft::Draft::check_ahead(&engine, label)?;
+            requests::open_without_task(&engine);
+            self.lock().visit(&engine).opened += 1;
+        }
+        Ok(())
     }
 
     /// Its response has begun, so it is too late for the pools that its layers name to refuse it.

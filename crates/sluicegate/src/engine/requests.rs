@@ -18,6 +18,18 @@ pub(super) fn open(engine: &Engine) -> bool {
     engine.requests.0.fetch_add(1, Ordering::Relaxed) & AWAITED != 0
 }
 
+/// Counts a request that has been admitted ahead of its first task.
+#[cfg(any(feature = "axum", feature = "tonic"))]
+pub(crate) fn open_without_task(engine: &Engine) {
+    open_under(&mut engine.lock());
+}
+
+pub(super) fn open_under(pool: &mut Locked<'_>) {
+    if open(pool.engine) {
+        tell_gate(pool);
+    }
+}
+
 /// A request that was counted is over.
 pub(crate) fn end(engine: &Engine) {
     if engine.requests.0.fetch_sub(1, Ordering::Relaxed) & AWAITED != 0 {

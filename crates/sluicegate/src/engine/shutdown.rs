@@ -18,6 +18,8 @@ pub(crate) struct Progress {
     pub(crate) never_started: usize,
     /// Running tasks that it has asked to stop.
     pub(crate) signalled: usize,
+    /// Requests that had not ended by then.
+    pub(crate) unfinished_requests: usize,
 }
 
 impl Progress {
@@ -105,6 +107,8 @@ pub(crate) fn note_lost_timers(engine: &Engine, lost: usize, unseen: usize) {
 pub(crate) fn force_stop(engine: &Engine) -> Vec<QueuedTask> {
     let (mut pool, mut unstarted) = (engine.lock(), Vec::new());
     (pool.may_block, pool.shutdown.is_forced, pool.gate.phase) = (false, true, Phase::Closed);
+    let unfinished = pool.shutdown.unfinished_requests;
+    pool.shutdown.unfinished_requests = unfinished.max(pool.gate.claims.requests);
     while let Some((id, _)) = pool.queue.first() {
         let task = tasks::remove(&mut pool, id, Outcome::ShutDown).expect("it is queued");
         pool.shutdown.never_started += 1;

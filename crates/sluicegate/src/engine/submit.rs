@@ -143,6 +143,7 @@ fn ask_the_gate(engine: &Engine, task: &mut Submission, job: MakeJob<'_>) -> Res
         return Ok(());
     };
     if reason == Reason::Closed && task.resolves_if_closed {
+        pool.shutdown.never_started += 1;
         accept_and_drop(pool, task, job, Outcome::ShutDown);
         return Ok(());
     }
@@ -253,8 +254,8 @@ fn accept(pool: &mut Locked<'_>, task: &mut Submission, job: MakeJob<'_>) -> Tas
 }
 
 fn count_request(pool: &mut Locked<'_>, task: &Submission) {
-    if task.opens_request && requests::open(pool.engine) {
-        requests::tell_gate(pool);
+    if task.opens_request {
+        requests::open_under(pool);
     }
 }
 
@@ -337,7 +338,7 @@ pub(super) fn count_refusal(pool: &mut Locked<'_>, class: Class, reason: Reason)
         pool.gate.refused(class);
     }
     let mut refusal = pool.gate.refusal(reason);
-    refusal.is_over_share = reason == Reason::Overloaded && pool.gate.is_over_share(class.flow);
+    refusal.is_over_share = reason.is_load() && pool.gate.is_over_share(class.flow);
     refusal
 }
 

@@ -17,7 +17,8 @@ use std::time::Duration;
 /// before any of its work starts.
 ///
 /// The tasks of a streamed axum or tonic body are later steps of the request. They keep its key and
-/// priority, but not its deadline.
+/// priority, but not its deadline. If a route's bodies have run tasks, a call whose handler has run none
+/// is judged as that returns, and a refusal replaces its response.
 ///
 /// Each such answer counts as one refusal in the pool's stats. A pool whose
 /// [policy](crate::WhenFull) is to wait, discard or evict gets every request while it is open.

@@ -40,6 +40,8 @@ pub(super) struct Latest {
     label: AtomicU8,
     /// Whether its handler waited for something else before that task.
     has_waited: AtomicBool,
+    /// Whether a request's first task has ever come from its streamed body.
+    has_tasks_in_bodies: AtomicBool,
 }
 
 impl Latest {
@@ -65,6 +67,8 @@ impl Route {
     pub(super) fn new(settings: &Arc<Settings>) -> Arc<Self> {
         let latest = Latest::default();
         latest.set_has_waited(settings.latest.has_waited.load(Relaxed));
+        let has_tasks = settings.latest.has_tasks_in_bodies.load(Relaxed);
+        latest.has_tasks_in_bodies.store(has_tasks, Relaxed);
         Arc::new(Self {
             settings: Arc::clone(settings),
             latest,
@@ -136,6 +140,24 @@ impl Route {
     }
 }
 
+#[cfg(any(feature = "axum", feature = "tonic"))]
+impl Route {
+    pub(super) fn has_run_task(&self, request: &Request) -> bool {
+        let (label, _) = request.steps().first_step(&self.settings.pool.engine);
+        label.is_some()
+    }
+
+    pub(super) fn has_tasks_in_bodies(&self) -> bool {
+        self.latest.has_tasks_in_bodies.load(Relaxed)
+    }
+
+    pub(super) fn note_task_in_body(&self) {
+        for latest in [&self.latest, &self.settings.latest] {
+            latest.has_tasks_in_bodies.store(true, Relaxed);
+        }
+    }
+}
+
 /// How a protocol puts a [`Failure`] in a response of type `R`.
 pub(super) trait Protocol<R> {
     /// A new response.
@@ -198,9 +220,12 @@ impl<F: Future<Output = Result<Response<B>, E>>, B: 'static, E> Answer<F> {
                 let result = ready!(polled);
                 let request = request.take().expect("it is polled to its end once");
                 let mut response = result?;
-                complete::<P, _>(settings, &request, &mut response);
                 #[cfg(any(feature = "axum", feature = "tonic"))]
-                super::body::continue_in(&request, response.body_mut());
+                if let Err(no) = super::body::continue_in(&request, this.route, response.body_mut())
+                {
+                    response = P::respond(no);
+                }
+                complete::<P, _>(settings, &request, &mut response);
                 Poll::Ready(Ok(response))
             }
             Projected::Refused { failure } => {

@@ -25,7 +25,7 @@ const DEFAULT_CAPACITY: usize = 1 << 20;
 /// Submits tasks to a pool later, or again and again.
 ///
 /// A task that falls due is an ordinary task of the pool, with its bound, stats and shutdown. If
-/// there is no room for it just then, it is refused, whatever the pool's [`WhenFull`](crate::WhenFull).
+/// there is no room for it just then, it waits for some, whatever the pool's [`WhenFull`](crate::WhenFull).
 ///
 /// The scheduler has no thread of its own: the pool's timer thread submits each task when it is
 /// due. Dropping the scheduler or closing the pool ends every pending timer at once, as
@@ -61,9 +61,9 @@ pub struct SchedulerStats {
     pub capacity: usize,
     /// Timers that were never set, because the scheduler was full.
     pub turned_away: u64,
-    /// Due tasks that the pool accepted.
+    /// Due tasks that the pool accepted, or that began to wait for room in it.
     pub submitted: u64,
-    /// Due tasks that the pool refused.
+    /// Due tasks that the pool refused at once.
     pub refused: u64,
     /// Ticks that periodic jobs have skipped.
     pub skipped: u64,
@@ -99,8 +99,9 @@ impl Scheduler {
 
     /// Submits `task` to the pool once `delay` has passed.
     ///
-    /// If the pool has no room when the task is due, the handle resolves as
-    /// [`Refused`](crate::TaskError::Refused). Cancelling before then drops the closure at once.
+    /// If the pool has no room when the task is due, the task waits. Should its time-out pass meanwhile,
+    /// the handle resolves as [`Refused`](crate::TaskError::Refused). Cancelling before it starts drops
+    /// the closure at once.
     ///
     /// # Errors
     ///

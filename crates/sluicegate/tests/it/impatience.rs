@@ -2,7 +2,7 @@
 //! The simulator tests how the same rules behave over time.
 
 use crate::support::*;
-use sluicegate::{Admission, ManualClock, Outcome, Pool, current};
+use sluicegate::{Admission, ManualClock, Outcome, Pool, Request, current};
 use std::time::Duration;
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -86,8 +86,12 @@ fn the_default_pool_shortens_its_queue_once_runs_are_wasted_and_only_until_it_ha
     assert!(serve(100, 60) < 10);
 
     let gate = Gate::default();
+    // A handler that begins with an `execute` must not slip past the short queue.
+    let in_request = || Request::new().enter(|| pool.execute(gate.hold())).ok();
+    let in_requests = std::iter::from_fn(in_request).count();
+    assert!(in_requests <= 10, "{in_requests}");
     let accepted = std::iter::from_fn(|| pool.execute(gate.hold()).ok()).count();
-    assert_eq!(accepted, 101);
+    assert_eq!(in_requests + accepted, 101);
     drop(gate);
     assert!(pool.await_idle(PATIENCE));
     clock.advance(SECOND);

@@ -1,7 +1,9 @@
 //! Work of several steps, which is admitted once.
 
 use crate::support::*;
-use sluicegate::{Admission, Error, ManualClock, Pool, Priority, Reason, Request, TaskError};
+use sluicegate::{
+    Admission, Error, ManualClock, Pool, Priority, Reason, Request, TaskError, WhenFull,
+};
 use std::time::Duration;
 
 /// Fills the pool from outside any request, and says how many tasks that took.
@@ -162,4 +164,53 @@ fn p14_a_timed_drain_waits_for_a_request_that_is_between_steps() {
     assert!(block_on(Request::new().scope(pool.run(forbidden))).is_err());
     drop(request);
     assert!(block_on(shutdown).is_clean());
+}
+
+#[test]
+fn a_shutdown_that_cuts_a_request_short_is_not_clean() {
+    let pool = sized(1, 4).build().unwrap();
+    let _between_steps = begun(&pool);
+    let report = pool.shutdown(Duration::ZERO, PATIENCE);
+    assert_eq!((report.unfinished_requests, report.is_clean()), (1, false));
+    assert!(report.to_string().contains("1 requests unfinished"));
+}
+
+#[test]
+fn a_shutdown_counts_the_task_of_a_reservation_that_comes_too_late() {
+    let (pool, gate) = (sized(1, 4).build().unwrap(), Gate::default());
+    let place = block_on(pool.reserve()).unwrap();
+    gate.occupy(&pool, 1);
+    let shutdown = pool.shutdown_async(PATIENCE, PATIENCE);
+    drop(place.spawn(forbidden));
+    gate.open();
+    assert_eq!(block_on(shutdown).never_started, 1);
+}
+
+#[test]
+fn a_later_run_waits_for_room_where_callers_would_run_their_own_tasks() {
+    let pool = sized(1, 0).when_full(WhenFull::CallerRuns).build().unwrap();
+    let (gate, request) = (Gate::default(), begun(&pool));
+    gate.occupy(&pool, 1);
+    let second_step = Polled::pending(request.scope(pool.run(|| 2)));
+    gate.open();
+    assert_eq!(second_step.finish(), Ok(2));
+}
+
+#[test]
+fn a_key_whose_own_steps_wait_for_room_is_over_its_share() {
+    let (pool, gate) = (sized(2, 64).build().unwrap(), Gate::default());
+    let fan = Request::new().key("fan");
+    let step = |_| Polled::pending(fan.scope(pool.run(gate.hold())));
+    let _steps: Vec<_> = (0..100).map(step).collect();
+    let refused = pool.task().key("fan").execute(|| ()).unwrap_err();
+    assert!(refused.refusal().is_over_share());
+}
+
+#[test]
+fn the_limit_in_the_stats_is_where_requests_are_refused() {
+    let (pool, gate) = (sized(1, 32).build().unwrap(), Gate::default());
+    gate.occupy(&pool, 1);
+    while Request::new().enter(|| pool.execute(|| ())).is_ok() {}
+    let stats = pool.stats();
+    assert_eq!((stats.queued, stats.limit), (31, 31));
 }

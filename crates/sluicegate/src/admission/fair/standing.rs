@@ -21,11 +21,13 @@ pub(crate) struct Standing {
 const LEAST_LEFT: usize = 4;
 
 /// The very last places are for higher priorities, which a flood of new keys would shut out.
-fn places_left_by(priority: Priority, capacity: usize) -> usize {
+/// `Low` leaves more once it has a few tasks `queued`. Before that it would find no place beside a flood.
+/// `a_quiet_key_of_low_priority_is_served_beside_a_flood`
+fn places_left_by(priority: Priority, queued: usize, capacity: usize) -> usize {
     match priority {
         Priority::High => 0,
-        Priority::Normal => capacity / 64,
-        Priority::Low => capacity / 8,
+        Priority::Low if queued >= capacity / 16 => capacity / 8,
+        Priority::Normal | Priority::Low => capacity / 64,
     }
 }
 
@@ -58,7 +60,7 @@ impl Fair {
         let place = ahead.max(own).saturating_sub(about_to_start) + 1;
 
         let flood = own.max(usize::from(is_heavy) * self.heavy_tasks());
-        let mut left = places_left_by(flow.priority, pool.capacity);
+        let mut left = places_left_by(flow.priority, level.queued(), pool.capacity);
         if flood >= (pool.capacity / 2).max(1) {
             // The places of idle workers that it cannot start on are for the others, too.
             left = left.max(self.places_left_by_flooders(pool)) + pool.idle() - about_to_start;

@@ -164,9 +164,12 @@ impl Gate {
         let is_heavy = heavy > 0;
         let left_free = self.fair.as_ref().filter(|_| is_heavy);
         let left_free = left_free.map_or(0, |it| it.places_left_by_flooders(&self.view()));
+        let (in_requests, others) = (self.load.in_requests(), self.load.outside_requests());
+        let left_by_requests = self.places_left_by_requests().saturating_sub(others);
+        let left_free = left_free + usize::from(in_requests > 0) * left_by_requests;
         let standing = Standing {
             place: 0,
-            last_place: self.places() - left_free,
+            last_place: self.places().saturating_sub(left_free),
             is_heavy,
         };
         let (run_time, threads) = (self.load.overall().trusted(), self.thread_limit());
@@ -199,7 +202,7 @@ impl Gate {
         !class.waits_for_room
             && match self.admission {
                 Admission::Adaptive => true,
-                Admission::Auto => class.has_deadline || class.may_be_abandoned,
+                Admission::Auto => class.has_deadline || class.may_be_abandoned || class.in_request,
                 _ => false,
             }
     }

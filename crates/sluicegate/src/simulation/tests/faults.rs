@@ -136,3 +136,26 @@ fn a_short_queue_has_room_for_two_calls_of_a_quiet_key_beside_a_flood() {
         assert_at_least!(history.all().of(0).served(), 1.0, workers);
     }
 }
+
+#[test]
+fn a_quiet_key_of_low_priority_is_served_beside_a_flood() {
+    let low = quiet(1, 0.02, 20.0).priority(scenes::Priority::Low);
+    for neighbour in [flood(1, 3.0, 20.0), Source::clients(190, RUN)] {
+        let scene = Scene::new("", 4, 20.0).with(low.clone().patience(10.0));
+        let scene = scene.with(neighbour.leaving(Leaving::Spawned));
+        assert_at_least!(KEYED.play(&scene).all().of(0).served(), 1.0);
+    }
+}
+
+#[test]
+fn patient_clients_with_slow_tasks_are_soon_served_again_after_a_flood() {
+    for run in [0.25, 1.0] {
+        let end = 150.0 * run;
+        let flood = Source::steady(3.0, run).patience(10.0 * run);
+        let clients = Source::clients(40, run).during(end..ENDLESS);
+        let scene = Scene::new("", 4, end + 60.0).with(flood.during(0.0..end));
+        let history = PLAIN.play(&scene.with(clients));
+        let later = history.during(end + 15.0..ENDLESS);
+        assert_at_least!(later.of(1).served(), 1.0, run);
+    }
+}

@@ -87,6 +87,43 @@ fn a_streamed_body_waits_for_room_rather_than_break_off() {
     assert_eq!(body.finish(), "acme high;".repeat(3));
 }
 
+/// Each handler awaits before it answers. `/news` streams without the pool.
+fn slow_exporter(pool: &Pool) -> Router {
+    let export = async |pool| (tokio::task::yield_now().await, export(pool).await).1;
+    let news = async || {
+        tokio::task::yield_now().await;
+        Body::new(Export(vec![Box::pin(async { Ok("news".into()) })]))
+    };
+    let app = Router::new().route("/", get(export));
+    let app = app.route("/news", get(news)).route_layer(layer(pool));
+    app.with_state(pool.handle())
+}
+
+#[test]
+fn a_handler_that_awaits_and_then_streams_is_judged_before_its_response_begins() {
+    let pool = pool();
+    let app = slow_exporter(&pool);
+    let body = |path| block_on(async { text(call(&app, path).await).await });
+    assert_eq!(body("/"), "acme high;".repeat(3));
+    assert_eq!(body("/news"), "news");
+
+    let _gate = occupied(&pool);
+    let refused = block_on(call(&app, "/"));
+    assert_eq!(verdict(&refused), (503, FailureKind::Overloaded));
+    assert_eq!(body("/news"), "news");
+}
+
+#[test]
+fn p14_a_drain_waits_for_a_stream_that_has_yet_to_run_a_task() {
+    let pool = pool();
+    let app = exporter(&pool);
+    block_on(text(block_on(call(&app, "/"))));
+    let response = block_on(call(&app, "/"));
+    let shutdown = pool.shutdown_async(HOUR, HOUR);
+    assert_eq!(block_on(text(response)), "acme high;".repeat(3));
+    assert!(block_on(shutdown).is_clean());
+}
+
 /// The detached request of a handler that has run a task and returned.
 async fn job_of_a_handler(pool: &Pool) -> Request {
     let jobs = Log::new();
