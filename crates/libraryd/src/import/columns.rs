@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use memchr::memchr2;
 
 use super::names::{Field, Known, heads_people, is_about_people};
-use super::rows::{self, Shape};
+use super::rows::{self, Row, Shape};
 use super::survey::Survey;
 use super::{Error, cells};
 use crate::domain::fold;
@@ -87,7 +87,9 @@ impl Header {
         let (mut start, mut people) = (0, None);
         for line in 1..=MAX_HEADER_LINE {
             for separator in SEPARATORS {
-                let header = Self::read(text, line, start, separator, mappings);
+                let columns = usize::MAX;
+                let row = rows::split(&text[start..], Shape { separator, columns });
+                let header = Self::read(&row, line, start, separator, mappings);
                 if heads_people(&header.names) {
                     people.get_or_insert_with(|| (line, shortened(&header.names)));
                 }
@@ -122,9 +124,25 @@ impl Header {
         }
     }
 
-    fn read(text: &[u8], line: usize, start: usize, separator: u8, mappings: &[Mapping]) -> Self {
-        let columns = usize::MAX;
-        let row = rows::split(&text[start..], Shape { separator, columns });
+    /// Whether a row below this header is one too. It is an error unless it only puts this one in
+    /// other words, as the second line of a header in two languages does.
+    pub(super) fn is_reworded_by(&self, row: &Row<'_>, line: usize) -> Result<bool, Error> {
+        if row.cells.len() < 2 {
+            return Ok(false);
+        }
+        let other = Self::read(row, line, 0, self.shape.separator, &[]);
+        let heads_books = other.heads_books() && !other.is_a_row_of(self);
+        if !heads_books && !heads_people(&other.names) {
+            return Ok(false);
+        }
+        let mut places = 0..self.names.len().max(other.names.len());
+        if places.all(|at| self.field_at(at) == other.field_at(at)) && !other.may_not_be_stock() {
+            return Ok(true);
+        }
+        Err(Error::TwoHeaders(self.line, line))
+    }
+
+    fn read(row: &Row<'_>, line: usize, start: usize, separator: u8, mappings: &[Mapping]) -> Self {
         let name = |cell| cells::unwrap(&String::from_utf8_lossy(cell)).to_owned();
         let names = Vec::from_iter(row.cells.iter().take(MAX_COLUMNS).map(|cell| name(cell)));
         let column = |field, index: usize| {
@@ -246,18 +264,36 @@ impl Header {
         (self.columns.iter()).filter(move |column| column.field == field)
     }
 
-    /// Whether this is more than a caption, and its books would be lost to a header at `start`.
+    /// Whether it is more than a caption, or a book that is called `Title`.
+    fn heads_books(&self) -> bool {
+        matches!(self.merit(), (true, 2..))
+    }
+
+    /// Whether it only seems to name a title. Under a column of formats, `Book` is a value.
+    fn is_a_row_of(&self, above: &Self) -> bool {
+        let is_value = |title: &Column| {
+            above.unused().any(|(index, _)| index == title.index)
+                && Known::look_up(&title.name).is_some_and(|it| it.vague)
+        };
+        above.line < self.line
+            && above.merit().0
+            && self.merit().0
+            && self.holding(Field::Title).all(is_value)
+    }
+
+    /// Whether its books would be lost to a header at `start`.
     fn has_rows_before(&self, start: usize, text: &[u8]) -> bool {
         let is_text = |byte: &u8| !byte.is_ascii_whitespace() && !SEPARATORS.contains(byte);
         let between = text.get(self.end..start).unwrap_or_default();
-        matches!(self.merit(), (true, 2..)) && between.iter().any(is_text)
+        self.heads_books() && between.iter().any(is_text)
     }
 
     /// Of two readings of one line, the one with more cells wins a tie. As a single cell,
     /// `Title (main),Shelf` would pass for a title with a remark.
     fn beats(&self, other: &Self) -> bool {
         let is_finer = self.line == other.line && self.shape.columns > other.shape.columns;
-        self.merit() > other.merit() || self.merit() == other.merit() && is_finer
+        self.merit() > other.merit() && !self.is_a_row_of(other)
+            || self.merit() == other.merit() && is_finer
     }
 
     /// Whether it has a title, and how many columns it names. A line without a title is of use only

@@ -57,7 +57,10 @@ pub enum Error {
     #[error("{0}")]
     Workbook(String),
     /// Two lists with different columns follow each other. These are the lines of their headers.
-    #[error("lines {0} and {1} are different headers: save each list in a file of its own")]
+    #[error(
+        "lines {0} and {1} are different headers: save each list in a file of its own, or if line \
+         {1} is a book, give it a year, an ISBN or a number of copies"
+    )]
     TwoHeaders(usize, usize),
     /// The header, or a cell that is used, does not decode.
     #[error(

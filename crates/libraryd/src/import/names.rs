@@ -1,6 +1,5 @@
 //! The names that columns go by.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
@@ -94,7 +93,7 @@ const ABOUT_PEOPLE: &str = "class form grade pupil student borrower member reade
 
 /// Beside other sheets, one with such a word in its name may list books that are not held.
 const NOT_HELD: &str = "withdrawn withdrawals discarded discards disposed weeded lost missing wish \
-    wishlist wanted ordered orders ausgesondert";
+    wishlist wanted buy order ordered orders ausgesondert";
 
 static KNOWN: LazyLock<HashMap<&str, Known>> = LazyLock::new(|| {
     let all = NAMES
@@ -139,9 +138,8 @@ impl Known {
     /// Looks for the whole name, and then for the name without a remark in brackets.
     pub(super) fn look_up(name: &str) -> Option<Self> {
         let name = fold(name);
-        let without_remark = name.split(['(', '[']).next().unwrap_or_default();
         let find = |name| KNOWN.get(&*key(name)).copied();
-        find(&name).or_else(|| find(without_remark))
+        find(&name).or_else(|| find(name.split_once(['(', '['])?.0))
     }
 
     /// Whether the rest of the header shows that a vague name means its field.
@@ -163,37 +161,11 @@ impl Known {
 
 /// Whether these cells are the header of a list of people.
 pub(super) fn heads_people(header: &[String]) -> bool {
-    let has = |wanted: &[&str]| {
-        header
-            .iter()
-            .any(|name| wanted.contains(&&*key(&fold(name))))
-    };
-    has(&[
-        "firstname",
-        "lastname",
-        "surname",
-        "pupilname",
-        "studentname",
-    ]) || has(&["name", "fullname"]) && header.iter().any(|name| is_about_people(name))
-}
-
-/// Whether a row is the header of a list, of books or of people.
-pub(super) fn is_header(cells: &[Cow<'_, [u8]>]) -> bool {
-    if cells.len() < 2 {
-        return false;
-    }
-    let names = cells.iter().map(|cell| String::from_utf8_lossy(cell));
-    let known = Vec::from_iter(names.clone().filter_map(|name| Known::look_up(&name)));
-    match known
-        .iter()
-        .filter(|it| it.field == Field::Title)
-        .min_by_key(|it| it.vague)
-    {
-        None => false,
-        // A vague name may be an ordinary value, such as `Book` in a column of formats.
-        Some(title) if title.vague => heads_people(&Vec::from_iter(names.map(Cow::into_owned))),
-        Some(_) => known.iter().any(|it| it.field != Field::Title),
-    }
+    header.iter().any(|name| match &*key(&fold(name)) {
+        "firstname" | "lastname" | "surname" | "pupilname" | "studentname" => true,
+        "name" | "fullname" => header.iter().any(|name| is_about_people(name)),
+        _ => false,
+    })
 }
 
 pub(super) fn is_about_people(name: &str) -> bool {

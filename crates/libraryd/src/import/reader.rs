@@ -6,9 +6,9 @@ use std::io::{BufRead, BufReader, Read};
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
-use super::columns::{Column, Header, Mapping};
+use super::columns::{Header, Mapping};
 use super::entry::{Entry, Skipped, Values, hash};
-use super::names::{Field, is_header};
+use super::names::Field;
 use super::rows::Rows;
 use super::survey::Survey;
 use super::totals::Totals;
@@ -122,13 +122,24 @@ impl<R: Read> Reader<R> {
 
     /// The next row that is not empty, a rule or the header over again.
     fn next_entry(&mut self) -> Result<Option<Entry>, Error> {
-        let Header { shape, columns, .. } = &self.header;
+        let Header {
+            shape,
+            columns,
+            names,
+            ..
+        } = &self.header;
         while let Some((line, row)) = self.rows.next(*shape)? {
             let filled = |cell: &[u8]| !cells::unwrap(&String::from_utf8_lossy(cell)).is_empty();
             let Some(last) = row.cells.iter().rposition(|cell| filled(cell)) else {
                 continue;
             };
-            if is_rule(&row.cells[..=last]) {
+            let repeats = |(cell, name): (&Cow<'_, [u8]>, &String)| {
+                name.eq_ignore_ascii_case(cells::unwrap(&String::from_utf8_lossy(cell)))
+            };
+            let is_repeat = row.cells.iter().zip(names).all(repeats)
+                && last < names.len()
+                && row.cells[..last].iter().any(|cell| filled(cell));
+            if is_repeat || is_rule(&row.cells[..=last]) {
                 continue;
             }
             let mut used = Vec::with_capacity(columns.len());
@@ -144,10 +155,6 @@ impl<R: Read> Reader<R> {
                     title.get_or_insert(text);
                 }
                 used.push((column, cell));
-            }
-            let repeats = |(column, cell): &(&Column, &str)| column.name.eq_ignore_ascii_case(cell);
-            if used.len() > 1 && used.iter().all(repeats) {
-                continue;
             }
             let others = row.cells[..=last].iter().enumerate();
             let others = others
@@ -167,8 +174,8 @@ impl<R: Read> Reader<R> {
                 fault,
             };
             let mut entry = values.entry();
-            if !entry.has_a_number() && is_header(&row.cells) {
-                return Err(Error::TwoHeaders(self.header.line, line as usize));
+            if !entry.has_a_number() && self.header.is_reworded_by(&row, line as usize)? {
+                continue;
             }
             self.totals.check(&mut entry, columns.len() > 1);
             return Ok(Some(entry));

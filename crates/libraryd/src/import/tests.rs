@@ -80,6 +80,7 @@ fn layout_does_not_change_the_result() {
         "Title,My shelf\n\nyear, isbn, \"author\", title\n1965, 441013597, \"Frank\u{a0} Herbert\" , Dune\n \n",
         "original_title|title|isbn13|isbn|authors|year\nX|Dune|9.78044e+12|441013597|Frank Herbert|1965.0\n",
         "Name\tAuthor Last Name\tAuthor First Name\tEAN\tPublished\n\"Dune\"\tHerbert\tFrank\t9780441013593\t1/8/1965\n",
+        "Title,Author,ISBN,Year\nTitre,Auteur,ISBN,Année\nDune,Frank Herbert,441013597,1965",
         "title,author,isbn,year\ntitle,author,isbn,year\nDune,\"Frank\nHerbert\0\",441013597,1965\n",
     ] {
         assert_eq!(read(file), [DUNE], "{file}");
@@ -87,10 +88,12 @@ fn layout_does_not_change_the_result() {
     for file in [
         "Title (main),Shelf\nKim,4",
         "Title;\nKim;",
+        "Title,Shelf\nKim,4\nTitle,Shelf",
         "Book,Title\n7,Kim",
     ] {
         assert_eq!(read(file), ["Kim||||1"], "{file}");
     }
+    assert_eq!(read("|Title|Author|\n|Title||"), ["Title||||1"]);
     assert_eq!(read("Title\nI, Robot\n"), ["I, Robot||||1"]);
     assert_eq!(
         read("title,name,year,date\n,Ann,,2020\nKim,Ann,,2020"),

@@ -1,16 +1,21 @@
 //! Tells a list's totals and headings from its books.
 
+use super::cells::says_none;
 use super::entry::{Entry, Skipped};
 use crate::domain::fold;
 
 /// What a row of totals is called, and the end of a Markdown code block.
-const LABELS: &str = "total|totals|grand total|subtotal|sum|summe|gesamt|合计|总计|合計|```";
+const LABELS: &str = "total totals subtotal summe gesamt gesamtsumme 合计 总计 小计 合計 ```";
+/// Words that go with a label, as in `Total number of books`.
+const FILLERS: &str = "grand sub sum number no of books copies titles items general";
 
 /// The copies of the books so far, which a row of totals repeats.
 #[derive(Default)]
 pub(super) struct Totals {
     all: u64,
     since_last_total: u64,
+    /// Those of the latest book. A number that only repeats them is no sign of a total.
+    last: u64,
 }
 
 impl Totals {
@@ -21,32 +26,54 @@ impl Totals {
             return;
         };
         let copies = u64::from(book.copies);
-        // Beside a total, the author's column may hold a count such as "12 titles".
-        let is_count = |author: &str| author.starts_with(|c: char| c.is_ascii_digit());
-        if !details.verbatim && book.isbn.is_none() && book.author.as_deref().is_none_or(is_count) {
+        // Beside a total, the author's column may hold a dash, or a count such as "12 titles".
+        let is_nobody = |author: &str| author.starts_with(char::is_numeric) || says_none(author);
+        if !details.verbatim && book.isbn.is_none() && book.author.as_deref().is_none_or(is_nobody)
+        {
             let title = details.bare_title.as_ref().unwrap_or(&book.title);
             let folded = fold(title);
-            let has_label = folded.split([' ', ':']).any(is_label);
+            let words = folded.split([' ', ':', '.', '-']);
+            let words = Vec::from_iter(words.filter(|word| !word.is_empty()));
+            let is_label = |word: &&str| is_in(LABELS, word);
+            let has_label = words == ["sum"] || words.iter().any(is_label);
+            let is_only_label =
+                has_label && words.iter().all(|it| is_label(it) || is_in(FILLERS, it));
             let is_sum = copies > 1 && [self.all, self.since_last_total].contains(&copies);
-            if is_label(folded.trim_end_matches(':')) && book.author.is_none()
-                || has_label && is_sum
-            {
+            let sums_several = is_sum && copies != self.last;
+            let is_total = if words == ["sum"] {
+                sums_several
+            } else if is_only_label {
+                is_sum || book.year.is_none() && details.numbers != Some((1, 1))
+            } else {
+                // `Total Recall` is a book, whatever its number.
+                is_sum && has_label && (folded.ends_with(':') || words.last().is_some_and(is_label))
+            };
+            if is_total {
                 self.since_last_total = 0;
                 entry.book = Err(Skipped::Footer(title.clone()));
                 entry.dropped.clear();
                 return;
             }
-            let is_bare = book.author.is_none() && book.year.is_none() && details.numbers.is_none();
-            details.may_be_no_book = has_label || is_bare && has_details;
+            let has_more =
+                book.author.is_some() || details.numbers.is_some() || details.ignored != 0;
+            let is_heading = has_details && !has_more && entry.dropped.is_empty();
+            // The labels of most languages are unknown, so the sum alone is worth a remark.
+            details.may_be_no_book =
+                is_only_label || book.year.is_none() && (has_label || sums_several || is_heading);
+            if details.may_be_no_book && is_sum {
+                self.since_last_total = 0;
+                return;
+            }
         }
         // A heading adds nothing to the total below it.
         if details.numbers.is_some() || !details.may_be_no_book {
             self.all += copies;
             self.since_last_total += copies;
+            self.last = copies;
         }
     }
 }
 
-fn is_label(text: &str) -> bool {
-    LABELS.split('|').any(|label| label == text)
+fn is_in(words: &str, word: &str) -> bool {
+    words.split(' ').any(|known| known == word)
 }

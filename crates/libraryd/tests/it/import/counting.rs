@@ -9,6 +9,8 @@ on_both_stores!(
     school_years_do_not_split_a_book,
     copies_past_the_limit_are_reported,
     a_row_that_sums_those_above_it_is_no_book,
+    a_book_with_the_word_or_number_of_a_total_is_kept,
+    a_total_under_an_unknown_name_is_reported,
     a_row_that_may_be_a_heading_or_has_no_count_is_reported,
     a_second_list_with_other_columns_imports_nothing,
     values_that_could_name_columns_are_no_header,
@@ -66,13 +68,36 @@ fn copies_past_the_limit_are_reported(db: &TestDatabase) {
 
 fn a_row_that_sums_those_above_it_is_no_book(db: &TestDatabase) {
     let list = "Title,Author,Qty\nKim,Kipling,3\nTotal Recall,Dick,3\nNovels total,,6\n\
-        Odes,Keats,2\nTotal,1 title,2\nTotal number of books:,,8\n";
+        Odes,Keats,2\nTotal,1 title,2\nTotal number of books:,,8\nSub-total.,-,7\nSum,,8\n";
     let run = db.import(list, &[]).ok();
-    assert!(run.out.contains("rows skipped 3,"), "{run:?}");
+    assert!(run.out.contains("rows skipped 5,"), "{run:?}");
     assert_eq!(
         db.shelf(),
         ["Kim|Kipling|||3", "Odes|Keats|||2", "Total Recall|Dick|||3"]
     );
+}
+
+fn a_book_with_the_word_or_number_of_a_total_is_kept(db: &TestDatabase) {
+    let list = "Title,Year,Qty\nKim,,20\nSum,,20\nTotal Physics,,40\nZero Sum,,3\n\
+        Total,2022,2\nTotals,,1\n";
+    let run = db.import(list, &[]).ok();
+    assert!(run.out.starts_with("added 6,"), "{run:?}");
+    let run = db.import("Title,Author,Shelf\nBeowulf,,A1\nEdda,,A2\n", &[]);
+    assert!(!run.ok().err.contains("may be a heading"));
+}
+
+fn a_total_under_an_unknown_name_is_reported(db: &TestDatabase) {
+    let list = "Title,Qty\nKim,2\nOdes,2\nYhteensä,4\nEmma,1\nEdda,2\nYhteensä,3\nKaikki,7\n";
+    let run = db.import(list, &[]).ok();
+    for line in 2..=8 {
+        let is_named =
+            |it: &str| it.starts_with(&format!("line {line}: ")) && it.ends_with("a total");
+        assert_eq!(
+            run.err.lines().any(is_named),
+            [4, 7, 8].contains(&line),
+            "{run:?}"
+        );
+    }
 }
 
 fn a_row_that_may_be_a_heading_or_has_no_count_is_reported(db: &TestDatabase) {
@@ -85,7 +110,13 @@ fn a_row_that_may_be_a_heading_or_has_no_count_is_reported(db: &TestDatabase) {
 
 fn a_second_list_with_other_columns_imports_nothing(db: &TestDatabase) {
     let first = "Title,Author,Qty\nKim,Kipling,3\n";
-    for second in ["Author,Title,Qty\nKeats,Odes,1", "Name,Class,Out\nAda,4A,1"] {
+    for second in [
+        "Author,Title,Qty\nKeats,Odes,1",
+        "Author,Book,Qty\nKeats,Odes,1",
+        "Name,Class,Out\nAda,4A,1",
+        "First name,Surname\nAda,Byron",
+        "Title,Author,Qty,Borrower\nKim,Kipling,1,Ada",
+    ] {
         db.import(format!("{first}{second}"), &[])
             .fails_with("lines 1 and 3 are different headers");
     }
@@ -100,7 +131,7 @@ fn a_new_book_with_the_title_of_an_unlisted_one_is_reported(db: &TestDatabase) {
 }
 
 fn values_that_could_name_columns_are_no_header(db: &TestDatabase) {
-    db.import("Title,Type,Status\nKim,Book,In stock\n", &[])
+    db.import("Title,Type,Status,Role\nKim,Book,In stock,Author\n", &[])
         .ok();
     assert_eq!(db.shelf(), ["Kim||||1"]);
 }

@@ -160,8 +160,10 @@ fn beside_loans_or_notes_the_sheets_must_be_chosen() {
     let file = xlsx(&[("Attic", KIM), ("Out", loans), ("Hall", KIM)]);
     db.import(&file, &[])
         .fails_with("one may list loans, notes or books that are not held; name each list");
-    db.import(xlsx(&[("Attic", KIM), ("Withdrawn 2020", KIM)]), &[])
-        .fails_with("--sheet");
+    for name in ["Withdrawn 2020", "On order", "To buy"] {
+        db.import(xlsx(&[("Attic", KIM), (name, KIM)]), &[])
+            .fails_with("--sheet");
+    }
     let notes: &[_] = &[("A1", "Title"), ("B1", "As on the spine"), ("A2", "Author")];
     db.import(xlsx(&[("Attic", KIM), ("Help", notes)]), &[])
         .fails_with("--sheet");
