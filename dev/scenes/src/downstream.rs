@@ -8,6 +8,9 @@ pub const CPUS: usize = 2;
 pub enum Downstream {
     /// This many servers, with one line before them.
     Servers(usize),
+    /// This many connections behind a mutex, which is not fair: a thread that gives one back can take
+    /// it again before a waiting one has woken.
+    Unfair(usize),
     /// This many servers, and an error for whoever finds none free.
     Rejecting(usize),
     /// The process's own CPUs, shared equally.
@@ -22,13 +25,17 @@ pub enum Downstream {
 }
 
 impl Downstream {
+    /// Serves any number at once.
+    pub const UNLIMITED: Self = Self::Shared(usize::MAX);
+
     /// The seconds of service that it gives each second to this many users together.
     pub fn capacity(self, users: usize) -> f64 {
         let n = users as f64;
         match self {
-            Self::Servers(count) | Self::Rejecting(count) | Self::Shared(count) => {
-                users.min(count) as f64
-            }
+            Self::Servers(count)
+            | Self::Unfair(count)
+            | Self::Rejecting(count)
+            | Self::Shared(count) => users.min(count) as f64,
             Self::Cpus => users.min(CPUS) as f64,
             Self::Contended(peak) => n / (1.0 + n * (n - 1.0) / (peak * peak) as f64),
             Self::Thrashing(peak) => n.min((peak * peak) as f64 / n),

@@ -1,6 +1,9 @@
 //! Scenes drawn at random from the traffic of ordinary services.
 
-use crate::{Arrivals, Event, Habit, Keys, Leaving, Priority, Role, Scene, Shape, Source, Step};
+use crate::{
+    Arrivals, CPUS, Downstream, Event, Habit, Keys, Leaving, Priority, Role, Scene, Shape, Source,
+    Step,
+};
 use fastrand::Rng;
 
 /// Short, so that one queueful of calls is a large share of them.
@@ -40,6 +43,39 @@ impl Scene {
             let start = 3.0 + 6.0 * draw.0.f64();
             let length = draw.one_of([0.5, 1.0, 2.0]);
             scene.events.push((event, start..start + length));
+        }
+        scene
+    }
+
+    /// The same service, whose workers are as many as its tasks' downstream has use for. Two in five
+    /// have a downstream with no limit.
+    pub fn random_with_downstream(seed: u64) -> Self {
+        let (mut scene, mut draw) = (Self::random(seed), Draw(Rng::with_seed(!seed).fork()));
+        let kind: fn(usize) -> Downstream = match draw.0.u8(..10) {
+            0..4 => |_| Downstream::UNLIMITED,
+            _ if scene.workers == CPUS => |_| Downstream::Cpus,
+            4..6 => Downstream::Servers,
+            6 => Downstream::Unfair,
+            7 => Downstream::Shared,
+            8 => Downstream::Contended,
+            _ => Downstream::Rejecting,
+        };
+        scene.downstream = kind(scene.workers);
+        // A contended one is slower than its tasks' own work even at its best.
+        let speed = scene.downstream.capacity(scene.workers) / scene.workers as f64;
+        for source in scene.sources.iter_mut().filter(|it| it.name != "health") {
+            source.downstream_share = 1.0;
+            match &mut source.arrivals {
+                Arrivals::Steady { load, .. }
+                | Arrivals::Surges { load, .. }
+                | Arrivals::Waves { peak: load, .. } => *load *= speed,
+                Arrivals::Bursts { .. } | Arrivals::Clients { .. } => {}
+            }
+        }
+        for (event, _) in &mut scene.events {
+            if let Event::Threads(count) = *event {
+                *event = Event::Downstream(kind(count));
+            }
         }
         scene
     }

@@ -56,7 +56,7 @@ impl Scene {
             length,
             has_labels: false,
             max_per_key: None,
-            downstream: Downstream::Shared(usize::MAX),
+            downstream: Downstream::UNLIMITED,
             sources: Vec::new(),
             events: Vec::new(),
         }

@@ -38,9 +38,12 @@ impl Limits {
         }
     }
 
-    /// The most tasks that the pool may hold (P1).
-    pub(crate) fn bound(&self) -> usize {
-        self.max_threads.saturating_add(self.capacity)
+    /// The same, with a `max_threads` that follows `threads` again.
+    pub(crate) fn without_max(self) -> Self {
+        Self {
+            max_is_set: false,
+            ..self
+        }
     }
 
     pub(crate) fn with(self, change: Change, admission: Admission) -> Result<Self, ConfigError> {

@@ -1,7 +1,7 @@
 //! Describing a pool.
 
-use crate::admission::auto_threads::{AutoThreads, process_cpu_time};
-use crate::admission::gate::{Auto, Gate};
+use crate::admission::auto_threads::{AutoThreads, MOST_BY_DEFAULT};
+use crate::admission::gate::Gate;
 use crate::admission::limits::{Change, Limits, UNBOUNDED};
 use crate::engine::{Engine, Settings, threads};
 use crate::task::context::Propagator;
@@ -40,7 +40,7 @@ use std::time::Duration;
 pub struct Builder {
     limits: Change,
     admission: Admission,
-    growth: Growth,
+    growth: Option<Growth>,
     prestart: bool,
     auto_threads: bool,
     max_per_key: Option<usize>,
@@ -53,7 +53,7 @@ impl Builder {
         Self {
             limits: Change::default(),
             admission: Admission::default(),
-            growth: Growth::default(),
+            growth: None,
             prestart: false,
             auto_threads: false,
             max_per_key: None,
@@ -61,6 +61,7 @@ impl Builder {
                 when_full: WhenFull::default(),
                 timeout: None,
                 keeps_order: false,
+                watches_cpus: false,
                 stack_size: None,
                 fork_join: None,
                 stuck_after: Duration::from_secs(30),
@@ -74,8 +75,12 @@ impl Builder {
         }
     }
 
-    /// How many threads the pool keeps, once tasks have made it start them. The default is the
-    /// number of CPUs. With 0 and a [`max_threads`](Self::max_threads), an idle pool has none.
+    /// How many threads the pool keeps, once tasks have made it start them. With 0 and a
+    /// [`max_threads`](Self::max_threads), an idle pool has none.
+    ///
+    /// With no count set, the pool [finds its own](Self::auto_threads), from the number of CPUs to
+    /// 512. With only `max_threads`, a [`growth`](Self::growth) or
+    /// [worker state](Self::worker_state), it keeps one thread for each CPU.
     pub fn threads(mut self, threads: usize) -> Self {
         self.limits.threads = Some(threads);
         self
@@ -88,19 +93,20 @@ impl Builder {
     }
 
     /// Lets the pool find how many tasks to run at once, up to `max`: as many as still add throughput.
+    /// A pool with no count set does the same, up to 512.
     ///
     /// The limit starts at the number of CPUs and follows the work as it changes;
     /// [`Stats::thread_limit`](crate::Stats::thread_limit) shows it. Threads start on demand below
     /// it, and spare ones end after [`keep_alive`](Self::keep_alive). A resize moves the maximum.
     ///
     /// ```
-    /// let pool = sluicegate::Pool::builder("db").auto_threads(512).build()?;
-    /// assert!((2..=512).contains(&pool.stats().thread_limit));
+    /// let pool = sluicegate::Pool::builder("db").auto_threads(64).build()?;
+    /// assert!((2..=64).contains(&pool.stats().thread_limit));
     /// # Ok::<(), sluicegate::Error>(())
     /// ```
     pub fn auto_threads(mut self, max: usize) -> Self {
         self.auto_threads = true;
-        self.max_threads(max).growth(Growth::ThreadsFirst)
+        self.max_threads(max)
     }
 
     /// How many tasks with one [key](crate::TaskBuilder::key) may run at once. With 1, a key's tasks
@@ -124,7 +130,7 @@ impl Builder {
     /// When it starts the threads beyond `threads`. The default is once the queue is full, or its
     /// tasks are running out of time.
     pub fn growth(mut self, growth: Growth) -> Self {
-        self.growth = growth;
+        self.growth = Some(growth);
         self
     }
 
@@ -405,7 +411,6 @@ impl Builder {
     ///
     /// If a setting is invalid, or [`prestart`](Self::prestart) cannot ready every worker. The error
     /// names the setting.
-    #[cfg_attr(not(feature = "rayon"), expect(unused_mut))]
     pub fn build(mut self) -> Result<Pool, ConfigError> {
         if self.hooks.name.is_empty() || self.hooks.name.contains('\0') {
             return Err(ConfigError::new(
@@ -428,26 +433,44 @@ impl Builder {
         if self.auto_threads && self.limits.max_threads == Some(0) {
             return Err(ConfigError::new("auto_threads", "must be at least 1"));
         }
-        let cpus = std::thread::available_parallelism().map_or(1, usize::from);
-        let threads = cpus.min(self.limits.max_threads.unwrap_or(cpus));
-        let limits = Limits::defaults(threads).with(self.limits, self.admission)?;
-        let mut gate = Gate::new(limits, self.admission, self.growth);
-        gate.set_max_per_key(self.max_per_key);
-        if self.auto_threads {
-            let clock = &self.settings.clock;
-            gate.set_auto_threads(Auto {
-                controller: AutoThreads::new(cpus, limits.max_threads, clock.wall_offset()),
-                cpu_time: match clock {
-                    Clock::System => process_cpu_time,
-                    Clock::Manual(_) => || None,
-                },
-            });
-        }
+        let gate = self.gate()?;
+        // What threads do in real time says nothing about injected time.
+        self.settings.watches_cpus =
+            gate.thread_limit_reason().is_some() && matches!(self.settings.clock, Clock::System);
         let pool = Pool::new(Engine::new(gate, self.settings, self.hooks));
         if self.prestart {
             threads::prestart(&pool.engine).map_err(|cause| ConfigError::new("prestart", cause))?;
         }
         Ok(pool)
+    }
+
+    fn gate(&self) -> Result<Gate, ConfigError> {
+        // `num_cpus` rounds a quota up, where std rounds down. But only std knows of a parent cgroup's.
+        let whole = std::thread::available_parallelism().map_or(usize::MAX, usize::from);
+        let cpus = num_cpus::get().min(whole.saturating_add(1));
+        let mut change = self.limits;
+        let has_count = change.threads.is_some() || change.max_threads.is_some();
+        let is_default = !has_count && self.growth.is_none() && self.hooks.state.is_none();
+        if is_default {
+            change.max_threads = Some(MOST_BY_DEFAULT.max(cpus));
+        }
+        let threads = cpus.min(change.max_threads.unwrap_or(cpus));
+        let limits = Limits::defaults(threads).with(change, self.admission)?;
+        let mut gate = Gate::new(limits, self.admission, self.growth.unwrap_or_default());
+        gate.set_max_per_key(self.max_per_key);
+        if is_default || self.auto_threads {
+            let fewest = if is_default { cpus } else { 1 };
+            gate.set_auto_threads(
+                AutoThreads::new(
+                    cpus,
+                    fewest,
+                    limits.max_threads,
+                    self.settings.clock.wall_offset(),
+                ),
+                is_default,
+            );
+        }
+        Ok(gate)
     }
 }
 

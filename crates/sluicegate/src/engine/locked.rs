@@ -108,7 +108,7 @@ impl<'a> Locked<'a> {
     pub(super) fn needs_reconciling(&self) -> bool {
         self.inbox.is_some()
             || self.gate.phase != Phase::Open
-            || self.gate.has_auto_threads()
+            || self.gate.has_new_thread_limit()
             || self.gate.is_stalled()
             || self.gate.slow_delivery_wants_thread()
             || self.waiters.are_due(&self.gate)
@@ -117,8 +117,8 @@ impl<'a> Locked<'a> {
     /// Restores what must hold whenever the locks are free.
     fn reconcile(&mut self) {
         self.drain_inbox();
-        self.gate.observe();
         waiters::serve(self);
+        self.gate.settle_threads();
         while self.gate.phase != Phase::Closed
             && self.gate.backlog_wants_thread()
             && threads::start_worker(self).is_ok()

@@ -14,6 +14,7 @@
 
 mod after_unlock;
 mod cancel;
+mod cpu_check;
 #[cfg(feature = "rayon")]
 pub(crate) mod fork_join;
 pub(crate) mod helpers;
@@ -63,6 +64,8 @@ pub(crate) struct Settings {
     pub(crate) timeout: Option<Duration>,
     /// Its tasks take no key or priority from a request, unless one of that request's layers names it.
     pub(crate) keeps_order: bool,
+    /// It finds its own thread count, and asks the system which of its workers compute.
+    pub(crate) watches_cpus: bool,
     pub(crate) stack_size: Option<usize>,
     /// In a fork/join pool, how many threads work on each task.
     pub(crate) fork_join: Option<usize>,

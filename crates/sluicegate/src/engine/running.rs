@@ -1,5 +1,6 @@
 //! The running tasks, kept where the timer, a shutdown and a snapshot can find them.
 
+use super::cpu_check::OsThread;
 use super::outcomes::Notice;
 use crate::admission::gate::Started;
 use crate::stats::Outcome;
@@ -25,6 +26,8 @@ pub(super) struct Slots {
 #[derive(Default)]
 struct Entry {
     thread: Option<Thread>,
+    is_workers: bool,
+    os_thread: Option<OsThread>,
     /// Its id is 0 while no task runs. It is filled in place, which is much quicker than to move it.
     task: Running,
 }
@@ -81,8 +84,17 @@ impl Slots {
         slot
     }
 
+    /// The same for a worker.
+    pub(super) fn acquire_for_life(&mut self, os_thread: Option<OsThread>) -> Slot {
+        let slot = self.acquire();
+        self.slots[slot].is_workers = true;
+        self.slots[slot].os_thread = os_thread;
+        slot
+    }
+
     pub(super) fn release(&mut self, slot: Slot) {
         self.slots[slot].thread = None;
+        self.slots[slot].is_workers = false;
         self.vacant.push(slot);
     }
 
@@ -121,6 +133,12 @@ impl Slots {
     pub(super) fn find(&mut self, id: TaskId) -> Option<&mut Running> {
         let mut tasks = self.slots.iter_mut().map(|it| &mut it.task);
         tasks.find(|task| task.id == id)
+    }
+
+    /// The tasks that have a worker of their own.
+    pub(super) fn on_workers(&self) -> impl Iterator<Item = (Slot, TaskId, Option<OsThread>)> {
+        let tasks = self.iter().filter(|it| self.slots[it.0].is_workers);
+        tasks.map(|(slot, _, task)| (slot, task.id, self.slots[slot].os_thread))
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (Slot, &Thread, &Running)> {

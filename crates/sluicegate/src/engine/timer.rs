@@ -5,7 +5,7 @@
 //! enters the timer's queue.
 
 use super::waiters::{self, WaiterId};
-use super::{Engine, Locked, State, outcomes, shutdown, tasks, threads};
+use super::{Engine, Locked, State, cpu_check, outcomes, shutdown, tasks, threads};
 use crate::admission::gate::Phase;
 use crate::error::Reason;
 use crate::queue::timers::{TimerKey, TimerQueue};
@@ -182,7 +182,7 @@ fn main(engine: &Engine) {
         }
         pool.timer.alarm = expire_queued(&mut pool).min(time_out_running(&mut pool));
         let clients = pool.timer.clients();
-        drop(pool);
+        cpu_check::run_if_due(pool);
         clients_due = (clients.iter().map(|it| it.run_due()).min()).unwrap_or(NEVER);
     }
 }

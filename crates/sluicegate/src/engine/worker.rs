@@ -1,5 +1,6 @@
 //! A worker's life: take a task, run it, count it, deliver its outcome; sleep; retire.
 
+use super::cpu_check::OsThread;
 use super::running::Slot;
 use super::{Engine, Locked, local, run, tasks, threads, waiters};
 use crate::sync::parker::Parker;
@@ -9,7 +10,8 @@ use std::sync::Arc;
 
 /// The body of a worker thread.
 pub(super) fn main(engine: &Engine) {
-    let slot = engine.lock().running.acquire();
+    let os_thread = engine.settings.watches_cpus.then(OsThread::current);
+    let slot = engine.lock().running.acquire_for_life(os_thread.flatten());
     loop {
         match engine.settings.fork_join {
             #[cfg(feature = "rayon")]

@@ -1,18 +1,13 @@
-//! The resource that running tasks share, and the CPU time that they use.
+//! The resource that running tasks share.
 
 use super::{Event, World, nanos, seconds};
 use crate::time::Nanos;
 use scenes::Downstream;
-use std::cell::Cell;
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap, VecDeque};
 
-thread_local!(static CPU_TIME: Cell<Option<Nanos>> = const { Cell::new(None) });
-
-/// The CPU time of the process that this thread is simulating.
-pub(super) fn cpu_time() -> Option<Nanos> {
-    CPU_TIME.get()
-}
+/// In seconds, for a thread that waits for a mutex.
+const TIME_TO_WAKE: f64 = 50e-6;
 
 pub(super) struct State {
     kind: Downstream,
@@ -25,7 +20,6 @@ pub(super) struct State {
     progress: f64,
     /// When the first of them finishes.
     due: Nanos,
-    cpu_time: f64,
 }
 
 impl State {
@@ -37,8 +31,12 @@ impl State {
             sharing: BinaryHeap::new(),
             progress: 0.0,
             due: 0,
-            cpu_time: 0.0,
         }
+    }
+
+    /// How many tasks are on the process's CPUs, or wait for one.
+    pub(super) fn computing(&self) -> usize {
+        self.sharing.len() * usize::from(self.kind == Downstream::Cpus)
     }
 
     /// How fast each sharing task progresses.
@@ -52,12 +50,6 @@ impl World<'_> {
     pub(super) fn advance_downstream(&mut self, now: Nanos) {
         let (state, passed) = (&mut self.downstream, seconds(now - self.now));
         state.progress += passed * state.speed();
-        if state.kind == Downstream::Cpus {
-            state.cpu_time += passed * state.kind.capacity(state.sharing.len());
-        }
-        let others = |(cpus, from): (f64, f64)| cpus * (seconds(now) - from).max(0.0);
-        let cpu_time = self.setup.other_cpus.map(|it| state.cpu_time + others(it));
-        CPU_TIME.set(cpu_time.map(nanos));
     }
 
     pub(super) fn replace_downstream(&mut self, kind: Downstream) {
@@ -71,7 +63,11 @@ impl World<'_> {
         let state = &mut self.downstream;
         match state.kind {
             Downstream::Rejecting(count) if state.served.len() >= count => self.fail(task),
-            Downstream::Servers(_) | Downstream::Rejecting(_) => {
+            Downstream::Unfair(count) if state.served.len() < count => {
+                state.line.push_front(task);
+                self.serve_line();
+            }
+            Downstream::Servers(_) | Downstream::Unfair(_) | Downstream::Rejecting(_) => {
                 state.line.push_back(task);
                 self.serve_line();
             }
@@ -90,8 +86,11 @@ impl World<'_> {
     }
 
     pub(super) fn leave_downstream(&mut self, task: usize) {
-        if self.downstream.served.remove(&task) {
-            self.serve_line();
+        let was_served = self.downstream.served.remove(&task);
+        match self.downstream.kind {
+            Downstream::Unfair(_) => self.schedule_in(TIME_TO_WAKE, Event::WaiterWakes),
+            _ if was_served => self.serve_line(),
+            _ => {}
         }
     }
 
@@ -113,7 +112,7 @@ impl World<'_> {
         }
     }
 
-    fn serve_line(&mut self) {
+    pub(super) fn serve_line(&mut self) {
         while self.has_free_server()
             && let Some(task) = self.downstream.line.pop_front()
         {
@@ -129,6 +128,12 @@ impl World<'_> {
 
     fn service_of(&self, task: usize) -> f64 {
         let call = self.handlers[self.tasks[task].handler].call;
-        self.calls[call].call.work * self.source_of(call).downstream_share
+        let events = self.scene.events_at(seconds(self.now));
+        let slowdowns = events.filter_map(|it| match it.0 {
+            scenes::Event::Slowdown(factor) => Some(factor),
+            _ => None,
+        });
+        let work = self.calls[call].call.work * slowdowns.product::<f64>();
+        work * self.source_of(call).downstream_share
     }
 }

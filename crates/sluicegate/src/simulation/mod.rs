@@ -8,8 +8,8 @@ mod downstream;
 mod pool;
 mod tests;
 
-use crate::admission::auto_threads::AutoThreads;
-use crate::admission::gate::{Auto, Gate};
+use crate::admission::auto_threads::{AutoThreads, MOST_BY_DEFAULT};
+use crate::admission::gate::Gate;
 use crate::admission::limits::{Change, Limits};
 use crate::policy::{Admission, Growth};
 use crate::time::Nanos;
@@ -39,18 +39,19 @@ struct Setup {
     tasks_stop: bool,
     /// Pools that divide the calls at random, and share the downstream.
     replicas: usize,
-    /// The CPUs that the process's other threads keep busy, from a moment on. With `None`, CPU time is
-    /// not known.
-    other_cpus: Option<(f64, f64)>,
+    /// Whether the system tells which threads compute.
+    shows_cpus: bool,
 }
 
-/// The scene's workers are the most threads in each case.
+/// The scene's workers are the most threads, unless it says otherwise.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Threads {
     Fixed,
     /// This many core threads.
     Elastic(usize),
     Auto,
+    /// No count is set.
+    Default,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -80,7 +81,7 @@ const PLAIN: Setup = Setup {
     timeout: f64::INFINITY,
     tasks_stop: false,
     replicas: 1,
-    other_cpus: Some((0.0, 0.0)),
+    shows_cpus: true,
 };
 const KEYED: Setup = Setup {
     keys: Keying::Many,
@@ -98,6 +99,10 @@ const AUTO_THREADS: Setup = Setup {
     threads: Threads::Auto,
     ..PLAIN
 };
+const NOTHING_SET: Setup = Setup {
+    threads: Threads::Default,
+    ..PLAIN
+};
 
 impl Setup {
     /// The same pool with a queue that never adapts.
@@ -105,6 +110,13 @@ impl Setup {
         Self {
             admission: Admission::Fixed,
             ..self
+        }
+    }
+
+    fn most_threads(self, workers: usize) -> usize {
+        match self.threads {
+            Threads::Default => MOST_BY_DEFAULT,
+            _ => workers,
         }
     }
 
@@ -126,28 +138,23 @@ impl Setup {
 
     /// `wall_offset` is the time since 1970 at which the scene starts.
     fn gate(self, scene: &Scene, wall_offset: Nanos) -> Gate {
+        let most = self.most_threads(scene.workers);
         let core = match self.threads {
-            Threads::Fixed => scene.workers,
+            Threads::Fixed => most,
             Threads::Elastic(core) => core,
-            Threads::Auto => CPUS.min(scene.workers),
+            Threads::Auto | Threads::Default => CPUS.min(most),
         };
         let change = Change {
-            max_threads: Some(scene.workers),
+            max_threads: Some(most),
             capacity: Some(scene.capacity),
             ..Change::default()
         };
         let limits = Limits::defaults(core).with(change, self.admission).unwrap();
-        let growth = match self.threads {
-            Threads::Auto => Growth::ThreadsFirst,
-            Threads::Fixed | Threads::Elastic(_) => Growth::QueueFirst,
-        };
-        let mut gate = Gate::new(limits, self.admission, growth);
+        let mut gate = Gate::new(limits, self.admission, Growth::QueueFirst);
         gate.set_max_per_key(scene.max_per_key.filter(|_| self.keys == Keying::Many));
-        if self.threads == Threads::Auto {
-            gate.set_auto_threads(Auto {
-                controller: AutoThreads::new(CPUS, scene.workers, wall_offset),
-                cpu_time: downstream::cpu_time,
-            });
+        if matches!(self.threads, Threads::Auto | Threads::Default) {
+            let is_default = self.threads == Threads::Default;
+            gate.set_auto_threads(AutoThreads::new(CPUS, CPUS, most, wall_offset), is_default);
         }
         gate
     }
@@ -163,6 +170,8 @@ enum Event {
     ReachesDownstream(usize),
     /// The downstream may have finished a task.
     DownstreamIsDue,
+    /// A task that waits for the downstream looks whether it is free.
+    WaiterWakes,
     TaskEnds(usize),
     /// A queued task has used a quarter of its time.
     TaskIsLate(usize),
@@ -250,10 +259,11 @@ impl<'a> World<'a> {
             Event::SceneChanges => self.follow_scene(),
             Event::ReachesDownstream(task) => self.use_downstream(task),
             Event::DownstreamIsDue => self.finish_shared_work(),
+            Event::WaiterWakes => self.serve_line(),
             Event::TaskEnds(task) => self.end_task(task),
             Event::TaskIsLate(task) => self.note_late_task(task),
             Event::Deadline(task) => self.time_out(task),
-            Event::Alarm(pool) => self.pools[pool].alarm = Nanos::MAX,
+            Event::Alarm(pool) => self.ring_alarm(pool),
             Event::Step(handler) => self.take_step(handler),
             Event::CallerGivesUp(call) => self.conclude(call, scenes::Fate::Late),
             Event::CallerHangsUp(call) => self.conclude(call, scenes::Fate::HungUp),
@@ -275,7 +285,7 @@ impl<'a> World<'a> {
         self.replace_downstream(downstream);
         let change = Change {
             threads: (self.setup.threads == Threads::Fixed).then_some(threads),
-            max_threads: Some(threads),
+            max_threads: Some(self.setup.most_threads(threads)),
             ..Change::default()
         };
         for pool in &mut self.pools {

@@ -169,7 +169,7 @@ impl World<'_> {
         loop {
             self.serve_lines(pool);
             let Pool { gate, queue, .. } = &mut self.pools[pool];
-            gate.observe();
+            gate.settle_threads();
             while gate.backlog_wants_thread() {
                 gate.workers.live += 1;
             }
@@ -193,10 +193,21 @@ impl World<'_> {
                 self.start(task);
             }
         }
-        let next_change = self.pools[pool].gate.next_change();
+        let next_change = self.pools[pool].gate.next_change().max(self.now);
         if next_change < self.pools[pool].alarm {
             self.pools[pool].alarm = next_change;
             self.schedule(next_change, Event::Alarm(pool));
+        }
+    }
+
+    pub(super) fn ring_alarm(&mut self, pool: usize) {
+        let computing = self.downstream.computing() * usize::from(self.setup.shows_cpus);
+        let Pool { gate, alarm, .. } = &mut self.pools[pool];
+        if *alarm <= self.now {
+            *alarm = NEVER;
+        }
+        if gate.cpu_check_due() <= self.now {
+            gate.checked_cpus(gate.running(), computing);
         }
     }
 

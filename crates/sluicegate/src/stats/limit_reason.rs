@@ -2,14 +2,15 @@
 
 use std::fmt;
 
-/// Why the thread limit of a pool with [`auto_threads`](crate::Builder::auto_threads) last moved.
+/// Why the thread limit of a pool that [finds its own](crate::Builder::auto_threads) last moved.
 ///
-/// The small, regular swing with which the pool tests its limit does not count as a move.
+/// Near a downstream's limit the pool keeps trying a few more threads and a few less, so the reason
+/// then alternates between `Busy` and `NoGain`.
 ///
 /// ```
 /// use sluicegate::{LimitReason, Pool};
 ///
-/// let pool = Pool::builder("db").auto_threads(64).build()?;
+/// let pool = Pool::builder("db").build()?;
 /// assert_eq!(pool.stats().thread_limit_reason, Some(LimitReason::Initial));
 /// assert_eq!(LimitReason::Initial.as_str(), "initial");
 /// # Ok::<(), sluicegate::Error>(())
@@ -23,13 +24,13 @@ pub enum LimitReason {
     Busy,
     /// It rose, because more threads finished more tasks.
     Gain,
-    /// It rose by one, because tasks waited and none had ended for long.
+    /// It rose, because tasks waited and none had ended for long.
     Stalled,
     /// It fell, because more threads finished hardly more tasks, or fewer.
     NoGain,
     /// It fell, because tasks suddenly took much longer, or failed.
     Slowdown,
-    /// It fell, because the process began to use all its CPUs.
+    /// It fell, because its tasks compute, and fill the CPUs.
     CpusFull,
     /// It reached the maximum, or the maximum was lowered to it.
     Maximum,

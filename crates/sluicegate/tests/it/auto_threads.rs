@@ -1,7 +1,7 @@
 //! A pool that finds its own thread count, on injected time.
 
 use crate::support::{Gate, Polled, checked_stats, eventually, outcome};
-use sluicegate::{Builder, LimitReason, ManualClock, Pool, current};
+use sluicegate::{Builder, Growth, LimitReason, ManualClock, Pool, current};
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Condvar, Mutex};
@@ -129,10 +129,7 @@ fn mean(counts: &[usize]) -> f64 {
 }
 
 fn first_limit() -> usize {
-    std::thread::available_parallelism()
-        .unwrap()
-        .get()
-        .clamp(2, MAX)
+    num_cpus::get().clamp(2, MAX)
 }
 
 #[test]
@@ -170,12 +167,12 @@ fn it_comes_down_with_the_downstream() {
 }
 
 #[test]
-fn the_bound_counts_the_maximum() {
+fn unused_threads_do_not_lengthen_the_queue() {
     let rig = Rig::new();
     let accepted = (0..)
         .take_while(|_| rig.pool.execute(rig.sleep()).is_ok())
         .count();
-    assert_eq!(accepted, MAX + 4 * MAX);
+    assert_eq!(accepted, first_limit() + 4 * MAX);
     assert_eq!(rig.fill(usize::MAX), first_limit());
 }
 
@@ -188,7 +185,8 @@ fn failures_draw_no_threads() {
             .execute(move || (sleep(), current().fail()).1)
             .is_ok()
     };
-    assert_eq!(mean(&rig.overload(fail, |_| RUN)), first_limit() as f64);
+    // The first round looks like a stall.
+    assert!(mean(&rig.overload(fail, |_| RUN)) <= 2.0 * first_limit() as f64);
 }
 
 #[test]
@@ -324,7 +322,7 @@ fn resize_moves_the_maximum() {
 
 #[test]
 fn tasks_that_never_end_do_not_stop_the_pool() {
-    let rig = Rig::with(|builder| builder.auto_threads(first_limit() + 1));
+    let rig = Rig::with(|builder| builder.auto_threads(8 * MAX));
     let gate = Gate::default();
     gate.occupy(&rig.pool, first_limit());
     let task = rig.pool.spawn(|| "served").unwrap();
@@ -333,8 +331,58 @@ fn tasks_that_never_end_do_not_stop_the_pool() {
         rig.pool.stats().completed == 1
     });
     assert_eq!(outcome(task), Ok("served"));
+    assert!(rig.thread_limit() <= 2 * first_limit());
+}
+
+#[test]
+fn with_nothing_set_blocked_tasks_get_threads_which_end_after_the_burst() {
+    let clock = ManualClock::new();
+    let pool = Pool::builder("db").clock(&clock).build().unwrap();
+    let (gate, burst) = (Gate::default(), 100 + num_cpus::get());
+    let tasks = Vec::from_iter((0..burst).map(|_| pool.spawn(gate.hold()).unwrap()));
+    eventually("all ran at once", || {
+        clock.advance(RUN);
+        pool.stats().active == burst
+    });
+    gate.open();
+    tasks.into_iter().for_each(|task| outcome(task).unwrap());
+    eventually("the spare threads ended", || {
+        clock.advance(Duration::from_secs(31));
+        pool.stats().threads == num_cpus::get()
+    });
+}
+
+#[test]
+fn a_count_growth_or_worker_state_keeps_a_pool_from_sizing_itself() {
+    let (cpus, builder) = (num_cpus::get(), || Pool::builder("db"));
+    for (builder, most) in [
+        (builder().threads(3), 3),
+        (builder().max_threads(cpus + 1), cpus + 1),
+        (builder().growth(Growth::ThreadsFirst), cpus),
+        (builder().worker_state(|| 0), cpus),
+    ] {
+        let stats = builder.build().unwrap().stats();
+        assert_eq!((stats.max_threads, stats.thread_limit_reason), (most, None));
+    }
+}
+
+#[test]
+fn a_resize_that_gives_a_count_fixes_a_default_pool() {
+    let pool = Pool::builder("db").build().unwrap();
+    pool.resize()
+        .queue_capacity(9)
+        .max_threads(300)
+        .apply()
+        .unwrap();
+    assert!(pool.stats().thread_limit_reason.is_some());
+    pool.resize().threads(3).apply().unwrap();
+    let stats = pool.stats();
     assert_eq!(
-        rig.pool.stats().thread_limit_reason,
-        Some(LimitReason::Stalled)
+        (
+            stats.thread_limit,
+            stats.max_threads,
+            stats.thread_limit_reason
+        ),
+        (3, 3, None)
     );
 }

@@ -18,10 +18,10 @@ const EXTREMES: [Duration; 6] = [
 #[test]
 fn the_defaults_are_bounded() {
     let stats = Pool::builder("test").build().unwrap().stats();
-    let cpus = std::thread::available_parallelism().unwrap().get();
+    let cpus = num_cpus::get();
     assert_eq!(
         (stats.threads, stats.core_threads, stats.max_threads),
-        (0, cpus, cpus)
+        (0, cpus, cpus.max(512))
     );
     assert_eq!(
         (stats.capacity, stats.keep_alive),

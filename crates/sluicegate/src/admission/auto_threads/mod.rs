@@ -1,239 +1,212 @@
-//! A thread limit that tunes itself.
+//! A thread limit that tunes itself. docs/threads.md has the design.
 //!
-//! The aim is the *knee*: the fewest threads that give nearly the best throughput. Below it, more
-//! threads finish more tasks. Above it they only queue for something, and each task takes longer.
-//! So the controller changes the limit, and sees what becomes of the run time.
+//! A thread too few loses work, while a thread too many mostly costs nothing. So the pool adds threads
+//! freely, as `spawn_blocking` does, and holds back only on evidence. The limit is the lower of two:
 //!
-//! - A task's *cost* is the thread time spent for each success.
-//! - The *stretch* from one limit to another is the ratio of their costs. If twice the threads
-//!   stretch tasks by 2, they gained nothing, and the knee is at most `threads / stretch`.
-//! - A *round* is about one run time, in which each slot ends a task. Decisions are made when a
-//!   round ends, so they keep pace with the work and need no timer.
-//!
-//! A [`Search`] finds the knee roughly, by doubling or cutting the limit. A [`Probe`] then follows
-//! it in small steps, and starts another search when the work changes. Every comparison carries
-//! its standard error, so that uneven run times slow the controller down rather than mislead it.
+//! - [`CpuLimit`] rises within milliseconds while the running tasks are blocked, and stays at the
+//!   number of CPUs while they compute.
+//! - [`Search`] rises until tasks get slower. It then tries fewer threads, and if that makes them
+//!   quicker, it follows the *knee*: the number beyond which threads only wait for something.
 
-mod cpu;
-mod history;
-mod limit;
-mod meter;
+mod baseline;
+mod batches;
+mod cpu_limit;
 mod probe;
+mod runs;
 mod sample;
 mod search;
-mod stall;
 
-pub(crate) use cpu::process_cpu_time;
+pub(crate) use batches::Ticket;
+pub(crate) use sample::Ending;
 
 use crate::LimitReason;
-use crate::time::{NEVER, Nanos};
-use history::History;
-use limit::Limit;
-use meter::{Meter, seconds};
-use probe::{NARROW, Probe, WIDE};
-use sample::Sample;
+use crate::time::{MILLISECOND, Nanos};
+use cpu_limit::CpuLimit;
 use search::Search;
-use stall::Stall;
 
-/// How the pool's slots are used at one moment.
-#[derive(Clone, Copy, Debug, Default)]
+/// With one thread, one long task would stop the pool.
+const FEWEST: usize = 2;
+/// As many as `spawn_blocking` has.
+pub(crate) const MOST_BY_DEFAULT: usize = 512;
+/// Between reviews a task is only counted, which keeps the cost of short ones low.
+const REVIEW_INTERVAL: Nanos = 4 * MILLISECOND;
+/// A busy pool in which no task has ended for this many run times has stalled. It gets a thread for
+/// every second one. `bursts_of_slower_tasks_are_not_taken_for_congestion`
+const RUN_TIMES_TO_STALL: u64 = 3;
+/// The run time that is assumed until a task has ended. `a_cold_start_serves_what_waits`
+const FIRST_RUN_TIME: Nanos = MILLISECOND / 2;
+
+/// With tasks that take longer than this, to double the limit in each run time would keep callers waiting
+/// for seconds. It doubles at each check of the CPUs. `slow_tasks_get_threads_as_soon_as_quick_ones`
+const SLOW_RUN_TIME: Nanos = 50 * MILLISECOND;
+
+/// How the threads are used at one moment.
+#[derive(Clone, Copy)]
 pub(crate) struct Usage {
-    /// Tasks that hold a slot. It may exceed a limit that has just fallen.
     pub(crate) running: usize,
-    /// Tasks that could start, if they had a slot. Only whether there are any matters.
-    pub(crate) waiting: usize,
-    /// Free slots that the fair queue keeps from waiting slow tasks. They count as taken.
-    pub(crate) held_back: usize,
+    /// Whether the running tasks, and those that wait for nothing but a thread, fill the limit.
+    pub(crate) is_busy: bool,
+}
+
+/// The numbers of threads among which the search may choose.
+#[derive(Clone, Copy)]
+struct Bounds {
+    fewest: usize,
+    most: usize,
 }
 
 /// Decides how many tasks may run at once. It knows no thread, lock or clock.
-///
-/// The limit may change in any method that takes `&mut self`.
 #[derive(Debug)]
 pub(crate) struct AutoThreads {
-    limit: Limit,
-    mode: Mode,
-    meter: Meter,
-    history: History,
-    stall: Stall,
-    wall_offset: Nanos,
-}
-
-#[derive(Debug)]
-enum Mode {
-    Search(Search),
-    Probe(Probe),
-}
-
-/// What a mode wants after a round.
-#[allow(clippy::large_enum_variant, reason = "never stored")]
-enum Next {
-    Stay,
-    Search(Search),
-    /// Probes from a level that a search has estimated.
-    Probe,
-    /// Probes again after a false alarm.
-    Resume,
+    by_cpus: CpuLimit,
+    search: Search,
+    fewest: usize,
+    max: usize,
+    limit: usize,
+    reason: LimitReason,
+    /// When a task last ended, or the pool was last idle.
+    last_end: Nanos,
+    /// When a stall last added threads.
+    last_stall: Nanos,
+    next_review: Nanos,
 }
 
 impl AutoThreads {
-    /// Starts at `cpus`, the number that the process may use, within 2 and `max`.
-    ///
-    /// `wall_offset` is the time since 1970 minus the pool's time. Replicas that share a
-    /// downstream probe in step by the wall clock.
-    pub(crate) fn new(cpus: usize, max: usize, wall_offset: Nanos) -> Self {
+    /// It starts at `cpus`, the number that the process may use, and keeps within `fewest` and `max`.
+    /// Added to a moment, `wall_offset` gives the time since 1970.
+    pub(crate) fn new(cpus: usize, fewest: usize, max: usize, wall_offset: Nanos) -> Self {
+        let by_cpus = CpuLimit::new(cpus);
         Self {
-            limit: Limit::new(cpus, max),
-            mode: Mode::Search(Search::start()),
-            meter: Meter::default(),
-            history: History::new(cpus),
-            stall: Stall::default(),
-            wall_offset,
+            limit: by_cpus.limit().min(max),
+            search: Search::new(by_cpus.limit(), wall_offset),
+            by_cpus,
+            fewest: fewest.max(FEWEST),
+            max,
+            reason: LimitReason::Initial,
+            last_end: 0,
+            last_stall: 0,
+            next_review: 0,
         }
     }
 
-    /// The limit in force: from 1 to the maximum.
     #[inline]
     pub(crate) fn limit(&self) -> usize {
-        self.limit.current
+        self.limit
     }
 
     /// Why the limit last moved.
     pub(crate) fn reason(&self) -> LimitReason {
-        self.limit.reason
+        self.reason
     }
 
-    /// Moves the maximum, which is at least 1. A limit above it falls at once.
     pub(crate) fn set_max(&mut self, max: usize) {
-        if max != self.limit.max {
-            self.limit.max = max;
-            self.limit.move_to(self.limit.level, LimitReason::Maximum);
-            self.mode = Mode::Search(Search::start());
+        self.max = max;
+        self.update(LimitReason::Maximum);
+    }
+
+    /// The fewest tasks for which the CPUs need checking.
+    pub(crate) fn cpus(&self) -> usize {
+        self.by_cpus.fewest().min(self.limit)
+    }
+
+    /// How long until the next [check of the CPUs](Self::checked_cpus).
+    pub(crate) fn check_interval(&self, usage: Usage) -> Nanos {
+        self.by_cpus.interval(usage.running, self.wants_more(usage))
+    }
+
+    /// Of so many `seen` tasks, so many were `computing`: on a CPU, or waiting for one.
+    pub(crate) fn checked_cpus(&mut self, now: Nanos, seen: usize, computing: usize, usage: Usage) {
+        let (before, wants_more) = (self.by_cpus.limit(), self.wants_more(usage));
+        let is_stalled = now.saturating_sub(self.last_end) >= RUN_TIMES_TO_STALL * SLOW_RUN_TIME;
+        self.by_cpus.checked(seen, computing, wants_more);
+        if wants_more && is_stalled {
+            self.by_cpus.stalled();
         }
+        let is_up = self.by_cpus.limit() > before;
+        self.update(if is_up {
+            LimitReason::Busy
+        } else {
+            LimitReason::CpusFull
+        });
     }
 
-    /// Reports the usage from `now` until the next call. Call it after every change, or once for
-    /// several changes that are made at one time, and at [`next_check`](Self::next_check).
-    #[inline]
-    pub(crate) fn observe(&mut self, now: Nanos, usage: Usage) {
-        self.meter.observe(now, usage, self.limit.current);
-        let is_blocked = usage.waiting > 0
-            && usage.running >= self.limit.current
-            && usage.running < self.limit.max;
-        if self.stall.observe(now, is_blocked, self.meter.overdue) {
-            self.limit.current = usage.running + 1;
-            self.limit.reason = LimitReason::Stalled;
+    /// Called at each check of the CPUs, so that the search goes on while no task ends.
+    pub(crate) fn tick(&mut self, now: Nanos, usage: Usage, typical_run_time: Option<Nanos>) {
+        let run_time = typical_run_time.unwrap_or(FIRST_RUN_TIME).max(1);
+        let run_times = now.saturating_sub(self.last_end.max(self.last_stall)) / run_time;
+        // Congestion lengthens the typical run time, and tasks that starve the usual one.
+        let usual = self.search.usual_run_time().unwrap_or(run_time);
+        let is_in_the_way = usage.is_busy && self.search.limit() < self.bounds().most;
+        if is_in_the_way && run_times >= RUN_TIMES_TO_STALL {
+            let more = (run_times / 2).min(self.limit as u64) as usize;
+            self.search.stalled(more, self.bounds());
+            self.last_stall = now;
+        } else if is_in_the_way && run_time.min(usual) > SLOW_RUN_TIME {
+            self.search.grow_for_slow_tasks();
         }
+        self.review(now, usage);
     }
 
-    /// When to call [`observe`](Self::observe) even if nothing has changed.
-    ///
-    /// It is [`NEVER`] unless tasks wait for a slot. When set, it is at least a second ahead, and
-    /// each task that ends puts it off. A timer that fires too early need only ask again.
+    /// Whether the CPUs' limit is in the way, or soon will be.
+    fn wants_more(&self, usage: Usage) -> bool {
+        usage.is_busy && self.limit < self.max && self.by_cpus.limit() / 4 < self.search.limit()
+    }
+
+    /// Only tasks of one `kind` are compared. This one is among those `running`.
     #[inline]
-    pub(crate) fn next_check(&self) -> Nanos {
-        self.stall.due.unwrap_or(NEVER)
+    pub(crate) fn task_started(&mut self, now: Nanos, kind: u16, running: usize) -> Ticket {
+        if running == 1 {
+            // Time in which nothing ran is no stall.
+            self.last_end = now;
+        }
+        self.search.batches.started(now, kind, running)
     }
 
-    /// Reports a task that ran in a slot. Follow it with [`observe`](Self::observe).
-    ///
-    /// - `succeeded` is false if the run was wasted: the task panicked or failed, or it was late
-    ///   and had run for longer than it had waited. One that was late from waiting still counts,
-    ///   since fewer threads would not have helped it.
-    /// - `is_slow` says that its key's tasks take well over the typical time. It is false without keys.
-    /// - `cpu_time` is [`process_cpu_time`], or returns `None`. It is called at most ten times a
-    ///   second.
     #[inline]
     pub(crate) fn task_ended(
         &mut self,
         now: Nanos,
-        run_time: Nanos,
-        succeeded: bool,
-        is_slow: bool,
-        cpu_time: impl FnOnce() -> Option<Nanos>,
+        ticket: Ticket,
+        time: Nanos,
+        ending: Ending,
+        usage: Usage,
     ) {
-        self.meter
-            .task_ended(now, run_time, succeeded, is_slow, self.limit.current);
-        if self.stall.task_ended(now.saturating_sub(run_time)) {
-            self.limit.return_to_level();
+        self.last_end = now;
+        self.search.batches.ended(now, ticket, time, ending);
+        if usage.is_busy && ending == Ending::Succeeded && self.search.limit() < self.bounds().most
+        {
+            self.search.grow();
+            self.update(self.search.reason());
         }
-        if self.history.cpu.update(now, cpu_time) {
-            self.cpus_filled();
-        } else if let Some(round) = self.meter.take_round(self.limit.current) {
-            self.round_ended(now, &round);
-        }
-    }
-
-    /// Acts at once, since a round of many threads that compute takes long.
-    fn cpus_filled(&mut self) {
-        // A search that has just doubled may well fill the CPUs, and will judge that itself.
-        let is_trying = matches!(&self.mode, Mode::Search(search) if search.is_trying());
-        if !is_trying && self.history.cpu.is_outnumbered_by(self.meter.running()) {
-            let round = self.meter.end_round();
-            if let Some(search) =
-                Search::after_cpus_filled(&round, &mut self.limit, &mut self.history)
-            {
-                self.mode = Mode::Search(search);
-            }
+        if now >= self.next_review {
+            self.review(now, usage);
         }
     }
 
-    fn round_ended(&mut self, now: Nanos, round: &Sample) {
-        let wall = seconds(now.wrapping_add(self.wall_offset));
-        let (limit, history) = (&mut self.limit, &mut self.history);
-        let next = match &mut self.mode {
-            Mode::Search(search) => search.round_ended(round, limit, history),
-            Mode::Probe(probe) => probe.round_ended(wall, round, limit, history),
-        };
-        match next {
-            Next::Stay => {}
-            Next::Search(search) => self.mode = Mode::Search(search),
-            Next::Probe => self.mode = Mode::Probe(Probe::new(wall, WIDE, limit, history)),
-            Next::Resume => self.mode = Mode::Probe(Probe::new(wall, NARROW, limit, history)),
-        }
-        self.meter.expect(history.response_time());
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::time::SECOND;
-
-    fn usage(running: usize, waiting: usize) -> Usage {
-        Usage {
-            running,
-            waiting,
-            held_back: 0,
+    #[inline]
+    fn bounds(&self) -> Bounds {
+        Bounds {
+            fewest: self.fewest.min(self.max),
+            most: self.by_cpus.limit().min(self.max),
         }
     }
 
-    #[test]
-    fn it_starts_at_the_cpus_within_two_and_the_maximum() {
-        let start = |(cpus, max)| AutoThreads::new(cpus, max, 0).limit();
-        assert_eq!([(1, 64), (8, 64), (8, 4), (8, 1)].map(start), [2, 8, 4, 1]);
+    fn review(&mut self, now: Nanos, usage: Usage) {
+        self.next_review = now + REVIEW_INTERVAL;
+        self.search.review(now, usage.running, self.bounds());
+        self.update(self.search.reason());
     }
 
-    #[test]
-    fn stuck_tasks_draw_more_threads_ever_more_slowly() {
-        let (mut threads, mut now) = (AutoThreads::new(2, 512, 0), 0);
-        while now < 3_600 * SECOND {
-            threads.observe(now, usage(threads.limit(), 1));
-            now = now.max(threads.next_check() % NEVER);
-        }
-        assert_eq!(threads.limit(), 13);
-        assert_eq!(threads.reason(), LimitReason::Stalled);
-
-        threads.task_ended(now, now, true, false, || None);
-        assert_eq!(threads.limit(), 2);
-    }
-
-    #[test]
-    fn it_needs_no_timer_while_no_task_waits() {
-        let mut threads = AutoThreads::new(2, 512, 0);
-        for (running, waiting, is_needed) in [(2, 0, false), (2, 1, true), (0, 0, false)] {
-            threads.observe(1, usage(running, waiting));
-            assert_eq!(threads.next_check() != NEVER, is_needed);
+    fn update(&mut self, reason: LimitReason) {
+        let Bounds { fewest, most } = self.bounds();
+        let limit = self.search.limit().min(most).max(fewest);
+        if limit != std::mem::replace(&mut self.limit, limit) {
+            let is_at_max = limit == self.max;
+            self.reason = if is_at_max {
+                LimitReason::Maximum
+            } else {
+                reason
+            };
         }
     }
 }

@@ -1,251 +1,140 @@
-//! Follows the knee closely, by trying a low and a high limit in turn.
+//! Follows the knee: it alternates between two limits, and moves both towards the better one.
 
-use super::Next;
-use super::history::History;
-use super::limit::Limit;
+use super::Bounds;
 use super::sample::Sample;
-use super::search::Search;
-use crate::LimitReason;
+use crate::time::{MILLISECOND, Nanos};
 
-/// The high limit over the low one. A wide swing is easier to measure, and a narrow one loses
-/// less throughput at a sharp peak.
-pub(super) const WIDE: f64 = 1.4;
-pub(super) const NARROW: f64 = 1.12;
+/// More threads are worth having while run times grow by less than this power of their number. At 0
+/// they would cost nothing, and at 1 gain nothing. `it_settles_near_the_knee`
+const MOST_SLOWDOWN: f64 = 0.65;
+/// The logarithm of the ratio of the two limits, at least and at most. The lower one may be under the
+/// knee, so a wide gap costs throughput. `it_settles_near_the_knee`
+const NARROWEST: f64 = 0.15;
+const WIDEST: f64 = 0.7;
+/// Between those, the gap is this many standard errors of a comparison. `heavy_tails_do_not_mislead_it`
+const ERRORS_IN_GAP: f64 = 2.5;
+/// A comparison takes this many tasks for each thread under each limit, and counts with at least
+/// `FEWEST_THREADS`. `heavy_tails_do_not_mislead_it`
+const ROUNDS: f64 = 16.0;
+const FEWEST_THREADS: f64 = 6.0;
+/// It may end after `EARLIEST` of that, if it is clear by this many standard errors.
+/// `it_follows_a_capacity_that_halves_or_doubles`
+const CLEAR: f64 = 2.0;
+const EARLIEST: f64 = 1.0 / 6.0;
+/// The share of the gap by which the limits move, for each standard error and each move in a row. A
+/// thread too few costs more than one too many. `a_load_within_capacity_is_served`
+const GAIN_UP: f64 = 0.25;
+const GAIN_DOWN: f64 = 0.1;
+/// After so many moves up in a row, there is no knee nearby. `it_goes_up_when_computing_turns_to_waiting`
+const MOST_MOVES_UP: i32 = 4;
+/// Each limit holds for this many run times or more, so that most tasks see only one.
+const WINDOW_IN_RUN_TIMES: f64 = 4.0;
+/// And for longer than the clocks of replicas differ. `replicas_do_not_compete_for_a_downstream`
+const SHORTEST_WINDOW: Nanos = 30 * MILLISECOND;
 
-/// The least length of a window, in response times and in seconds.
-const WINDOW_RESPONSES: f64 = 8.0;
-const WINDOW_SECONDS: f64 = 1.0 / 16.0;
-
-/// The part of a window that is left for the pool to settle.
-const SETTLING: f64 = 0.2;
-
-/// At the maximum, a low window is pure loss, so only one in this many is low.
-const RARELY: f64 = 16.0;
-
-/// The [scaling](Trend::scaling) for which more threads are worth having, while tasks cost no
-/// more than at best. It is low, since a thread too few loses more than a thread too many.
-const WORTHWHILE: f64 = 0.08;
-
-/// Alternates windows at the level and above it, and moves the level after each.
-///
-/// Windows are aligned to the wall clock, with the odd ones high. Replicas then swing together,
-/// and each sees what more threads do to the downstream that they share. A replica that swung
-/// alone would only see that more threads win it a larger share.
 #[derive(Debug)]
 pub(super) struct Probe {
-    /// The length of a window in seconds: a power of two, so that replicas agree on it.
-    period: f64,
-    swing: f64,
-    window: Window,
-    previous: Option<Window>,
-    trend: Trend,
-}
-
-/// Times are seconds on the wall clock.
-#[derive(Clone, Copy, Debug, Default)]
-struct Window {
-    is_high: bool,
-    settled_at: f64,
-    ends_at: f64,
-    sample: Sample,
-}
-
-/// A weighted least-squares fit of throughput to threads, over the recent pairs of windows.
-#[derive(Debug, Default)]
-struct Trend {
-    sum: f64,
-    weight: f64,
-    pairs: u32,
-}
-
-impl Trend {
-    /// The percent of throughput gained for each percent of threads: 1 below the knee, and 0 or
-    /// less above it.
-    fn scaling(&self) -> f64 {
-        self.sum / self.weight
-    }
-
-    /// The standard error of the scaling.
-    fn error(&self) -> f64 {
-        self.weight.sqrt().recip()
-    }
+    /// The geometric mean of the two limits, before rounding.
+    middle: f64,
+    /// The logarithm of their ratio.
+    gap: f64,
+    /// The lower and the higher.
+    limits: [usize; 2],
+    samples: [Sample; 2],
+    /// How long each limit holds.
+    window: Nanos,
+    /// How many times in a row it has moved up, or if negative, down.
+    streak: i32,
 }
 
 impl Probe {
-    pub(super) fn new(wall: f64, swing: f64, limit: &mut Limit, history: &History) -> Self {
+    /// The lower limit starts at `threads`, with which tasks ran as in `sample`.
+    pub(super) fn new(threads: f64, sample: &Sample, bounds: Bounds) -> Self {
         let mut probe = Self {
-            period: period(history),
-            swing,
-            window: Window::default(),
-            previous: None,
-            trend: Trend::default(),
+            middle: threads * (NARROWEST / 2.0).exp(),
+            gap: NARROWEST,
+            limits: [0; 2],
+            samples: Default::default(),
+            window: window(sample),
+            streak: 0,
         };
-        probe.open_window(wall, limit);
+        probe.move_by(0.0, bounds);
         probe
     }
 
-    pub(super) fn round_ended(
-        &mut self,
-        wall: f64,
-        round: &Sample,
-        limit: &mut Limit,
-        history: &mut History,
-    ) -> Next {
-        // A high window may meet a steep collapse. The step that follows deals with that.
-        let leeway = self.swing.powi(if self.is_at_max(limit) { 1 } else { 3 });
-        let window = &mut self.window;
-        let is_settled = wall - round.elapsed / 2.0 >= window.settled_at;
-        if is_settled {
-            window.sample.add(round);
-        }
-        let expected = if window.is_high || !is_settled {
-            leeway
-        } else {
-            1.0
-        };
-        for sample in [round, &window.sample] {
-            if history.suggests_slowdown(sample, expected) {
-                limit.return_to_level();
-                return Next::Search(Search::confirm(*sample, true));
-            }
-        }
-        // A window ends with the round that ends nearest to its time.
-        if wall + round.elapsed / 2.0 < window.ends_at {
-            return Next::Stay;
-        }
-        if let Some(search) = self.close_window(limit, history) {
-            return Next::Search(search);
-        }
-        if self.window.is_high || !self.window.sample.is_busy() {
-            self.period = period(history).min(2.0 * self.period);
-        }
-        self.open_window(wall, limit);
-        Next::Stay
+    /// The limit at this time since 1970. By going by the wall clock, replicas that share a downstream
+    /// try more threads together. One alone would always gain, at the others' cost.
+    pub(super) fn limit(&self, wall_time: Nanos) -> usize {
+        self.limits[usize::from(wall_time / self.window % 2 == 1)]
     }
 
-    fn open_window(&mut self, wall: f64, limit: &mut Limit) {
-        let number = (wall / self.period).round();
-        let is_turn = number % 2.0 == 1.0 || (self.is_at_max(limit) && number % RARELY != 0.0);
-        // More threads are no use to a pool that has some to spare, and may tip a downstream over.
-        let has_spare = self
-            .previous
-            .is_some_and(|last| !last.is_high && !last.sample.is_busy());
-        let is_high = is_turn && !has_spare;
-        let ends_at = (number + 1.0) * self.period;
-        self.window = Window {
-            is_high,
-            settled_at: wall + (ends_at - wall) * SETTLING,
-            ends_at,
-            sample: Sample::default(),
-        };
-        let low = limit
-            .level
-            .round()
-            .min((limit.max as f64 / self.swing).floor());
-        let high = (limit.level * self.swing).round().max(low + 1.0);
-        limit.current = limit.within_bounds(if is_high { high } else { low }) as usize;
+    pub(super) fn higher_limit(&self) -> usize {
+        self.limits[1]
     }
 
-    /// Learns from the window that has ended, and returns a search if small steps will not do.
-    fn close_window(&mut self, limit: &mut Limit, history: &mut History) -> Option<Search> {
-        let (window, previous) = (self.window, self.previous.take());
-        if !window.sample.any_succeeded() {
-            return None;
-        }
-        self.previous = Some(window);
-        history.spread.learn(&window.sample);
-        if !window.is_high || self.is_at_max(limit) {
-            history.record(&window.sample);
-        }
-        if window.sample.is_busy() && history.is_congested(&history.usual) {
-            return Some(match limit.can_halve() {
-                true => Search::halve(window.sample, limit, LimitReason::NoGain),
-                false => Search::start_over(limit, history),
-            });
-        }
-        let previous = previous.filter(|previous| previous.is_high != window.is_high)?;
-        let (low, high) = match window.is_high {
-            true => (previous.sample, window.sample),
-            false => (window.sample, previous.sample),
-        };
-        if !low.is_busy() {
-            return None;
-        }
-
-        let step = self.step(&low, &high, limit, history)?;
-        let (scaling, error) = (self.trend.scaling(), self.trend.error());
-        let congestion = history.congestion(&history.usual);
-        let can_double = !self.is_at_max(limit) && !congestion.exceeds(1.2, 2.0);
-        // Where throughput is flat, small steps take long to come down. Where it falls, they do not.
-        let is_flat = scaling > -0.25 && scaling + 2.5 * error < 0.17;
-        if self.trend.pairs < 3 {
-            None
-        } else if step > 0.0 && can_double && scaling - 1.5 * error > 0.6 {
-            Some(Search::double(limit.level, limit, LimitReason::Gain))
-        } else if step < 0.0 && limit.can_halve() && high.is_busy() && is_flat {
-            Some(Search::halve(low, limit, LimitReason::NoGain))
-        } else {
-            None
-        }
+    /// Adds `threads` to both limits, and starts their comparison afresh.
+    pub(super) fn move_by(&mut self, threads: f64, bounds: Bounds) {
+        let half = (self.gap / 2.0).exp();
+        let middle = (self.middle + threads).min(bounds.most as f64 / half);
+        self.middle = middle.max(bounds.fewest as f64 * half);
+        let lower = (self.middle / half).round() as usize;
+        let lower = lower.min(bounds.most - 1).max(bounds.fewest);
+        let higher = (self.middle * half).round() as usize;
+        self.limits = [lower, higher.max(lower + 1)];
+        self.samples = Default::default();
     }
 
-    /// Moves the level towards the better window, if they can be compared, and returns the step.
-    /// Ratios here are logarithms.
-    fn step(
-        &mut self,
-        low: &Sample,
-        high: &Sample,
-        limit: &mut Limit,
-        history: &History,
-    ) -> Option<f64> {
-        let more_threads = (high.threads() / low.threads()).ln();
-        let stretch = history.stretch(high, low);
-        if more_threads < 0.01 || stretch.variance.is_infinite() {
-            return None;
-        }
-        let more_throughput = more_threads - stretch.log;
-        let required = required_scaling(history);
-        // The first pairs count for more, as a search leaves only a rough level. In the end, trust
-        // is one half when each window is worth 128 tasks of exponential run time.
-        let caution = (16.0 + 8.0 * f64::from(self.trend.pairs)).min(64.0);
-        let trust = 1.0 / (1.0 + caution * stretch.variance);
-        let step = (0.7 * trust * (more_throughput - required * more_threads)).clamp(-0.25, 0.25);
-        let reason = if step > 0.0 {
-            LimitReason::Gain
-        } else {
-            LimitReason::NoGain
+    /// Takes in a batch that started under `limit`. Says whether there still seems to be a knee nearby.
+    pub(super) fn record(&mut self, batch: &Sample, limit: usize, bounds: Bounds) -> bool {
+        let Some(side) = self.limits.iter().position(|it| *it == limit) else {
+            return true;
         };
-        limit.move_to(limit.level * step.exp(), reason);
+        self.samples[side].blend(batch, 1.0);
+        let [lower, higher] = &self.samples;
+        let tasks = lower.tasks().min(higher.tasks());
+        let enough = ROUNDS * self.middle.max(FEWEST_THREADS);
+        let slowdown = higher
+            .slowdown_from(lower)
+            .filter(|_| tasks >= EARLIEST * enough);
+        let Some(slowdown) = slowdown else {
+            return true;
+        };
+        let gap = (self.limits[1] as f64 / self.limits[0] as f64).ln();
+        // Positive if the higher limit is the better.
+        let score = -slowdown.errors_above(MOST_SLOWDOWN * gap);
+        if tasks < enough && score.abs() < CLEAR {
+            return true;
+        }
 
-        let (trend, keep) = (&mut self.trend, 1.0 - 0.3 * trust);
-        trend.sum = trend.sum * keep + more_threads * more_throughput / stretch.variance;
-        trend.weight = trend.weight * keep + more_threads * more_threads / stretch.variance;
-        trend.pairs = trend.pairs.saturating_add(1);
-
-        // Narrow the swing once the level is known to be about right.
-        let doubt = (trend.scaling() - required).abs() + trend.error();
-        let wanted = (NARROW + (doubt - 0.3) / 2.0).clamp(NARROW, WIDE);
-        self.swing += (wanted - self.swing) / 2.0;
-        Some(step)
-    }
-
-    fn is_at_max(&self, limit: &Limit) -> bool {
-        limit.level * self.swing.sqrt() > limit.max as f64
+        let direction = if score > 0.0 { 1 } else { -1 };
+        self.streak = direction
+            + if self.streak * direction > 0 {
+                self.streak
+            } else {
+                0
+            };
+        // A limit that the load does not reach has shown nothing. `a_load_within_capacity_is_served`
+        if self.streak > 0 && higher.threads() < self.limits[0] as f64 {
+            (self.streak, self.samples) = Default::default();
+            return true;
+        }
+        if self.streak > 0 && (self.streak > MOST_MOVES_UP || self.limits[1] >= bounds.most) {
+            return false;
+        }
+        let gain = if score > 0.0 { GAIN_UP } else { GAIN_DOWN };
+        let step = gain * self.gap * score.abs().min(ERRORS_IN_GAP) * f64::from(self.streak);
+        // The next gap is one that `enough` tasks can judge.
+        let error = slowdown.error * (tasks / enough).sqrt();
+        self.gap = (ERRORS_IN_GAP * error).clamp(NARROWEST, WIDEST);
+        self.window = window(lower);
+        self.move_by(self.middle * step.clamp(-WIDEST, WIDEST).exp_m1(), bounds);
+        true
     }
 }
 
-/// The scaling below which the level falls.
-///
-/// It grows with congestion. Where others use the same downstream, more threads always win a
-/// little of their share, and the pool would otherwise crowd them out.
-fn required_scaling(history: &History) -> f64 {
-    let congestion = history.congestion(&history.usual).at_least(1.0);
-    let required = WORTHWHILE * congestion.max(1.0).powi(3);
-    let least = if history.cpu.is_saturated() { 0.3 } else { 0.0 };
-    required.clamp(least, 0.8)
-}
-
-fn period(history: &History) -> f64 {
-    let seconds = WINDOW_RESPONSES * history.response_time().unwrap_or(0.0);
-    seconds.max(WINDOW_SECONDS).log2().ceil().exp2()
+/// A power of two, so that replicas with about the same run times agree on it.
+fn window(sample: &Sample) -> Nanos {
+    let time = (WINDOW_IN_RUN_TIMES * sample.mean_time()) as Nanos;
+    time.clamp(SHORTEST_WINDOW, Nanos::MAX / 2)
+        .next_power_of_two()
 }

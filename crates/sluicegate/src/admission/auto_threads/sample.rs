@@ -1,256 +1,137 @@
-//! What a pool did over some interval, and how two intervals compare.
+//! The run times of some tasks, and how those of two such samples compare.
 
-/// A pool counts as busy if it had no free slot for this share of the time.
-const BUSY: f64 = 0.25;
+use super::runs::Runs;
 
-/// The least [`Spread`] assumed: tasks that queue for one resource have alike run times, and yet
-/// their throughput varies.
-const LEAST_SPREAD: f64 = 1.0 / 16.0;
+/// Twice the attempts for each success count as `2^FAILURE_WEIGHT` times the run time. With 1, a pool
+/// keeps too far below a downstream's first errors. `quick_errors_are_not_throughput`
+const FAILURE_WEIGHT: f64 = 0.5;
 
-/// Totals over an interval, in seconds. Time in which no task ran is left out.
-#[derive(Clone, Copy, Debug, Default)]
+/// How a task's run ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Ending {
+    Succeeded,
+    Failed,
+    /// It was told to stop, after it had run for longer than it had waited.
+    TooSlow,
+}
+
+#[derive(Clone, Debug, Default)]
 pub(super) struct Sample {
-    pub(super) elapsed: f64,
-    /// The time with no free slot.
-    pub(super) full: f64,
-    /// The time that threads spent in tasks, ended or not.
-    pub(super) thread_time: f64,
-    /// The quick tasks that ended, then the slow ones. Without keys, all are quick.
-    pub(super) classes: [Runs; 2],
-    /// Whether slow tasks had lately ended or been held back.
-    pub(super) has_slow: bool,
+    /// Indexed by the kind of task. Only tasks of one kind are compared.
+    kinds: Vec<Runs>,
+    tasks: f64,
+    failed: f64,
+    too_slow: f64,
+    /// The sum, over the tasks, of how many were running as each started.
+    threads: f64,
 }
 
-/// Totals over the tasks of one class that ended.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Runs {
-    pub(super) ended: f64,
-    pub(super) succeeded: f64,
-    pub(super) time: f64,
-    pub(super) squares: f64,
-}
-
-/// How much run times vary in each class: their variance over their squared mean. It is
-/// remembered from sample to sample, as a short one may miss the rare long tasks.
+/// The logarithm of how many times longer tasks took for each success, and its standard error.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Spread {
-    of: [f64; 2],
-    /// The weight of the past, as a number of tasks.
-    tasks_seen: [f64; 2],
-}
-
-/// The logarithm of a measured ratio.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Estimate {
+pub(super) struct Slowdown {
     pub(super) log: f64,
-    pub(super) variance: f64,
+    pub(super) error: f64,
 }
 
-impl Estimate {
-    pub(super) fn ratio(self) -> f64 {
-        self.log.exp()
-    }
-
-    /// The ratio, less this many standard errors.
-    pub(super) fn at_least(self, errors: f64) -> f64 {
-        (self.log - errors * self.variance.sqrt()).exp()
-    }
-
-    /// Whether the ratio is above `ratio` by this many standard errors.
-    pub(super) fn exceeds(self, ratio: f64, errors: f64) -> bool {
-        self.at_least(errors) > ratio
+impl Slowdown {
+    /// By how many standard errors it exceeds `log`. Negative if it falls short.
+    pub(super) fn errors_above(self, log: f64) -> f64 {
+        (self.log - log) / self.error
     }
 }
 
 impl Sample {
-    /// The mean number of threads in use.
-    pub(super) fn threads(&self) -> f64 {
-        self.thread_time / self.elapsed
-    }
-
-    pub(super) fn is_busy(&self) -> bool {
-        self.full >= BUSY * self.elapsed
-    }
-
-    pub(super) fn ended(&self) -> f64 {
-        self.classes.iter().map(|runs| runs.ended).sum()
-    }
-
-    pub(super) fn any_succeeded(&self) -> bool {
-        self.classes.iter().any(|runs| runs.succeeded > 0.0)
-    }
-
-    /// The sum of the run times of the tasks that ended.
-    pub(super) fn run_time(&self) -> f64 {
-        self.classes.iter().map(|runs| runs.time).sum()
-    }
-
-    /// Adds `later`, after scaling what was here by `keep`.
-    pub(super) fn blend(&mut self, keep: f64, later: &Self) {
-        let blend = |total: &mut f64, more: f64| *total = *total * keep + more;
-        blend(&mut self.elapsed, later.elapsed);
-        blend(&mut self.full, later.full);
-        blend(&mut self.thread_time, later.thread_time);
-        for (runs, more) in self.classes.iter_mut().zip(&later.classes) {
-            blend(&mut runs.ended, more.ended);
-            blend(&mut runs.succeeded, more.succeeded);
-            blend(&mut runs.time, more.time);
-            blend(&mut runs.squares, more.squares);
+    #[inline]
+    pub(super) fn of_kind(&mut self, kind: usize) -> &mut Runs {
+        if self.kinds.len() <= kind {
+            self.kinds.resize(kind + 1, Runs::default());
         }
-        self.has_slow = later.has_slow || (self.has_slow && keep == 1.0);
+        &mut self.kinds[kind]
     }
 
-    pub(super) fn add(&mut self, later: &Self) {
-        self.blend(1.0, later);
+    /// A task has started, as one of so many `threads` that are in use.
+    #[inline]
+    pub(super) fn started(&mut self, kind: usize, threads: usize) {
+        self.tasks += 1.0;
+        self.threads += threads as f64;
+        self.of_kind(kind).add_start();
     }
 
-    /// How many times more a success cost here than in `other`.
-    ///
-    /// Each class is compared with itself and weighted by its thread time, so a change in the mix
-    /// of quick and slow tasks is no stretch.
-    pub(super) fn stretch(&self, other: &Self, spread: Spread) -> Estimate {
-        let (mut log, mut variance, mut weights) = (0.0, 0.0, 0.0);
-        for (class, (ours, theirs)) in self.classes.iter().zip(&other.classes).enumerate() {
-            if ours.ended > 0.0 && theirs.ended > 0.0 {
-                let (weight, spread) = (
-                    self.shares()[class] + other.shares()[class],
-                    spread.of[class],
-                );
-                log += weight * (ours.cost() / theirs.cost()).ln();
-                variance += weight * weight * (ours.variance(spread) + theirs.variance(spread));
-                weights += weight;
+    /// So many tasks of a kind took this many nanoseconds each.
+    #[inline]
+    pub(super) fn ended(&mut self, kind: usize, count: f64, time: f64, ending: Ending) {
+        match ending {
+            Ending::Failed => self.failed += count,
+            Ending::TooSlow => self.too_slow += count,
+            Ending::Succeeded => {}
+        }
+        self.of_kind(kind).add(count, time, ending);
+    }
+
+    /// Adds `other`, and keeps this share of its own weight. A kind that `other` lacks keeps all.
+    pub(super) fn blend(&mut self, other: &Self, keep: f64) {
+        for (kind, theirs) in other.kinds.iter().enumerate() {
+            if theirs.count > 0.0 {
+                self.of_kind(kind).blend(theirs, keep);
             }
         }
-        if weights == 0.0 {
-            return Estimate {
-                log: 0.0,
-                variance: f64::INFINITY,
-            };
+        self.tasks = self.tasks * keep + other.tasks;
+        self.failed = self.failed * keep + other.failed;
+        self.too_slow = self.too_slow * keep + other.too_slow;
+        self.threads = self.threads * keep + other.threads;
+    }
+
+    #[inline]
+    pub(super) fn tasks(&self) -> f64 {
+        self.tasks
+    }
+
+    /// The mean number of tasks that ran at once.
+    pub(super) fn threads(&self) -> f64 {
+        self.threads / self.tasks
+    }
+
+    /// In nanoseconds, of the tasks that did not fail together.
+    pub(super) fn time(&self) -> f64 {
+        self.kinds.iter().map(|it| it.time).sum()
+    }
+
+    pub(super) fn mean_time(&self) -> f64 {
+        self.time() / (self.tasks - self.failed).max(1.0)
+    }
+
+    pub(super) fn share_failed(&self) -> f64 {
+        self.failed / self.tasks
+    }
+
+    pub(super) fn share_too_slow(&self) -> f64 {
+        self.too_slow / self.tasks
+    }
+
+    /// Each kind counts by its share of the time. `None` if the two have no kind in common.
+    pub(super) fn slowdown_from(&self, other: &Self) -> Option<Slowdown> {
+        let (mut time, mut log, mut variance) = (0.0, 0.0, 0.0);
+        for (ours, theirs) in self.kinds.iter().zip(&other.kinds) {
+            if ours.count > 0.0 && theirs.count > 0.0 {
+                let weight = (ours.time / self.tasks).min(theirs.time / other.tasks);
+                time += weight;
+                log += weight * (ours.log_typical_time() - theirs.log_typical_time());
+                variance += weight * weight * (ours.variance() + theirs.variance());
+            }
         }
-        (log, variance) = (log / weights, variance / (weights * weights));
-        // Run times miss the tasks that have not ended, and the pool's own overhead. Thread time
-        // has both, but cannot be split between two classes. The difference is weak evidence: it
-        // also grows when threads happen to meet rare long tasks.
-        if !self.has_slow && !other.has_slow {
-            let unseen = |sample: &Self| sample.thread_time / sample.run_time();
-            let correction = (unseen(self) / unseen(other)).ln();
-            log += correction;
-            variance += 0.15 * correction * correction;
-        }
-        Estimate { log, variance }
+        let [ours, theirs] = [self, other].map(Self::attempts);
+        (time > 0.0).then(|| Slowdown {
+            log: log / time + ours.0 - theirs.0,
+            error: (variance / (time * time) + ours.1 + theirs.1).sqrt(),
+        })
     }
 
-    /// How many times more tasks it took to get a success here than in `other`.
-    pub(super) fn attempts_over(&self, other: &Self) -> Estimate {
-        let [ours, theirs] = [self, other].map(|sample| Runs {
-            ended: sample.ended(),
-            succeeded: sample.classes.iter().map(|runs| runs.succeeded).sum(),
-            ..Runs::default()
-        });
-        Estimate {
-            log: (ours.ended / ours.successes() / (theirs.ended / theirs.successes())).ln(),
-            variance: ours.variance_from_failures() + theirs.variance_from_failures(),
-        }
-    }
-
-    /// The variance of the logarithm of this sample's cost.
-    pub(super) fn variance(&self, spread: Spread) -> f64 {
-        let shares = self.shares();
-        let of =
-            |class: usize| shares[class].powi(2) * self.classes[class].variance(spread.of[class]);
-        of(0) + of(1)
-    }
-
-    /// The seconds that a pool takes to show the effect of a new limit: a run time, or more if a
-    /// few long tasks take most of the time.
-    pub(super) fn response_time(&self, spread: Spread) -> f64 {
-        let shares = self.shares();
-        let of = |class: usize| {
-            let runs = &self.classes[class];
-            let long_tail = ((1.0 + spread.of[class]) / 2.5).max(1.0);
-            shares[class] * runs.time / runs.ended.max(f64::MIN_POSITIVE) * long_tail
-        };
-        of(0) + of(1)
-    }
-
-    fn classes_with_spread(&self) -> impl Iterator<Item = (usize, &Runs)> {
-        self.classes
-            .iter()
-            .enumerate()
-            .filter(|(_, runs)| runs.ended > 1.0)
-    }
-
-    /// Each class's share of the thread time. What quick tasks do not explain is the slow ones'.
-    fn shares(&self) -> [f64; 2] {
-        let quick = match self.has_slow {
-            true => self.classes[0].time / self.thread_time.max(self.run_time()),
-            false => 1.0,
-        };
-        [quick, 1.0 - quick]
-    }
-}
-
-impl Runs {
-    /// The run time spent for each success. Failures add time and no success, so that quick
-    /// errors never look like throughput.
-    fn cost(&self) -> f64 {
-        self.time / self.successes()
-    }
-
-    /// Never zero, so that the cost is finite.
-    fn successes(&self) -> f64 {
-        self.succeeded.max(self.ended.min(1.0) / 2.0)
-    }
-
-    fn spread(&self) -> f64 {
-        self.squares * self.ended / (self.time * self.time) - 1.0
-    }
-
-    /// The variance of the logarithm of the cost.
-    fn variance(&self, spread: f64) -> f64 {
-        if self.ended == 0.0 {
-            return 1.0;
-        }
-        spread.max(LEAST_SPREAD) / self.ended + self.variance_from_failures()
-    }
-
-    /// Capped, so that a long run of failures counts as evidence.
-    fn variance_from_failures(&self) -> f64 {
-        (1.0 / self.successes() - 1.0 / self.ended).min(0.5)
-    }
-}
-
-impl Default for Spread {
-    /// That of exponential run times, until tasks show otherwise.
-    fn default() -> Self {
-        Self {
-            of: [1.0; 2],
-            tasks_seen: [4.0; 2],
-        }
-    }
-}
-
-impl Spread {
-    /// This spread, or the sample's own where that is wider.
-    pub(super) fn at_least(mut self, sample: &Sample) -> Self {
-        for (class, runs) in sample.classes_with_spread() {
-            self.of[class] = self.of[class].max(runs.spread());
-        }
-        self
-    }
-
-    /// Widens fast and narrows slowly.
-    pub(super) fn learn(&mut self, sample: &Sample) {
-        for (class, runs) in sample.classes_with_spread() {
-            let (spread, seen) = (&mut self.of[class], &mut self.tasks_seen[class]);
-            let least_weight = if runs.spread() > *spread {
-                1.0 / 3.0
-            } else {
-                0.0
-            };
-            let weight = (runs.ended / (runs.ended + *seen)).max(least_weight);
-            *spread += weight * (runs.spread() - *spread);
-            *seen = (*seen + runs.ended).min(500.0);
-        }
+    /// What failures add to the logarithm of the run time, and the variance of that.
+    fn attempts(&self) -> (f64, f64) {
+        let (all, good) = (self.tasks + 1.0, self.tasks - self.failed + 1.0);
+        (
+            (all / good).ln() * FAILURE_WEIGHT,
+            FAILURE_WEIGHT.powi(2) * self.failed / (all * good),
+        )
     }
 }

@@ -1,302 +1,316 @@
-//! Finds the knee roughly and fast, in large steps.
+//! The limit that the tasks' own run times call for.
 
-use super::Next;
-use super::history::{History, STRETCHED};
-use super::limit::{FEWEST, Limit};
-use super::sample::{Sample, Spread};
+use super::Bounds;
+use super::baseline::{self, ALIKE, Baseline};
+use super::batches::Batches;
+use super::probe::Probe;
+use super::sample::Sample;
 use crate::LimitReason;
+use crate::time::Nanos;
 
-/// A cut went too far if the threads before it had finished this many times more.
-const MISSED: f64 = 1.3;
+/// Until tasks have been measured once, a success adds no thread beyond this, or what seems usual might
+/// be congested already. `an_unfair_lock_does_not_draw_every_thread`
+const MOST_UNMEASURED: usize = 8;
+/// With fewer threads than this in use, a few too many do little harm. So tasks get the time to show that
+/// they are slow in themselves. `a_mix_that_turns_slow_for_a_while_is_served`
+const FEW_THREADS: f64 = 32.0;
+/// The tasks that are measured before a cut, and after it. Half as many do for a clear result.
+const TASKS: f64 = 48.0;
+/// While they are measured, this many times the running tasks may run, in case it is only a burst.
+/// `bursts_of_slower_tasks_are_not_taken_for_congestion`
+const ROOM_FOR_A_BURST: usize = 2;
+/// A cut divides the threads by at least and at most this.
+const CUT: (f64, f64) = (2.0, 3.0);
+/// It has helped if tasks became quicker by this power of that. The bar is low, as tasks from before
+/// may still load the downstream. `queries_that_outlive_their_tasks_do_not_swamp_the_downstream`
+const LEAST_RELIEF: f64 = 0.1;
+/// By how many standard errors: for an early result, for one after all the tasks, and after that for
+/// the cut to stand, or to go further.
+const SURE_EARLY: f64 = 2.5;
+const SURE: f64 = 1.5;
+const SURE_LATER: f64 = 1.0;
+/// A cut is checked until this many times as many tasks have been measured after it as before.
+const CHECKED_FOR: f64 = 8.0;
 
-/// Tasks that cost this many times more than usual are taken for another kind of work.
-const NEW_WORK: f64 = 5.0;
-
-/// A search in progress. Each step sets a limit, lets the pool settle, and takes a sample.
 #[derive(Debug)]
 pub(super) struct Search {
-    step: Step,
-    /// Whether the tasks that end are still those that started under the last limit.
-    is_settling: bool,
-    sample: Sample,
+    limit: usize,
+    reason: LimitReason,
+    mode: Mode,
+    pub(super) batches: Batches,
+    baseline: Baseline,
+    /// A cut has helped, and no probe has since found that more threads do.
+    has_knee: bool,
+    /// Added to a moment, it gives the time since 1970.
+    wall_offset: Nanos,
 }
 
-#[derive(Clone, Copy, Debug)]
-enum Step {
-    /// The pool has threads to spare, so there is nothing to learn until it is busy.
-    Wait,
-    /// Measures the cost with which doubling will be compared.
-    Start,
-    /// Has doubled the limit. `knee` is the estimate from the steps so far.
-    Double { knee: f64 },
-    /// Checks that the slowdown seen in `suspect` lasts, since a cut for every hiccup would be dear.
-    Confirm { suspect: Sample, was_probing: bool },
-    /// Has cut the limit.
-    Cut(Cut),
+#[derive(Debug)]
+enum Mode {
+    /// The limit rises whenever it is in the way.
+    Growing,
+    /// Tasks have looked congested. The limit stands still, to measure them afresh.
+    Measuring { from: usize, sample: Sample },
+    /// They are congested, and fewer threads are on trial.
+    Cutting(Cut),
+    /// That helped. The cut is still checked for a while, as it may have been chance.
+    Probing(Probe, Option<Cut>),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug, Default)]
 struct Cut {
-    /// What the pool did with more threads, and its level then.
+    /// The limit to go back to.
+    from: usize,
+    /// Whether it is further than one that was kept.
+    is_further: bool,
     before: Sample,
-    level_before: f64,
-    /// New work may need more threads than the old, so the search then goes on upwards.
-    is_new_work: bool,
+    after: Sample,
+}
+
+impl Cut {
+    /// By how many standard errors tasks became quicker than the cut has to make them.
+    fn score(&self) -> f64 {
+        let fewer = (self.before.threads() / self.after.threads()).ln();
+        let slowdown = self.before.slowdown_from(&self.after);
+        slowdown.map_or(f64::NEG_INFINITY, |it| {
+            it.errors_above(LEAST_RELIEF * fewer)
+        })
+    }
 }
 
 impl Search {
-    /// Searches upwards from the limit in force.
-    pub(super) fn start() -> Self {
-        Self::measuring(Step::Start)
-    }
-
-    /// Searches upwards from the number of CPUs at most, for work of which nothing is known.
-    pub(super) fn start_over(limit: &mut Limit, history: &mut History) -> Self {
-        limit.move_to(
-            limit.level.min(history.cpu.cpus as f64),
-            LimitReason::CpusFull,
-        );
-        history.restart(&Sample::default());
-        history.spread = Spread::default();
-        Self::settling(Step::Start)
-    }
-
-    /// Searches downwards, if the slowdown lasts.
-    pub(super) fn confirm(suspect: Sample, was_probing: bool) -> Self {
-        Self::measuring(Step::Confirm {
-            suspect,
-            was_probing,
-        })
-    }
-
-    /// Searches downwards, because the work may have turned from waiting to computing.
-    pub(super) fn after_cpus_filled(
-        round: &Sample,
-        limit: &mut Limit,
-        history: &mut History,
-    ) -> Option<Self> {
-        let differs = |a, b| history.stretch(a, b).exceeds(STRETCHED, 1.0);
-        if differs(round, &history.usual) || differs(&history.usual, round) {
-            Some(Self::start_over(limit, history))
-        } else {
-            // Other threads may be the ones that compute, so only try with half.
-            let is_as_usual = round.threads() < 2.0 * history.usual.threads();
-            is_as_usual.then(|| Self::halve(history.usual, limit, LimitReason::CpusFull))
-        }
-    }
-
-    pub(super) fn double(knee: f64, limit: &mut Limit, reason: LimitReason) -> Self {
-        limit.move_to(2.0 * limit.level.max(limit.current as f64), reason);
-        Self::settling(Step::Double { knee })
-    }
-
-    pub(super) fn halve(before: Sample, limit: &mut Limit, reason: LimitReason) -> Self {
-        Self::cut(before, 2.0, false, limit, reason)
-    }
-
-    /// Divides the threads that were in use in `before` by `factor`.
-    fn cut(
-        before: Sample,
-        factor: f64,
-        is_new_work: bool,
-        limit: &mut Limit,
-        reason: LimitReason,
-    ) -> Self {
-        let level_before = limit.level;
-        limit.move_to(before.threads().min(level_before) / factor, reason);
-        Self::settling(Step::Cut(Cut {
-            before,
-            level_before,
-            is_new_work,
-        }))
-    }
-
-    fn measuring(step: Step) -> Self {
+    pub(super) fn new(limit: usize, wall_offset: Nanos) -> Self {
         Self {
-            step,
-            is_settling: false,
-            sample: Sample::default(),
+            limit,
+            reason: LimitReason::Initial,
+            mode: Mode::Growing,
+            batches: Batches::default(),
+            baseline: Baseline::default(),
+            has_knee: false,
+            wall_offset,
         }
     }
 
-    fn settling(step: Step) -> Self {
-        Self {
-            is_settling: true,
-            ..Self::measuring(step)
+    #[inline]
+    pub(super) fn limit(&self) -> usize {
+        self.limit
+    }
+
+    pub(super) fn usual_run_time(&self) -> Option<Nanos> {
+        self.baseline.run_time()
+    }
+
+    pub(super) fn reason(&self) -> LimitReason {
+        self.reason
+    }
+
+    /// A task has succeeded while others waited for a thread. The limit thus doubles in each run time.
+    #[inline]
+    pub(super) fn grow(&mut self) {
+        let may_grow = self.limit < MOST_UNMEASURED || self.usual_run_time().is_some();
+        if may_grow && matches!(self.mode, Mode::Growing) {
+            (self.limit, self.reason) = (self.limit + 1, LimitReason::Busy);
         }
     }
 
-    /// Whether it has changed the limit, and has yet to judge the result.
-    pub(super) fn is_trying(&self) -> bool {
-        matches!(self.step, Step::Double { .. } | Step::Cut(_))
+    /// Tasks wait behind ones that take too long to wait for their successes.
+    pub(super) fn grow_for_slow_tasks(&mut self) {
+        if matches!(self.mode, Mode::Growing) {
+            (self.limit, self.reason) = (2 * self.limit, LimitReason::Busy);
+        }
     }
 
-    pub(super) fn round_ended(
-        &mut self,
-        round: &Sample,
-        limit: &mut Limit,
-        history: &mut History,
-    ) -> Next {
-        if matches!(self.step, Step::Wait | Step::Start) && history.suggests_slowdown(round, 1.0) {
-            return Next::Search(Self::confirm(*round, false));
+    /// Tasks wait, and none has ended for long.
+    pub(super) fn stalled(&mut self, more: usize, bounds: Bounds) {
+        (self.limit, self.reason) = (self.limit + more, LimitReason::Stalled);
+        if let Mode::Probing(probe, _) = &mut self.mode {
+            probe.move_by(more as f64, bounds);
         }
-        if self.is_settling {
-            // After a cut, the threads above the limit must leave first.
-            self.is_settling = round.threads() > 1.25 * limit.current as f64;
-            return Next::Stay;
+    }
+
+    /// Acts on the batches so far, with so many tasks `running`.
+    pub(super) fn review(&mut self, now: Nanos, running: usize, bounds: Bounds) {
+        if self.batches.is_full() {
+            self.batches.close(now, self.limit);
         }
-        self.sample.add(round);
-        if !self.has_enough(limit, history) {
-            return Next::Stay;
-        }
-        let sample = self.sample;
-        if !matches!(self.step, Step::Confirm { .. }) {
-            history.spread.learn(&sample);
-        }
-        match self.step {
-            // This sample may be partly of the quiet time, and of other work.
-            Step::Wait if sample.is_busy() => Next::Search(Self::start()),
-            // The pool may be busy because it has too many threads.
-            Step::Start if history.is_congested(&sample) && limit.can_halve() => {
-                Next::Search(Self::halve(sample, limit, LimitReason::Slowdown))
+        let mut is_alarmed = false;
+        while !is_alarmed && let Some((batch, limit)) = self.batches.pop(now, running) {
+            if self.is_slower_work(&batch) {
+                self.baseline.start_over(batch);
+            } else {
+                is_alarmed = self.is_alarming(&batch) || self.record(now, &batch, limit, bounds);
             }
-            Step::Wait | Step::Start => {
-                if sample.any_succeeded() && sample.is_busy() {
-                    history.restart(&sample);
-                } else if sample.any_succeeded() {
-                    history.record(&sample);
+        }
+        if !is_alarmed && !self.may_see_slower_work(running as f64) {
+            let pending = || self.batches.pending(now);
+            is_alarmed = pending().any(|it| self.is_alarming(&it))
+                && !pending().any(|it| self.is_slower_work(&it));
+        }
+        if is_alarmed && running > bounds.fewest {
+            let (from, sample) = (self.limit, Sample::default());
+            let limit = from.min(ROOM_FOR_A_BURST * running);
+            self.enter(
+                Mode::Measuring { from, sample },
+                limit,
+                LimitReason::Slowdown,
+            );
+        }
+        if let Mode::Probing(probe, _) = &self.mode {
+            let limit = probe.limit(self.wall_offset.wrapping_add(now));
+            if limit != self.limit {
+                self.batches.close(now, self.limit);
+                let is_up = limit > std::mem::replace(&mut self.limit, limit);
+                self.reason = if is_up {
+                    LimitReason::Busy
+                } else {
+                    LimitReason::NoGain
+                };
+            }
+        }
+    }
+
+    /// Whether tasks that are slow on so many threads could be told from congested ones, without a cut.
+    fn may_see_slower_work(&self, threads: f64) -> bool {
+        threads < FEW_THREADS && matches!(self.mode, Mode::Growing) && self.baseline.is_settled()
+    }
+
+    fn is_slower_work(&self, batch: &Sample) -> bool {
+        self.may_see_slower_work(batch.threads()) && self.baseline.is_slower_work(batch)
+    }
+
+    fn is_alarming(&self, batch: &Sample) -> bool {
+        match self.mode {
+            Mode::Growing => self.baseline.congestion(batch, baseline::SURE).is_some(),
+            Mode::Probing(..) => self.baseline.times_out(batch),
+            Mode::Measuring { .. } | Mode::Cutting(_) => false,
+        }
+    }
+
+    /// Takes in a batch that started under `limit`. Says whether there is cause for alarm.
+    fn record(&mut self, now: Nanos, batch: &Sample, limit: usize, bounds: Bounds) -> bool {
+        match &mut self.mode {
+            Mode::Growing => return self.baseline.record(now, batch),
+            Mode::Measuring { from, sample } => {
+                sample.blend(batch, 1.0);
+                if sample.tasks() >= TASKS {
+                    let (from, sample) = (*from, std::mem::take(sample));
+                    if let Err(sample) = self.cut_if_congested(from, sample, bounds) {
+                        self.end_false_alarm(from, &sample, bounds);
+                    }
                 }
-                rise(&sample, limit.level, limit, LimitReason::Busy)
             }
-            Step::Double { knee } => judge_doubling(&sample, knee, limit, history),
-            Step::Confirm {
-                suspect,
-                was_probing,
-            } => match judge_slowdown(&sample, suspect, limit, history) {
-                Some(search) => Next::Search(search),
-                None if was_probing => Next::Resume,
-                None => Next::Search(Self::start()),
-            },
-            Step::Cut(cut) => judge_cut(&sample, &cut, limit, history),
+            Mode::Cutting(cut) => {
+                cut.after.blend(batch, 1.0);
+                let tasks = cut.after.tasks();
+                if tasks >= TASKS || tasks >= TASKS / 2.0 && cut.score().abs() > SURE_EARLY {
+                    let cut = std::mem::take(cut);
+                    self.judge(now, cut, bounds);
+                }
+            }
+            Mode::Probing(probe, cut) => {
+                cut.take_if(|cut| {
+                    cut.after.blend(batch, 1.0);
+                    cut.after.tasks() > CHECKED_FOR * cut.before.tasks()
+                });
+                if let Some(cut) = cut.take_if(|cut| cut.score() < SURE_LATER) {
+                    self.undo(now, cut, bounds);
+                } else if !probe.record(batch, limit, bounds) {
+                    let limit = probe.higher_limit();
+                    self.has_knee = false;
+                    self.enter(Mode::Growing, limit, LimitReason::Gain);
+                }
+            }
         }
+        false
     }
 
-    fn has_enough(&self, limit: &Limit, history: &History) -> bool {
-        // As a number of tasks of exponential run time. Few threads take long to gather evidence,
-        // and a wrong step among few does little harm.
-        let enough = (3.0 * limit.current as f64).clamp(8.0, 48.0);
-        let sample = &self.sample;
-        let is_precise = history.variance(sample) <= 1.0 / enough;
-        let all_fail = !sample.any_succeeded() && sample.ended() >= enough;
-        let is_far_slower = !matches!(self.step, Step::Cut(_))
-            && history
-                .stretch(sample, &history.usual)
-                .exceeds(2.0 * STRETCHED, 2.5);
-        // Just after a change, the tasks that end may have done most of their running before it.
-        let is_current = sample.run_time() < 1.25 * sample.thread_time;
-        is_current && (is_precise || all_fail || is_far_slower)
+    fn end_false_alarm(&mut self, limit: usize, sample: &Sample, bounds: Bounds) {
+        let mode = if self.has_knee {
+            Mode::Probing(
+                Probe::new(sample.threads() / ALIKE.exp(), sample, bounds),
+                None,
+            )
+        } else {
+            self.baseline.absorb(sample);
+            Mode::Growing
+        };
+        self.enter(mode, limit, LimitReason::Gain);
     }
-}
 
-/// Doubles the limit if there is need and room.
-fn rise(sample: &Sample, knee: f64, limit: &mut Limit, reason: LimitReason) -> Next {
-    if !sample.any_succeeded() || !sample.is_busy() {
-        Next::Search(Search::measuring(Step::Wait))
-    } else if limit.current == limit.max {
-        Next::Probe
-    } else {
-        Next::Search(Search::double(knee, limit, reason))
-    }
-}
-
-fn judge_doubling(sample: &Sample, knee: f64, limit: &mut Limit, history: &mut History) -> Next {
-    let stretch = history.congestion(sample);
-    let knee = knee.max(sample.threads() / stretch.ratio().max(1.0));
-    // To stop too early costs far more than one doubling too many, so be sure. With full CPUs
-    // there is little doubt.
-    let errors = if history.cpu.is_full() { 1.0 } else { 3.0 };
-    let is_stretched = stretch.ratio() > STRETCHED && stretch.exceeds(1.0, errors);
-    // A downstream that sheds load answers the extra threads quickly, with errors.
-    let fails_more = sample.attempts_over(&history.best).exceeds(1.0, 3.0);
-    if is_stretched || fails_more {
-        // The estimate is exact for a sharp knee, and low for a soft one.
-        limit.move_to((1.15 * knee).min(limit.level), LimitReason::NoGain);
-        // Nothing is known of the new level, and the tasks still to end would pass for a slowdown.
-        history.usual = Sample::default();
-        return Next::Probe;
-    }
-    if !stretch.exceeds(1.0, 1.5) {
-        history.best.add(sample);
-    }
-    history.usual = *sample;
-    rise(sample, knee, limit, LimitReason::Gain)
-}
-
-/// Returns the search that follows, if the slowdown has lasted.
-fn judge_slowdown(
-    sample: &Sample,
-    mut suspect: Sample,
-    limit: &mut Limit,
-    history: &mut History,
-) -> Option<Search> {
-    let stretch = history.stretch(sample, &history.usual);
-    if sample.any_succeeded() && !stretch.exceeds(STRETCHED, 1.0) {
-        // It was chance, so run times vary more than was thought.
-        suspect.add(sample);
-        history.spread.learn(&suspect);
-        history.record(&suspect);
-        None
-    } else if history.cpu.is_full() {
-        Some(Search::start_over(limit, history))
-    } else {
-        // Not by the whole stretch: a downstream that collapses recovers with far less.
-        let factor = (stretch.ratio() / 2.0).clamp(2.0, 16.0);
-        Some(Search::cut(
-            *sample,
-            factor,
-            stretch.ratio() > NEW_WORK,
+    /// Gives the sample back if it calls for no cut.
+    fn cut_if_congested(
+        &mut self,
+        from: usize,
+        before: Sample,
+        bounds: Bounds,
+    ) -> Result<(), Sample> {
+        let is_cutting = matches!(self.mode, Mode::Cutting(_));
+        let sure = if is_cutting {
+            SURE_LATER
+        } else {
+            baseline::SURE
+        };
+        let congestion = self.baseline.congestion(&before, sure);
+        let Some(excess) = congestion.filter(|_| before.threads() > bounds.fewest as f64) else {
+            return Err(before);
+        };
+        let limit = before.threads() / (excess - ALIKE).exp().clamp(CUT.0, CUT.1);
+        let (limit, after) = (bounds.fewest.max(limit.round() as usize), Sample::default());
+        self.enter(
+            Mode::Cutting(Cut {
+                from,
+                is_further: is_cutting || self.has_knee,
+                before,
+                after,
+            }),
             limit,
             LimitReason::Slowdown,
-        ))
-    }
-}
-
-fn judge_cut(sample: &Sample, cut: &Cut, limit: &mut Limit, history: &mut History) -> Next {
-    let Cut {
-        before,
-        level_before,
-        is_new_work,
-    } = *cut;
-    let stretch = history.stretch(&before, sample);
-    let knee = before.threads() / stretch.ratio().max(1.0);
-    let is_cured = (0.75..1.33).contains(&history.congestion(sample).ratio());
-    history.restart(sample);
-    if sample.any_succeeded() && sample.is_busy() && knee > MISSED * sample.threads() {
-        // A pool that had threads to spare, and did no harm, gets them all back.
-        let was_harmless = !before.is_busy() && !stretch.exceeds(1.1, 1.0);
-        limit.move_to(
-            if was_harmless { level_before } else { knee },
-            LimitReason::Gain,
         );
-        if is_new_work && !was_harmless {
-            rise(sample, knee, limit, LimitReason::Gain)
-        } else {
-            Next::Probe
+        Ok(())
+    }
+
+    fn judge(&mut self, now: Nanos, cut: Cut, bounds: Bounds) {
+        let times_out = self.baseline.times_out(&cut.after);
+        if cut.score() < SURE && !times_out {
+            return self.undo(now, cut, bounds);
         }
-    } else if is_cured || (!sample.is_busy() && !is_new_work) {
-        // More threads did harm, so go on in small steps even at the next burst.
-        Next::Probe
-    } else if history.cpu.is_full() {
-        Next::Search(Search::start_over(limit, history))
-    } else if sample.is_busy() && limit.current > FEWEST {
-        Next::Search(Search::cut(
-            *sample,
-            2.0,
-            is_new_work,
-            limit,
-            LimitReason::NoGain,
-        ))
-    } else {
-        Next::Search(Search::start())
+        self.baseline.forget_slow_spell();
+        self.has_knee |= cut.score() >= SURE;
+        if self
+            .cut_if_congested(self.limit, cut.after.clone(), bounds)
+            .is_ok()
+        {
+            return;
+        }
+        // Tasks that were twice as slow had about twice the threads that were of use.
+        let slowdown = cut.before.slowdown_from(&cut.after).filter(|_| !times_out);
+        let knee = slowdown.map_or(0.0, |it| {
+            cut.before.threads() / (it.log - it.error).max(0.0).exp()
+        });
+        let probe = Probe::new(knee.max(self.limit as f64), &cut.after, bounds);
+        let cut = Some(cut).filter(|_| !times_out);
+        self.enter(Mode::Probing(probe, cut), self.limit, LimitReason::Slowdown);
+    }
+
+    /// The knee is near if an earlier cut helped. And if tasks have now slowed down twice as threads
+    /// rose, other replicas may be taking up what this one gives back. Only a probe, which they make
+    /// together, can tell.
+    fn undo(&mut self, now: Nanos, cut: Cut, bounds: Bounds) {
+        self.has_knee = cut.is_further || self.baseline.is_in_slow_spell();
+        let mode = if self.has_knee {
+            let threads = cut.before.threads() / std::f64::consts::SQRT_2;
+            Mode::Probing(Probe::new(threads, &cut.before, bounds), None)
+        } else {
+            Mode::Growing
+        };
+        if !cut.is_further {
+            self.baseline.begin_slow_spell(now, cut.before);
+        }
+        self.enter(mode, cut.from, LimitReason::Gain);
+    }
+
+    fn enter(&mut self, mode: Mode, limit: usize, reason: LimitReason) {
+        (self.mode, self.limit, self.reason) = (mode, limit, reason);
+        self.batches.clear();
     }
 }

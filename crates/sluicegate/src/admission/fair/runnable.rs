@@ -25,11 +25,10 @@ impl Fair {
         self.ready_tasks(Tier::Quick) > 0
     }
 
-    /// How many idle workers are being kept from slow tasks that wait for one.
-    pub(crate) fn held_back(&self, pool: &PoolView) -> usize {
-        (self.ready_tasks(Tier::Quick) + self.ready_slow_tasks())
-            .min(pool.idle())
-            .saturating_sub(self.runnable(pool))
+    /// How many queued tasks do not wait for their key, whether or not they are held back.
+    #[inline]
+    pub(crate) fn ready(&self) -> usize {
+        self.ready_tasks(Tier::Quick) + self.ready_slow_tasks()
     }
 
     /// When [`Fair::runnable`] may rise with no call to cause it, or [`NEVER`]. Somebody must look

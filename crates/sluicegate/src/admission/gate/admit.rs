@@ -35,7 +35,7 @@ impl Gate {
         if self.is_closed_to(class) {
             return Verdict::Refuse(Reason::Closed);
         }
-        let room = self.room(class, self.limits.bound());
+        let room = self.room(class, self.bound());
         // A later step that cannot wait does not stand behind those that can.
         let cannot_wait = class.is_later_step && !class.may_be_abandoned && !class.waits_for_room;
         let waiters_ahead = if cannot_wait { 0 } else { waiters_ahead };
@@ -65,7 +65,7 @@ impl Gate {
         let free = size.saturating_sub(self.taken());
         let can_wait = class.may_be_abandoned || class.waits_for_room;
         if class.in_request && (can_wait || !class.is_later_step) {
-            let for_requests = self.limits.bound() - self.places_left_by_requests();
+            let for_requests = self.bound() - self.places_left_by_requests();
             free.min(for_requests.saturating_sub(self.load.in_requests()))
         } else {
             free
@@ -80,7 +80,7 @@ impl Gate {
     fn standing(&mut self, class: Class, waiters: usize) -> Standing {
         let (threads, places) = (self.thread_limit(), self.places());
         let size = if class.is_later_step {
-            self.limits.bound()
+            self.bound()
         } else {
             threads.saturating_add(places)
         };
@@ -118,18 +118,22 @@ impl Gate {
     /// How many tasks [`Gate::decide`] is sure to accept, with no new thread, if nothing else happens.
     /// Tasks that end meanwhile only make more room.
     pub(crate) fn allowance(&self, waiters: usize) -> Allowance {
-        if self.phase != Phase::Open || self.has_auto_threads() {
+        if self.phase != Phase::Open {
             return Allowance::default();
         }
         let taken = self.taken() + waiters;
         let (threads, queue) = if self.may_add_thread() {
             (self.workers.live - self.workers.delivering, 0)
+        } else if self.workers.live > self.thread_limit() {
+            // A task that had to wait would wake one of the surplus workers in vain.
+            (self.thread_limit(), 0)
         } else {
             (self.thread_limit(), self.places())
         };
         let short = self.adaptive.iter().filter_map(AdaptiveLimit::places);
         let queue = short.fold(queue, usize::min);
         let mut tasks = threads.saturating_add(queue).saturating_sub(taken);
+        tasks = tasks.min(self.tasks_before_cpu_check());
         if self.has_flows() {
             // While the queued tasks cannot start, a newcomer would most likely wake a worker in vain.
             let is_open = waiters == 0 && !self.is_stalled();
@@ -138,7 +142,7 @@ impl Gate {
             tasks = tasks.min(room).min(MOST_UNSORTED) * usize::from(is_open);
         }
         let rounds = (queue.div_ceil(self.thread_limit()) as u64).saturating_add(1);
-        let beyond = self.limits.bound().saturating_sub(taken + tasks);
+        let beyond = self.bound().saturating_sub(taken + tasks);
         Allowance {
             tasks,
             not_for_requests: self.places_left_by_requests().saturating_sub(beyond),
@@ -149,7 +153,7 @@ impl Gate {
 
     /// Whether a task may take the place of a queued one. After a shrink there may be no place.
     pub(super) fn may_replace(&self) -> bool {
-        self.taken() <= self.limits.bound()
+        self.taken() <= self.bound()
     }
 
     /// How many tasks may wait in all before a new one of typical length, which has `time_left`, is

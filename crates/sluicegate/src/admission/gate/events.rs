@@ -2,9 +2,9 @@
 
 use super::{Finished, Gate, Reserved, Started, longest_queue};
 use crate::admission::adaptive::Queue;
-use crate::admission::auto_threads::Usage;
 use crate::admission::limits::Change;
 use crate::error::ConfigError;
+use crate::policy::Growth;
 use crate::stats::Outcome;
 use crate::task::{Class, TaskId};
 use crate::time::Nanos;
@@ -29,6 +29,11 @@ impl Gate {
     }
 
     pub(crate) fn resize(&mut self, mut change: Change) -> Result<(), ConfigError> {
+        if change.threads.is_some() && self.auto.as_ref().is_some_and(|it| it.is_default) {
+            self.limits = self.limits.without_max().with(change, self.admission)?;
+            self.growth = Growth::default();
+            self.auto = None;
+        }
         if self.auto.is_some() && change.threads.is_some() != change.max_threads.is_some() {
             // Either number alone moves the maximum.
             change.max_threads = change.max_threads.or(change.threads);
@@ -99,7 +104,12 @@ impl Gate {
         self.patient -= usize::from(!self.is_impatient(class));
         self.last_progress = self.now;
         self.is_behind &= self.load.queued() > 0;
-        Started { charge, is_inline }
+        let ticket = (!is_inline).then(|| self.tell_controller_of_start(class, charge.as_ref()));
+        Started {
+            charge,
+            is_inline,
+            ticket: ticket.flatten(),
+        }
     }
 
     /// A task that was never accepted has started on its caller. Only its key is concerned.
@@ -108,28 +118,13 @@ impl Gate {
         Started {
             charge,
             is_inline: true,
+            ticket: None,
         }
     }
 
     pub(crate) fn ended_on_caller(&mut self, started: Started, run: Nanos) {
         if let Some(charge) = started.charge {
             self.with_fair(|fair, view| fair.end(view, charge, run));
-        }
-    }
-
-    /// Shows the thread controller how things stand, after any change.
-    pub(crate) fn observe(&mut self) {
-        if self.auto.is_some() {
-            // A task that a worker is on its way to counts as running.
-            let wanted = self.on_workers + self.runnable();
-            let running = wanted.min(self.thread_limit().max(self.on_workers));
-            let held_back = self.with_fair(|fair, view| fair.held_back(view));
-            let usage = Usage {
-                running,
-                waiting: wanted - running,
-                held_back: held_back.unwrap_or(0),
-            };
-            (self.auto.iter_mut()).for_each(|auto| auto.controller.observe(self.now, usage));
         }
     }
 
@@ -164,23 +159,8 @@ impl Gate {
     #[inline]
     pub(crate) fn ended(&mut self, class: Class, started: Started, ran: Finished) {
         let run = ran.time;
-        if let Some(auto) = self.auto.as_mut().filter(|_| !started.is_inline) {
-            // One that was late mostly from queueing is a success, or a cold pool would never grow.
-            let is_too_slow = ran.was_stopped && run > ran.wait;
-            let has_failed = matches!(ran.outcome, Outcome::Failed | Outcome::Panicked);
-            let typical = self.load.overall().guess().unwrap_or(0);
-            let is_slow = started
-                .charge
-                .as_ref()
-                .is_some_and(|it| it.cost > typical + typical / 2);
-            let controller = &mut auto.controller;
-            controller.task_ended(
-                self.now,
-                run,
-                !(is_too_slow || has_failed),
-                is_slow,
-                auto.cpu_time,
-            );
+        if let Some(ticket) = started.ticket {
+            self.tell_controller_of_end(ticket, &ran);
         }
         if let Some(charge) = started.charge {
             self.with_fair(|fair, view| fair.end(view, charge, run));

@@ -10,7 +10,7 @@ mod order;
 mod threads;
 
 use super::adaptive::AdaptiveLimit;
-use super::auto_threads::AutoThreads;
+use super::auto_threads::{AutoThreads, Ticket};
 use super::fair::{Charge, Fair};
 use super::limits::{Limits, UNBOUNDED};
 use super::load::Load;
@@ -73,6 +73,8 @@ pub(crate) struct Started {
     charge: Option<Charge>,
     /// It runs inside the task that joins it, and takes no further worker.
     is_inline: bool,
+    /// For the thread controller, if there is one.
+    ticket: Option<Ticket>,
 }
 
 /// How a task's run went.
@@ -85,10 +87,14 @@ pub(crate) struct Finished {
 }
 
 /// The thread count of a pool that finds its own.
-pub(crate) struct Auto {
-    pub(crate) controller: AutoThreads,
-    /// The CPU time that the process has used, if that is known.
-    pub(crate) cpu_time: fn() -> Option<Nanos>,
+struct Auto {
+    controller: AutoThreads,
+    /// Nobody asked for it, so a resize that gives a count ends it.
+    is_default: bool,
+    /// While the pool has work for all its CPUs: when that began, or when they were last checked.
+    unchecked_since: Option<Nanos>,
+    /// The limit has moved since the engine last acted on it.
+    has_moved: bool,
 }
 
 pub(crate) struct Gate {
@@ -152,8 +158,14 @@ impl Gate {
         self.max_per_key = most;
     }
 
-    pub(crate) fn set_auto_threads(&mut self, auto: Auto) {
-        self.auto = Some(Box::new(auto));
+    pub(crate) fn set_auto_threads(&mut self, controller: AutoThreads, is_default: bool) {
+        self.growth = Growth::ThreadsFirst;
+        self.auto = Some(Box::new(Auto {
+            controller,
+            is_default,
+            unchecked_since: None,
+            has_moved: false,
+        }));
     }
 
     /// Whether a newer task may go before an older one.
@@ -162,19 +174,18 @@ impl Gate {
         self.fair.is_some()
     }
 
-    /// Whether a controller finds the thread count, and so must hear of every change.
-    #[inline]
-    pub(crate) fn has_auto_threads(&self) -> bool {
-        self.auto.is_some()
-    }
-
     pub(crate) fn reserved(&self) -> usize {
         self.reserved
     }
 
-    /// The longest queue that the mode allows. The places of threads that are not in use add to it.
+    /// The longest queue that the mode allows.
     fn places(&self) -> usize {
-        (self.longest_queue).saturating_add(self.limits.max_threads - self.thread_limit())
+        self.longest_queue
+    }
+
+    /// The most tasks that the pool may hold (P1).
+    fn bound(&self) -> usize {
+        self.thread_limit().saturating_add(self.limits.capacity)
     }
 
     pub(crate) fn limits(&self) -> Limits {
@@ -217,7 +228,7 @@ impl Gate {
     /// The places in use. A task that leaves frees its place at once (P5), but if destructors are so
     /// slow that a whole pool's worth of closures is waiting for them, any more do count (P1).
     pub(crate) fn taken(&self) -> usize {
-        let undropped = self.claims.undropped.saturating_sub(self.limits.bound());
+        let undropped = self.claims.undropped.saturating_sub(self.bound());
         self.load() + self.reserved + undropped
     }
 }

@@ -134,7 +134,7 @@ impl Gate {
     /// When a task may become able to start with no event to cause it. The timer must look then.
     pub(crate) fn next_change(&self) -> Nanos {
         let fair = (self.fair.as_ref()).map_or(NEVER, |fair| fair.next_change(&self.view()));
-        fair.min((self.auto.as_ref()).map_or(NEVER, |auto| auto.controller.next_check()))
+        fair.min(self.cpu_check_due())
     }
 
     pub(crate) fn shares(&self) -> (Vec<PriorityStats>, Vec<KeyStats>) {

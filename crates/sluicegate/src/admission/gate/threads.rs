@@ -1,8 +1,12 @@
 //! How many threads a pool has (P2), and how many tasks may run at once.
 
-use super::Gate;
+use super::{Finished, Gate};
+use crate::admission::auto_threads::{Ending, Ticket, Usage};
+use crate::admission::fair::Charge;
 use crate::policy::Growth;
-use crate::stats::LimitReason;
+use crate::stats::{LimitReason, Outcome};
+use crate::task::Class;
+use crate::time::{NEVER, Nanos};
 
 impl Gate {
     /// How many tasks may run at once.
@@ -48,6 +52,93 @@ impl Gate {
                 || self.growth == Growth::ThreadsFirst
                 || self.is_behind
                 || unserved() > queue_limit())
+    }
+
+    #[inline]
+    fn usage(&self) -> Usage {
+        let ready = (self.fair.as_ref()).map_or(self.queued(), |fair| fair.ready());
+        Usage {
+            running: self.on_workers,
+            is_busy: self.on_workers + ready >= self.thread_limit(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn tell_controller_of_start(
+        &mut self,
+        class: Class,
+        charge: Option<&Charge>,
+    ) -> Option<Ticket> {
+        self.auto.as_ref()?;
+        // More threads let a slow key start more of its tasks, which must not pass for a slowdown.
+        let is_slow = charge.is_some_and(|it| {
+            self.typical_run_time()
+                .is_some_and(|typical| it.cost > typical + typical / 2)
+        });
+        let kind = 2 * u16::from(class.label.0) + u16::from(is_slow);
+        let controller = &mut self.auto.as_mut()?.controller;
+        Some(controller.task_started(self.now, kind, self.on_workers))
+    }
+
+    #[inline]
+    pub(super) fn tell_controller_of_end(&mut self, ticket: Ticket, ran: &Finished) {
+        let ending = match ran.outcome {
+            _ if ran.was_stopped && ran.time > ran.wait => Ending::TooSlow,
+            Outcome::Failed | Outcome::Panicked => Ending::Failed,
+            _ => Ending::Succeeded,
+        };
+        let usage = self.usage();
+        if let Some(auto) = &mut self.auto {
+            let before = auto.controller.limit();
+            auto.controller
+                .task_ended(self.now, ticket, ran.time, ending, usage);
+            auto.has_moved |= auto.controller.limit() != before;
+        }
+    }
+
+    /// Whether the limit has moved since [`Gate::settle_threads`].
+    #[inline]
+    pub(crate) fn has_new_thread_limit(&self) -> bool {
+        self.auto.as_ref().is_some_and(|auto| auto.has_moved)
+    }
+
+    /// To be called before the engine starts and wakes threads, and sets its timer.
+    pub(crate) fn settle_threads(&mut self) {
+        let load = self.load();
+        if let Some(auto) = &mut self.auto {
+            auto.has_moved = false;
+            if load >= auto.controller.cpus() {
+                auto.unchecked_since.get_or_insert(self.now);
+            }
+        }
+    }
+
+    /// How many more tasks may come before one has to make a check of the CPUs due.
+    pub(super) fn tasks_before_cpu_check(&self) -> usize {
+        let auto = self.auto.as_ref().filter(|it| it.unchecked_since.is_none());
+        auto.map_or(usize::MAX, |it| {
+            it.controller.cpus().saturating_sub(self.load() + 1)
+        })
+    }
+
+    /// When the engine must count the running tasks that compute, for [`Gate::checked_cpus`].
+    pub(crate) fn cpu_check_due(&self) -> Nanos {
+        let due = self.auto.as_ref().and_then(|auto| {
+            let since = auto.unchecked_since?;
+            Some(since + auto.controller.check_interval(self.usage()))
+        });
+        due.unwrap_or(NEVER)
+    }
+
+    /// Of so many `running` tasks, so many were on a CPU or waiting for one.
+    pub(crate) fn checked_cpus(&mut self, running: usize, computing: usize) {
+        let (usage, typical) = (self.usage(), self.typical_run_time());
+        if let Some(auto) = &mut self.auto {
+            auto.controller
+                .checked_cpus(self.now, running, computing, usage);
+            auto.controller.tick(self.now, usage, typical);
+            auto.unchecked_since = None;
+        }
     }
 
     /// Why the limit last moved, in a pool that finds its own.

@@ -18,55 +18,69 @@ fn play_semaphore(scene: &Scene) -> History {
 /// One way to use the pool, and the dumb pool that it must not lose to.
 struct Comparison {
     name: &'static str,
+    scene: fn(u64) -> Scene,
     ours: Setup,
     dumb: fn(&Scene) -> History,
     /// The share of scenes in which it may lose.
     most: f64,
 }
 
-const COMPARISONS: [Comparison; 7] = [
+const COMPARISONS: [Comparison; 8] = [
     Comparison {
         name: "plain, against Fixed",
+        scene: Scene::random,
         ours: PLAIN,
         dumb: |it| PLAIN.fixed().play(it),
         most: 0.01,
     },
     Comparison {
         name: "one key, against Fixed with it",
+        scene: Scene::random,
         ours: ONE_KEY,
         dumb: |it| ONE_KEY.fixed().play(it),
         most: 0.01,
     },
     Comparison {
         name: "keys, against Fixed with them",
+        scene: Scene::random,
         ours: KEYED,
         dumb: |it| KEYED.fixed().play(it),
         most: 0.01,
     },
     Comparison {
         name: "in requests, against Fixed in them",
+        scene: Scene::random,
         ours: IN_REQUESTS,
         dumb: |it| IN_REQUESTS.fixed().play(it),
         most: 0.01,
     },
     Comparison {
         name: "plain, against a semaphore",
+        scene: Scene::random,
         ours: PLAIN,
         dumb: play_semaphore,
         most: 0.02,
     },
     Comparison {
         name: "keys, against Fixed with none",
+        scene: Scene::random,
         ours: KEYED,
         dumb: play_without_keys,
         most: 0.05,
     },
-    // The count of threads starts low, and the scenes are short. This keeps it from getting worse.
     Comparison {
         name: "auto_threads, against Fixed at its maximum",
+        scene: Scene::random,
         ours: AUTO_THREADS,
         dumb: |it| PLAIN.fixed().play(it),
-        most: 0.4,
+        most: 0.03,
+    },
+    Comparison {
+        name: "nothing set, against Fixed at the downstream's size",
+        scene: Scene::random_with_downstream,
+        ours: NOTHING_SET,
+        dumb: |it| PLAIN.fixed().play(it),
+        most: 0.1,
     },
 ];
 
@@ -108,7 +122,7 @@ fn seeds() -> Range<u64> {
 fn the_pool_is_hardly_ever_clearly_worse_than_a_dumb_one() {
     let mut rows = Vec::new();
     for it in COMPARISONS {
-        let loss = |seed| Some((seed, it.repeated_loss(Scene::random(seed))?));
+        let loss = |seed| Some((seed, it.repeated_loss((it.scene)(seed))?));
         let results = seeds().filter_map(loss);
         let (mut worse, better): (Vec<_>, Vec<_>) = results.partition(|it| it.1 > 0.0);
         worse.sort_by(|a, b| b.1.total_cmp(&a.1));

@@ -92,7 +92,8 @@ fn random_calls_keep_order_and_limits_and_strand_nothing() {
                 _ => {}
             }
             check_against_list(&rig, &running, max_per_key.unwrap_or(usize::MAX));
-            held_back += rig.fair.held_back(&rig.pool);
+            let startable = rig.fair.ready().min(rig.pool.idle());
+            held_back += startable.saturating_sub(rig.fair.runnable(&rig.pool));
         }
         running
             .into_iter()
