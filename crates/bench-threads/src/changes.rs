@@ -131,7 +131,7 @@ fn draw(played: &Played) -> Chart {
     Chart {
         title: "The thread limit follows a downstream whose capacity halves, then doubles".into(),
         caption: format!(
-            "One pool with auto_threads(512), always overloaded. Exponential run times of {} ms on average.",
+            "One pool with nothing set, always overloaded. Exponential run times of {} ms on average.",
             UNIT.as_millis()
         ),
         legend: vec!["Servers downstream".into(), "Thread limit".into()],

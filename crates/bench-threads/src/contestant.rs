@@ -10,7 +10,7 @@ use congestion_limiter::limits::{Gradient, Vegas, Windowed};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use sluicegate::Pool;
-use sluicegate_bench::blocking_threads;
+use sluicegate_bench::{AbortOnDrop, blocking_threads};
 use tokio::runtime::Runtime;
 
 /// The most threads that any contestant may use, which is `spawn_blocking`'s default.
@@ -18,8 +18,9 @@ pub(crate) const MAX: usize = 512;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Contestant {
-    Auto,
+    NothingSet,
     Fixed(usize),
+    SpawnBlocking,
     /// congestion-limiter's algorithms, each before `spawn_blocking`.
     Vegas,
     Gradient,
@@ -28,6 +29,7 @@ pub(crate) enum Contestant {
 /// One replica of a contestant.
 pub(crate) enum Executor {
     Pool(Pool),
+    Tokio(Runtime),
     Limited(Arc<dyn Limiter + Send>, Runtime),
 }
 
@@ -36,11 +38,8 @@ impl Contestant {
         // The limiter starts at 10, as in its README. From 2, its gradient never rises.
         let (first, range) = (10, 2..=MAX);
         let limiter: Arc<dyn Limiter + Send> = match self {
-            Self::Auto => {
-                return Ok(Executor::Pool(
-                    Pool::builder("auto").auto_threads(MAX).build()?,
-                ));
-            }
+            Self::NothingSet => return Ok(Executor::Pool(Pool::builder("auto").build()?)),
+            Self::SpawnBlocking => return Ok(Executor::Tokio(blocking_threads(MAX)?)),
             Self::Fixed(threads) => {
                 return Ok(Executor::Pool(Pool::fixed("fixed", threads).build()?));
             }
@@ -67,6 +66,10 @@ impl Executor {
     ) -> BoxFuture<'static, bool> {
         match self {
             Self::Pool(pool) => call_pool(pool.handle(), key, timeout, job).boxed(),
+            Self::Tokio(threads) => {
+                let task = AbortOnDrop(threads.spawn_blocking(job));
+                task.map(|result| result.unwrap_or(false)).boxed()
+            }
             Self::Limited(limiter, threads) => {
                 call_limited(limiter.clone(), threads.handle().clone(), timeout, job).boxed()
             }

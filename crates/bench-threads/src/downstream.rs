@@ -1,7 +1,7 @@
 //! Services that tasks call. They are models, in which real threads really sleep.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Condvar, Mutex};
 
 use crate::trial::{Job, Timer};
 
@@ -81,6 +81,21 @@ pub(crate) fn lock() -> Job {
         timer.sleep(0.75 * arrival.work);
         let _held = lock.lock().unwrap();
         timer.sleep(0.25 * arrival.work);
+        true
+    })
+}
+
+/// So many connections behind a real mutex, for the whole task. A thread that gives one back mostly takes
+/// it again before a waiting one has woken.
+pub(crate) fn connections(count: usize) -> Job {
+    let (idle, returned) = (Mutex::new(count), Condvar::new());
+    Arc::new(move |timer, arrival| {
+        *returned
+            .wait_while(idle.lock().unwrap(), |it| *it == 0)
+            .unwrap() -= 1;
+        timer.sleep(arrival.work);
+        *idle.lock().unwrap() += 1;
+        returned.notify_one();
         true
     })
 }

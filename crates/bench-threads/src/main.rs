@@ -1,9 +1,10 @@
-//! Measures `auto_threads` on real threads. docs/threads.md has the results and the method.
+//! Measures a pool that sizes itself, on real threads. docs/threads.md has the results and the method.
 
 mod changes;
 #[allow(dead_code, reason = "libraryd's tests use the rest")]
 #[path = "../../libraryd/tests/it/support/cluster.rs"]
 mod cluster;
+mod cold;
 mod contestant;
 mod downstream;
 mod real;
@@ -21,8 +22,9 @@ use sluicegate_bench::{Filter, count, hardware};
 const USAGE: &str = "\
 Usage: threads [--seed N] [--chart FILE] [NAME...]
 
-Runs the workloads whose names contain a NAME, or all of them in about five minutes.
-`served` and `changes` are the last two tables. `PostgreSQL` needs its server programs.
+Runs the workloads whose names contain a NAME, or all of them in about eight minutes.
+`served`, `changes` and `cold` are the last three tables. `PostgreSQL` and `cold` need
+that server's programs.
 
   --seed N      another sample of the same traffic [default: 1]
   --chart FILE  with `changes`, draw the limit as it follows a downstream";
@@ -39,7 +41,9 @@ fn main() -> Result<()> {
     let names = workloads::ALL.iter().map(|(name, _)| *name);
     filter.check(
         "workload",
-        &names.chain(["served", "changes"]).collect::<Vec<_>>(),
+        &names
+            .chain(["served", "changes", "cold"])
+            .collect::<Vec<_>>(),
     )?;
     // Each of 512 connections takes several descriptors.
     rlimit::increase_nofile_limit(8192)?;
@@ -51,6 +55,9 @@ fn main() -> Result<()> {
     }
     if filter.passes("changes") {
         changes::report(seed, chart.as_deref())?;
+    }
+    if filter.passes("cold") {
+        cold::report(seed)?;
     }
     Ok(())
 }

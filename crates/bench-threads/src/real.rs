@@ -1,7 +1,7 @@
 //! Work that is no model: password hashes, and transactions in PostgreSQL.
 
 use std::hint::black_box;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -11,6 +11,9 @@ use sluicegate_bench::median;
 
 use crate::cluster::Cluster;
 use crate::trial::Job;
+
+/// The size of the connection pool for [`Database::light_query`].
+pub(crate) const CONNECTIONS: usize = 16;
 
 /// The median time of `work` on one thread.
 pub(crate) fn time_alone(mut work: impl FnMut()) -> Duration {
@@ -57,6 +60,22 @@ impl Database {
 
     pub(crate) fn connect(&self) -> Result<Client, postgres::Error> {
         Client::connect(&self.0.url(), NoTls)
+    }
+
+    /// A look-up that waits 20 ms in the server, as for a disk or a network, on a pooled connection.
+    pub(crate) fn light_query(&self) -> Result<impl Fn() -> bool + use<>> {
+        let clients = (0..CONNECTIONS).map(|_| self.connect());
+        let idle = Mutex::new(clients.collect::<Result<Vec<_>, _>>()?);
+        let returned = Condvar::new();
+        Ok(move || {
+            let free = returned.wait_while(idle.lock().unwrap(), |it| it.is_empty());
+            let mut client = free.unwrap().pop().expect("one is free");
+            let query = "SELECT balance, pg_sleep(0.02) FROM accounts WHERE id = 7";
+            let succeeded = client.simple_query(query).is_ok();
+            idle.lock().unwrap().push(client);
+            returned.notify_one();
+            succeeded
+        })
     }
 
     /// Runs [`transaction`] on an idle connection, or on a new one.

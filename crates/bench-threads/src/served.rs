@@ -69,10 +69,10 @@ pub(crate) fn report(seed: u64) -> Result<()> {
     Ok(())
 }
 
-/// A pool with `auto_threads` and a fixed one, either of which could use all of their downstream.
+/// A pool with nothing set and a fixed one, either of which could use all of their downstream.
 fn neighbours(rng: &mut Rng) -> [Trial; 2] {
     let job = servers(|_| 16);
-    [Contestant::Auto, Contestant::Fixed(16)].map(|contestant| {
+    [Contestant::NothingSet, Contestant::Fixed(16)].map(|contestant| {
         let arrivals = Traffic::poisson(20.0, Exponential).during(0.0..END, rng);
         Trial {
             contestant,

@@ -34,7 +34,7 @@ struct Score {
 
 pub(crate) fn report(filter: &Filter, seed: u64) -> Result<()> {
     let columns = [
-        Contestant::Auto,
+        Contestant::NothingSet,
         Contestant::Fixed(cores()),
         Contestant::Fixed(MAX),
         Contestant::Vegas,
@@ -43,7 +43,7 @@ pub(crate) fn report(filter: &Filter, seed: u64) -> Result<()> {
     let header = [
         "Workload",
         "Knee",
-        "`auto_threads`",
+        "Nothing set",
         "CPU count",
         "512",
         "Vegas",

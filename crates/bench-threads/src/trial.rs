@@ -41,6 +41,8 @@ impl Timer {
 pub(crate) struct Trial {
     pub(crate) contestant: Contestant,
     pub(crate) has_deadline: bool,
+    /// After this long a caller leaves, unannounced.
+    pub(crate) patience: f64,
     /// Copies of the contestant, which take the requests in turn and share the job's downstream.
     pub(crate) replicas: usize,
     pub(crate) arrivals: Vec<Arrival>,
@@ -51,7 +53,7 @@ pub(crate) struct Trial {
 
 pub(crate) struct Played {
     pub(crate) trace: Trace,
-    /// The first replica's thread limit over time, if it is `Auto`.
+    /// The first replica's thread limit over time, if it finds its own.
     pub(crate) limits: Vec<(f64, f64)>,
 }
 
@@ -68,12 +70,13 @@ impl Played {
 }
 
 impl Trial {
-    /// One `auto_threads` pool, without keys or deadlines.
+    /// One pool with nothing set, and no keys or deadlines.
     pub(crate) fn auto(arrivals: Vec<Arrival>, job: Job, end: f64) -> Self {
-        let (contestant, key) = (Contestant::Auto, |_| None);
+        let (contestant, key) = (Contestant::NothingSet, |_| None);
         Self {
             contestant,
             has_deadline: false,
+            patience: f64::INFINITY,
             replicas: 1,
             arrivals,
             key,
@@ -120,7 +123,17 @@ pub(crate) fn play(trials: &[Trial], unit: Duration) -> Result<Vec<Played>> {
         let deadline = trial.has_deadline.then_some(DEADLINE);
         let timeout = deadline.map(|deadline| clock.duration(deadline));
         let call = executors[index][turn % trial.replicas].call((trial.key)(arrival), timeout, job);
-        recorder.answer(arrival, deadline.unwrap_or(f64::INFINITY), call)
+        let patience = trial
+            .patience
+            .is_finite()
+            .then(|| clock.duration(trial.patience));
+        let call = async move {
+            match patience {
+                Some(patience) => tokio::time::timeout(patience, call).await.unwrap_or(false),
+                None => call.await,
+            }
+        };
+        recorder.answer(arrival, deadline.unwrap_or(trial.patience), call)
     };
     let is_over = AtomicBool::new(false);
     let limits = thread::scope(|scope| {
@@ -145,7 +158,9 @@ fn watch_limits(
     let mut limits = vec![Vec::new(); trials.len()];
     while !is_over.load(Relaxed) {
         for ((trial, executors), limits) in trials.iter().zip(executors).zip(&mut limits) {
-            if let (Contestant::Auto, Executor::Pool(pool)) = (trial.contestant, &executors[0]) {
+            if let (Contestant::NothingSet, Executor::Pool(pool)) =
+                (trial.contestant, &executors[0])
+            {
                 limits.push((clock.now(), pool.stats().thread_limit as f64));
             }
         }

@@ -8,7 +8,7 @@ use sluicegate_bench::RunTimes::{self, Bimodal, Constant, Exponential, Lognormal
 use sluicegate_bench::{Traffic, cores};
 
 use crate::downstream::{
-    contended, lock, rate_limited, rejecting, servers, sleep, thrashing, two_services,
+    connections, contended, lock, rate_limited, rejecting, servers, sleep, thrashing, two_services,
 };
 use crate::real::{Database, hash, time_alone, transaction};
 use crate::trial::Job;
@@ -52,6 +52,9 @@ pub(crate) const ALL: &[(&str, Make)] = &[
         waiting(24.0, Constant, || thrashing(16.0))
     }),
     ("A lock", || waiting(8.0, Constant, lock)),
+    ("16 connections behind a mutex", || {
+        waiting(48.0, Constant, || connections(16))
+    }),
     ("Hashing", || {
         Ok(computing(time_alone(hash), 1.0, || hash_then_sleep(0.0)))
     }),
