@@ -47,19 +47,28 @@ impl Scene {
         scene
     }
 
-    /// The same service, whose workers are as many as its tasks' downstream has use for. Two in five
+    /// The same service, whose workers are as many as its tasks' downstream has use for. Half
     /// have a downstream with no limit.
     pub fn random_with_downstream(seed: u64) -> Self {
-        let (mut scene, mut draw) = (Self::random(seed), Draw(Rng::with_seed(!seed).fork()));
-        let kind: fn(usize) -> Downstream = match draw.0.u8(..10) {
+        let scene = Self::random(seed);
+        let kind: fn(usize) -> Downstream = match Rng::with_seed(!seed).fork().u8(..8) {
             0..4 => |_| Downstream::UNLIMITED,
             _ if scene.workers == CPUS => |_| Downstream::Cpus,
             4..6 => Downstream::Servers,
             6 => Downstream::Unfair,
-            7 => Downstream::Shared,
-            8 => Downstream::Contended,
-            _ => Downstream::Rejecting,
+            _ => Downstream::Shared,
         };
+        scene.limited_by(kind)
+    }
+
+    /// The same with a downstream that fails, or collapses, beyond its size.
+    pub fn random_with_hard_limit(seed: u64) -> Self {
+        let kinds: [fn(usize) -> Downstream; 2] = [Downstream::Rejecting, Downstream::Contended];
+        Self::random(seed).limited_by(kinds[seed as usize % 2])
+    }
+
+    fn limited_by(self, kind: fn(usize) -> Downstream) -> Self {
+        let mut scene = self;
         scene.downstream = kind(scene.workers);
         // A contended one is slower than its tasks' own work even at its best.
         let speed = scene.downstream.capacity(scene.workers) / scene.workers as f64;

@@ -52,6 +52,8 @@ enum Threads {
     Auto,
     /// No count is set.
     Default,
+    /// Always as many as `spawn_blocking` may have.
+    Many,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -115,7 +117,7 @@ impl Setup {
 
     fn most_threads(self, workers: usize) -> usize {
         match self.threads {
-            Threads::Default => MOST_BY_DEFAULT,
+            Threads::Default | Threads::Many => MOST_BY_DEFAULT,
             _ => workers,
         }
     }
@@ -140,7 +142,7 @@ impl Setup {
     fn gate(self, scene: &Scene, wall_offset: Nanos) -> Gate {
         let most = self.most_threads(scene.workers);
         let core = match self.threads {
-            Threads::Fixed => most,
+            Threads::Fixed | Threads::Many => most,
             Threads::Elastic(core) => core,
             Threads::Auto | Threads::Default => CPUS.min(most),
         };

@@ -25,7 +25,7 @@ struct Comparison {
     most: f64,
 }
 
-const COMPARISONS: [Comparison; 8] = [
+const COMPARISONS: [Comparison; 10] = [
     Comparison {
         name: "plain, against Fixed",
         scene: Scene::random,
@@ -80,7 +80,30 @@ const COMPARISONS: [Comparison; 8] = [
         scene: Scene::random_with_downstream,
         ours: NOTHING_SET,
         dumb: |it| PLAIN.fixed().play(it),
-        most: 0.1,
+        most: 0.03,
+    },
+    Comparison {
+        name: "nothing set, against Fixed with 512 threads",
+        scene: Scene::random_with_downstream,
+        ours: NOTHING_SET,
+        dumb: |it| {
+            Setup {
+                threads: Threads::Many,
+                ..PLAIN
+            }
+            .fixed()
+            .play(it)
+        },
+        // Its unused threads hold bursts that the bound refuses.
+        most: 0.12,
+    },
+    Comparison {
+        name: "nothing set, against Fixed at a hard limit",
+        scene: Scene::random_with_hard_limit,
+        ours: NOTHING_SET,
+        dumb: |it| PLAIN.fixed().play(it),
+        // Only calls that fail can show such a limit.
+        most: 0.6,
     },
 ];
 
