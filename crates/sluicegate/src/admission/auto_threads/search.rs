@@ -247,8 +247,11 @@ impl Search {
         let is_cutting = matches!(self.mode, Mode::Cutting(_));
         let sure = if is_cutting {
             SURE_LATER
-        } else {
+        } else if self.baseline.is_settled() || before.share_failed() > 0.0 {
             baseline::SURE
+        } else {
+            // The first few tasks may have opened connections. They leave doubt that only a cut can settle.
+            0.0
         };
         let congestion = self.baseline.congestion(&before, sure);
         let Some(excess) = congestion.filter(|_| before.threads() > bounds.fewest as f64) else {
