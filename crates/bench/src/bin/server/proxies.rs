@@ -15,6 +15,7 @@ use scenes::{Fate, Scene};
 use sluicegate::{Admission, Handle, Pool, http::ShedLayer};
 use sluicegate_bench::player::{self, Played, SendingDelay, play};
 use sluicegate_bench::{Table, count, figure, hardware, no_more, percent};
+use tokio::sync::Semaphore;
 
 use crate::client::{self, Connection};
 use crate::process::{self, Server};
@@ -25,6 +26,8 @@ pub(crate) const SERVE: &str = "serve-reports";
 const DEFAULT: &str = "nothing set";
 const FIXED: &str = "Admission::Fixed";
 const REPORT: &str = "the result of some blocking work";
+/// A request's work holds one of so many, which is what limits the server.
+const CONNECTIONS: usize = 2;
 const LOADS: [f64; 2] = [1.5, 5.0];
 
 /// Starts whatever stands between the clients and the server at an address.
@@ -57,10 +60,9 @@ pub(crate) fn measure(mut arguments: Arguments) -> Result<()> {
     );
     no_more(arguments)?;
 
-    let workers = Pool::builder("reports").build()?.stats().max_threads;
     let run = millis as f64 / 1e3;
     let trials = ROUTES.iter().flat_map(|&(route_name, route)| {
-        let scene = |load| client::scene(workers, run, load, patience, length);
+        let scene = |load| client::scene(CONNECTIONS, run, load, patience, length);
         LOADS.map(|load| Trial {
             route_name,
             route,
@@ -73,7 +75,7 @@ pub(crate) fn measure(mut arguments: Arguments) -> Result<()> {
         (FIXED, batch(&trials, FIXED, millis)?),
     ];
 
-    let (capacity, settled) = (workers as f64 / run, length / 3.0..length);
+    let (capacity, settled) = (CONNECTIONS as f64 / run, length / 3.0..length);
     let mut table = Table::new([
         "Route",
         "Load",
@@ -100,7 +102,7 @@ pub(crate) fn measure(mut arguments: Arguments) -> Result<()> {
     }
     let delay = SendingDelay::max(batches[0].1.delay, batches[1].1.delay);
     println!(
-        "{table}\n{workers} threads and {millis} ms of work make a capacity of {capacity:.0} a second. \
+        "{table}\n{CONNECTIONS} connections and {millis} ms of work make a capacity of {capacity:.0} a second. \
          Trials last {length} s, and clients disconnect after {patience} s.\n{delay}\n{}.",
         hardware()
     );
@@ -175,13 +177,15 @@ pub(crate) fn serve(mut arguments: Arguments) -> Result<()> {
     let who: String = arguments.free_from_str()?;
     let run = Duration::from_millis(arguments.free_from_str()?);
     let pool = match who.as_str() {
-        FIXED => Pool::builder("reports")
+        FIXED => Pool::fixed("reports", CONNECTIONS)
             .admission(Admission::Fixed)
             .build()?,
         _ => Pool::builder("reports").build()?,
     };
+    static DATABASE: Semaphore = Semaphore::const_new(CONNECTIONS);
     let report = move |State(pool): State<Handle>| {
         pool.run(move || {
+            let _connection = futures_executor::block_on(DATABASE.acquire());
             thread::sleep(run);
             REPORT
         })
