@@ -25,9 +25,13 @@ impl Error {
     /// may have gone by now.
     pub(super) fn report(&self) {
         use store::Error::{Interrupted, Stalled, Unavailable};
-        // The pool knows by itself of a task that it has stopped.
-        if matches!(self, Self::Store(error) if !matches!(error, Interrupted)) {
-            sluicegate::current().fail();
+        // The pool knows by itself of a task that it has stopped. But the database may stop a statement
+        // too, as when its own limit runs out just before the pool's timer has its turn.
+        let task = sluicegate::current();
+        match self {
+            Self::Store(Interrupted) if task.is_cancelled() => {}
+            Self::Store(_) => task.fail(),
+            _ => {}
         }
         match self {
             Self::Store(error @ (Unavailable(_) | Stalled(_))) if OUTAGE_WARNINGS.is_due() => {

@@ -276,3 +276,17 @@ fn quick_errors_of_the_database_show_as_failures_and_refusals_by_the_rules_do_no
     }
     assert_eq!(api.pool_state(0), "failing");
 }
+
+#[test]
+#[ignore = "needs PostgreSQL's initdb and pg_ctl"]
+fn a_statement_that_postgres_cancels_by_itself_is_a_failure() {
+    let db = TestDatabase::postgres();
+    let api = Server::start(&db, &[]);
+    db.sql().run(
+        "CREATE FUNCTION cancel() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE query_canceled; END';
+         CREATE TRIGGER cancel AFTER INSERT ON members FOR EACH ROW EXECUTE FUNCTION cancel()",
+    );
+    let reply = api.enrol("Kim").send();
+    reply.problem(503, "E_DB_UNAVAILABLE");
+    assert_eq!(api.pool_state(1), "failing");
+}
