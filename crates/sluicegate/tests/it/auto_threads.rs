@@ -74,8 +74,10 @@ impl Rig {
     }
 
     fn wake_after(&self, run_time: Duration) {
-        self.clock.advance(run_time);
+        // The timer may start tasks as soon as the clock moves. Without the lock, they would join the
+        // round that is ending, and seem to take no time.
         let mut round = self.beds.state.lock().unwrap();
+        self.clock.advance(run_time);
         (round.number, round.asleep) = (round.number + 1, 0);
         self.beds.round_ended.notify_all();
     }
@@ -103,29 +105,8 @@ impl Rig {
         (0..120).map(round).collect::<Vec<_>>().split_off(60)
     }
 
-    /// Overloads it until a round runs a number of tasks in `range`. When that is depends on whether the
-    /// timer thread or the workers first see each step of the clock. The simulator's tests judge the means.
-    #[track_caller]
-    fn reaches(
-        &self,
-        range: std::ops::RangeInclusive<usize>,
-        submit: impl Fn() -> bool,
-        run_time: impl Fn(usize) -> Duration,
-    ) {
-        let round = |_| {
-            self.fill(usize::MAX);
-            while submit() {}
-            self.round(&run_time)
-        };
-        assert!((0..2000).map(round).any(|it| range.contains(&it)));
-    }
-
-    fn submit_sleep(&self) -> bool {
-        self.pool.execute(self.sleep()).is_ok()
-    }
-
     fn overload_with_sleep(&self, run_time: impl Fn(usize) -> Duration) -> Vec<usize> {
-        self.overload(|| self.submit_sleep(), run_time)
+        self.overload(|| self.pool.execute(self.sleep()).is_ok(), run_time)
     }
 
     fn thread_limit(&self) -> usize {
@@ -174,14 +155,17 @@ fn another_pool_has_a_limit_without_a_reason() {
 #[test]
 fn tasks_that_only_wait_get_the_maximum() {
     let rig = Rig::new();
-    rig.reaches(MAX..=MAX, || rig.submit_sleep(), |_| RUN);
+    let running = rig.overload_with_sleep(|_| RUN);
+    assert!(mean(&running) > 0.9 * MAX as f64, "{running:?}");
+    assert_eq!(running.iter().max(), Some(&MAX));
 }
 
 #[test]
 fn it_comes_down_with_the_downstream() {
     let rig = Rig::new();
-    rig.reaches(MAX..=MAX, || rig.submit_sleep(), |_| RUN);
-    rig.reaches(5..=12, || rig.submit_sleep(), sharing(6));
+    rig.overload_with_sleep(|_| RUN);
+    let running = rig.overload_with_sleep(sharing(6));
+    assert!((5.0..12.0).contains(&mean(&running)), "{running:?}");
 }
 
 #[test]
@@ -257,7 +241,8 @@ fn keys_get_threads_too() {
         let key = turn.fetch_add(1, SeqCst) as u64 % 3;
         rig.pool.task().key(key).execute(rig.sleep()).is_ok()
     };
-    rig.reaches(MAX..=MAX, submit, |_| RUN);
+    let running = rig.overload(submit, |_| RUN);
+    assert!(mean(&running) > 0.9 * MAX as f64, "{running:?}");
 }
 
 #[test]
@@ -313,10 +298,9 @@ fn worker_state_is_built_on_demand_and_dropped_with_spare_threads() {
             .execute_with(move |_: &mut Option<Arc<()>>| sleep())
             .is_ok()
     };
-    rig.reaches(MAX..=MAX, query, |_| RUN);
+    rig.overload(query, |_| RUN);
     assert_eq!(open(), MAX);
     // Even under overload, threads above the limit go unused, and so retire.
-    rig.reaches(2..=8, query, sharing(4));
     rig.overload(query, sharing(4));
     rig.overload(query, sharing(4));
     eventually("spare threads retired", || open() <= MAX / 2);
@@ -329,7 +313,7 @@ fn resize_moves_the_maximum() {
     for max in [5, MAX + 8] {
         rig.pool.resize().max_threads(max).apply().unwrap();
         assert!(rig.thread_limit() <= max);
-        rig.reaches(max..=max, || rig.submit_sleep(), |_| RUN);
+        assert_eq!(rig.overload_with_sleep(|_| RUN).iter().max(), Some(&max));
         assert_eq!(
             rig.pool.stats().thread_limit_reason,
             Some(LimitReason::Maximum)

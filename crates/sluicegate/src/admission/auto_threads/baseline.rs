@@ -48,9 +48,19 @@ struct SlowSpell {
 }
 
 impl Baseline {
-    /// The usual one, once a batch has been measured.
+    /// The usual one, once a batch has been measured. That of a slow spell does not count, as other
+    /// replicas may have caused it. `replicas_seldom_overshoot_from_a_cold_start`
     pub(super) fn run_time(&self) -> Option<Nanos> {
-        (self.usual.tasks() > 0.0).then(|| self.usual.mean_time() as Nanos)
+        let time = || {
+            self.before_slow_spell()
+                .mean_time()
+                .min(self.usual.mean_time())
+        };
+        (self.usual.tasks() > 0.0).then(|| time() as Nanos)
+    }
+
+    fn before_slow_spell(&self) -> &Sample {
+        self.slow_spell.as_ref().map_or(&self.usual, |it| &it.usual)
     }
 
     /// Takes in a batch, and says whether it and those before it look congested together.
@@ -138,8 +148,7 @@ impl Baseline {
     /// Whether most of its tasks have come to run out of time. That may cut their run times short, so
     /// that no comparison of two limits can tell. `queries_that_outlive_their_tasks_do_not_swamp_the_downstream`
     pub(super) fn times_out(&self, sample: &Sample) -> bool {
-        let usual = self.slow_spell.as_ref().map_or(&self.usual, |it| &it.usual);
-        sample.share_too_slow() > 0.5
-            && (sample.slowdown_from(usual)).is_some_and(|it| it.errors_above(ALIKE) > 1.0)
+        let slowdown = || sample.slowdown_from(self.before_slow_spell());
+        sample.share_too_slow() > 0.5 && slowdown().is_some_and(|it| it.errors_above(ALIKE) > 1.0)
     }
 }

@@ -83,10 +83,12 @@ impl Batch {
         sample
     }
 
-    /// Whether most of its time so far is that of tasks that have ended.
+    /// Whether most of its tasks have ended, and most of its time so far is theirs. Tasks that have only
+    /// just started would otherwise pass for quick ones.
     fn is_complete(&self, now: Nanos) -> bool {
         let running: f64 = self.running.iter().map(|it| it.time(now)).sum();
-        running <= self.sample.time()
+        let count: u32 = self.running.iter().map(|it| it.count).sum();
+        running <= self.sample.time() && 2.0 * f64::from(count) < self.sample.tasks()
     }
 }
 

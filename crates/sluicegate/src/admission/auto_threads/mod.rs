@@ -115,7 +115,13 @@ impl AutoThreads {
     }
 
     /// Of so many `seen` tasks, so many were `computing`: on a CPU, or waiting for one.
-    pub(crate) fn checked_cpus(&mut self, now: Nanos, seen: usize, computing: usize, usage: Usage) {
+    pub(crate) fn checked_cpus(
+        &mut self,
+        now: Nanos,
+        (seen, computing): (usize, usize),
+        usage: Usage,
+        typical_run_time: Option<Nanos>,
+    ) {
         let (before, wants_more) = (self.by_cpus.limit(), self.wants_more(usage));
         let is_stalled = now.saturating_sub(self.last_end) >= RUN_TIMES_TO_STALL * SLOW_RUN_TIME;
         self.by_cpus.checked(seen, computing, wants_more);
@@ -128,10 +134,11 @@ impl AutoThreads {
         } else {
             LimitReason::CpusFull
         });
+        self.search_without_ends(now, usage, typical_run_time);
     }
 
-    /// Called at each check of the CPUs, so that the search goes on while no task ends.
-    pub(crate) fn tick(&mut self, now: Nanos, usage: Usage, typical_run_time: Option<Nanos>) {
+    /// Keeps the search going while no task ends.
+    fn search_without_ends(&mut self, now: Nanos, usage: Usage, typical_run_time: Option<Nanos>) {
         let run_time = typical_run_time.unwrap_or(FIRST_RUN_TIME).max(1);
         let run_times = now.saturating_sub(self.last_end.max(self.last_stall)) / run_time;
         // Congestion lengthens the typical run time, and tasks that starve the usual one.

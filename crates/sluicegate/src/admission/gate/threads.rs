@@ -135,8 +135,7 @@ impl Gate {
         let (usage, typical) = (self.usage(), self.typical_run_time());
         if let Some(auto) = &mut self.auto {
             auto.controller
-                .checked_cpus(self.now, running, computing, usage);
-            auto.controller.tick(self.now, usage, typical);
+                .checked_cpus(self.now, (running, computing), usage, typical);
             auto.unchecked_since = None;
         }
     }
