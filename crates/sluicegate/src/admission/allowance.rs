@@ -14,9 +14,11 @@ pub(crate) struct Allowance {
 }
 
 impl Allowance {
+    /// A task `has_flow` if it has a key, or a priority other than the normal one.
     #[inline]
-    pub(crate) fn covers(self, in_request: bool, time_left: Nanos) -> bool {
+    pub(crate) fn covers(self, in_request: bool, has_flow: bool, time_left: Nanos) -> bool {
         self.tasks > usize::from(in_request) * self.not_for_requests
+            && (self.for_any_flow || !has_flow)
             && time_left >= self.least_time_left
     }
 }

@@ -136,6 +136,10 @@ impl Draft {
     /// Asks about a task of the current request that is yet to be made. Its `label` is a guess, which is
     /// good enough to count a refusal under, but not to estimate by.
     pub(crate) fn check_ahead(engine: &Engine, label: LabelId) -> Result<(), Refusal> {
+        let has_flow = request::with_current(request::Request::has_flow).unwrap_or(false);
+        if submit::has_room_for_request(engine, has_flow) {
+            return Ok(());
+        }
         let mut task = Self::new(engine, Options::default(), None, Via::Run).submission;
         task.class.label = label;
         task.class.has_deadline = false;

@@ -128,6 +128,10 @@ impl Request {
         Some(self.deadline?.saturating_duration_since(now()))
     }
 
+    pub(super) fn has_flow(&self) -> bool {
+        self.key.is_some() || self.priority != Priority::Normal
+    }
+
     pub(super) fn next_step(&self, engine: &Engine) -> NextStep {
         let standing = self.steps.standing(engine);
         let mut step = NextStep {
@@ -188,14 +192,17 @@ impl<F> fmt::Debug for RequestFuture<F> {
 }
 
 /// Lends `request` to this thread while `code` runs.
+#[inline]
 pub(crate) fn enter<T>(request: &mut Option<Request>, code: impl FnOnce() -> T) -> T {
     struct Swapped<'a>(&'a mut Option<Request>);
     impl Swapped<'_> {
+        #[inline]
         fn swap(&mut self) {
             _ = CURRENT.try_with(|current| std::mem::swap(&mut *current.borrow_mut(), self.0));
         }
     }
     impl Drop for Swapped<'_> {
+        #[inline]
         fn drop(&mut self) {
             self.swap();
         }

@@ -1,9 +1,9 @@
 //! What a request has submitted so far, and which pools have admitted it.
 
 use crate::engine::{Engine, requests};
+use crate::queue::few::Few;
 use crate::stats::labels::LabelId;
 use crate::task::cell::AnyCell;
-use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 #[derive(Default)]
@@ -11,10 +11,10 @@ pub(crate) struct Steps(Mutex<Record>);
 
 #[derive(Default)]
 struct Record {
-    pools: Vec<Visit>,
+    pools: Few<Visit>,
     is_known_started: bool,
     /// Until then, the tasks that may yet start, oldest first.
-    unresolved: VecDeque<AnyCell>,
+    unresolved: Few<AnyCell>,
     notes: Notes,
 }
 
@@ -56,14 +56,14 @@ pub(super) struct Standing {
 
 impl Record {
     fn has_started(&mut self) -> bool {
-        while let Some(cell) = self.unresolved.front() {
+        while let Some(cell) = self.unresolved.first() {
             // Read first, so that a task which resolves just now is not forgotten unseen.
             let is_resolved = cell.state.is_resolved();
             if cell.state.is_known_started() {
                 self.is_known_started = true;
-                self.unresolved.clear();
+                self.unresolved = Few::default();
             } else if is_resolved {
-                self.unresolved.pop_front();
+                self.unresolved.remove_first();
             } else {
                 return true;
             }
@@ -73,26 +73,28 @@ impl Record {
 
     fn note_work(&mut self, cell: Option<AnyCell>) {
         match cell {
-            Some(cell) if !self.is_known_started => self.unresolved.push_back(cell),
+            Some(cell) if !self.is_known_started => self.unresolved.push(cell),
             _ => self.is_known_started = true,
         }
     }
 
-    /// The pools that its layers name and that have yet to admit it, but for the one at `except`.
-    fn unasked(&self, except: Option<usize>) -> Vec<(Arc<Engine>, LabelId)> {
-        let others = self.pools.iter().enumerate();
-        let others = others.filter(|(n, it)| Some(*n) != except && !it.is_admitted);
-        let named = others.filter_map(|(_, it)| Some((Arc::clone(&it.engine), it.named?)));
-        named.collect()
+    /// The pools that its layers name and that have yet to admit it, but for one.
+    fn unasked(&self, except: Option<&Engine>) -> Vec<(Arc<Engine>, LabelId)> {
+        let mut unasked = Vec::new();
+        for visit in self.pools.iter() {
+            if !visit.is_admitted && !except.is_some_and(|it| visit.is_to(it)) {
+                unasked.extend(visit.named.map(|label| (Arc::clone(&visit.engine), label)));
+            }
+        }
+        unasked
     }
 
-    fn find(&self, engine: &Engine) -> Option<usize> {
-        let is_it = |visit: &Visit| std::ptr::eq(&*visit.engine, engine);
-        self.pools.iter().position(is_it)
+    fn find(&self, engine: &Engine) -> Option<&Visit> {
+        self.pools.iter().find(|it| it.is_to(engine))
     }
 
     fn visit(&mut self, engine: &Arc<Engine>) -> &mut Visit {
-        let index = self.find(engine).unwrap_or_else(|| {
+        if self.find(engine).is_none() {
             self.pools.push(Visit {
                 engine: Arc::clone(engine),
                 named: None,
@@ -100,9 +102,15 @@ impl Record {
                 first_step: None,
                 opened: 0,
             });
-            self.pools.len() - 1
-        });
-        &mut self.pools[index]
+        }
+        let visit = self.pools.iter_mut().find(|it| it.is_to(engine));
+        visit.expect("it has been added")
+    }
+}
+
+impl Visit {
+    fn is_to(&self, engine: &Engine) -> bool {
+        std::ptr::eq(&*self.engine, engine)
     }
 }
 
@@ -117,15 +125,14 @@ impl Steps {
 
     pub(super) fn standing(&self, engine: &Engine) -> Standing {
         let mut record = self.lock();
-        let (has_started, index) = (record.has_started(), record.find(engine));
-        let visit = index.map(|index| &record.pools[index]);
+        let (has_started, visit) = (record.has_started(), record.find(engine));
         let has_layer = || record.pools.iter().any(|it| it.named.is_some());
         Standing {
             is_named: visit.is_some_and(|it| it.named.is_some()),
             is_later: has_started && visit.is_some_and(|it| it.is_admitted),
             is_first: visit.is_none_or(|it| it.opened == 0),
             lacks_layer: has_started && visit.is_none() && has_layer(),
-            unasked: record.unasked(index),
+            unasked: record.unasked(Some(engine)),
         }
     }
 
@@ -176,9 +183,7 @@ impl Steps {
     /// The label of the first step that this pool accepted, and whether any pool has judged one.
     pub(crate) fn first_step(&self, engine: &Engine) -> (Option<LabelId>, bool) {
         let record = self.lock();
-        let label = record
-            .find(engine)
-            .and_then(|it| record.pools[it].first_step);
+        let label = record.find(engine).and_then(|it| it.first_step);
         (label, record.pools.iter().any(|it| it.is_admitted))
     }
 

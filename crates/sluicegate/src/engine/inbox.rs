@@ -36,12 +36,15 @@ impl Inbox {
 
     #[inline]
     pub(super) fn allows(&self, task: &Submission) -> bool {
-        self.allowance
-            .covers(task.class.in_request, task.time_left())
-            && (self.allowance.for_any_flow
-                || (task.key.is_none() && task.priority == Priority::Normal))
+        let has_flow = task.key.is_some() || task.priority != Priority::Normal;
+        (self.allowance).covers(task.class.in_request, has_flow, task.time_left())
             && task.place.is_none()
             && task.deadline >= self.alarm
+    }
+
+    #[inline]
+    pub(super) fn allows_request(&self, has_flow: bool) -> bool {
+        self.allowance.covers(true, has_flow, time::NEVER)
     }
 
     /// Notes the key and priority of the task that is about to be [pushed](Self::push).

@@ -289,6 +289,12 @@ fn possible_policy(engine: &Engine, task: &Submission) -> WhenFull {
     }
 }
 
+/// Whether a new request is sure to pass a [`check`]. If not, only that can tell.
+#[inline]
+pub(crate) fn has_room_for_request(engine: &Engine, has_flow: bool) -> bool {
+    lock(&engine.inbox).allows_request(has_flow)
+}
+
 /// Refuses, and counts it, if an async caller's task would be refused just now.
 pub(crate) fn check(engine: &Engine, task: &mut Submission) -> Result<(), Refusal> {
     if lock(&engine.inbox).allows(task) {

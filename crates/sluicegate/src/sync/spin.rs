@@ -5,14 +5,17 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-/// The most turns of a spin: some tens of microseconds, which outlasts the wake-up of a sleeping
-/// thread on the other side.
-const LONGEST: u32 = 1536;
+/// The most turns of a spin: about the CPU time of a sleep and a wake-up, so a longer one saves none.
+/// The speed benchmark's rows `a task every`
+const LONGEST: u32 = 256;
+/// The turns of a trial: some tens of microseconds, which outlasts the wake-up of a sleeping thread on
+/// the other side. The row `spawn + join`
+const TRIAL: u32 = 1536;
 /// The fewest. They let the other side's trial of a long spin find this one awake.
 const SHORTEST: u32 = 24;
 /// A sleep this short might have been spared by a long spin.
 const NEAR_MISS: Duration = Duration::from_micros(64);
-/// Two threads that share a core miss narrowly every time; their trials become this rare.
+/// At partial load, or on a shared core, threads miss narrowly every time. Their trials become this rare.
 const RAREST_TRIAL: u32 = 512;
 
 thread_local!(static BUDGET: Cell<Budget> = const { Cell::new(Budget::NEW) });
@@ -59,15 +62,20 @@ impl Budget {
     };
 
     fn turns(&self) -> u32 {
-        if self.on_trial { LONGEST } else { self.turns }
+        if self.on_trial { TRIAL } else { self.turns }
     }
 
     fn learn(&mut self, found: bool) {
-        match (found, std::mem::take(&mut self.on_trial)) {
-            (true, true) => (self.turns, self.misses_per_trial) = (LONGEST, 1),
-            (true, false) => self.turns = (self.turns * 2).min(LONGEST),
-            (false, true) => self.misses_per_trial = (self.misses_per_trial * 2).min(RAREST_TRIAL),
-            (false, false) => self.turns = (self.turns / 2).max(SHORTEST),
+        // A trial is long enough to find something at any steady load. Only what follows it can pay.
+        if std::mem::take(&mut self.on_trial) {
+            self.misses_per_trial = (self.misses_per_trial * 2).min(RAREST_TRIAL);
+            self.turns = if found { LONGEST } else { self.turns };
+        } else if !found {
+            self.turns = (self.turns / 2).max(SHORTEST);
+        } else if self.turns == LONGEST {
+            self.misses_per_trial = self.misses_per_trial.div_ceil(2);
+        } else {
+            self.turns = (self.turns * 2).min(LONGEST);
         }
     }
 
@@ -110,6 +118,21 @@ mod tests {
         budget.slept(NEAR_MISS / 2);
         budget.learn(true);
         assert_eq!(budget.turns(), LONGEST);
+    }
+
+    #[test]
+    fn gaps_longer_than_a_sleep_costs_are_not_spun_through() {
+        let (mut budget, gap) = (Budget::NEW, 2 * LONGEST);
+        let wait = |_| {
+            let (turns, found) = (budget.turns().min(gap), budget.turns() >= gap);
+            budget.learn(found);
+            if !found {
+                budget.slept(Duration::ZERO);
+            }
+            turns
+        };
+        let turns: u32 = (0..10_000).map(wait).sum();
+        assert!(turns / 10_000 < 2 * SHORTEST, "{turns}");
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use super::cell::{AnyCell, Cell};
 use super::hooks::Hooks;
 use crate::error::TaskError;
-use smallbox::space::S4;
+use smallbox::space::S8;
 use smallbox::{SmallBox, smallbox};
 use std::any::{Any, TypeId};
 use std::marker::PhantomData;
@@ -89,8 +89,8 @@ pub(crate) trait Run: Send {
     fn store_error(&mut self, error: TaskError) -> Option<TaskError>;
 }
 
-/// A closure of up to two words needs no allocation.
-pub(crate) type Job = SmallBox<dyn Run, S4>;
+/// A closure of up to six words needs no allocation.
+pub(crate) type Job = SmallBox<dyn Run, S8>;
 
 struct Call<W: Work> {
     work: Option<W>,

@@ -1,6 +1,8 @@
 //! A real axum server, in a process of its own, under a real client over loopback.
 
+mod books;
 mod client;
+mod instructions;
 mod passwords;
 mod process;
 mod proxies;
@@ -13,13 +15,19 @@ use pico_args::Arguments;
 const USAGE: &str = "\
 Loads an axum server on sluicegate and on a plainer pool, and prints a Markdown table.
 
-Usage: server query [OPTIONS]        Requests a second, and CPU for each, of a SQLite point query
+Usage: server query [OPTIONS]        The CPU that a pool adds to a SQLite point query, and the latency
 
-  --workers 2,8       The pool sizes
-  --connections 64    Each sends one request after another
+  --workers 2,8       The pool sizes, besides none set
+  --loads 100,60,20   In percent of the requests a second that `spawn_blocking` can answer
+  --connections 64    Each has one request at a time
   --rounds 7          Samples for each cell, of which the median is shown
   --millis 500        The length of a sample
   --pools A,B         Only contestants whose name contains one of these
+
+Usage: server instructions [OPTIONS] The instructions that it adds. It needs `valgrind`
+
+  --plain N           Fail if sluicegate adds over a tenth more than N
+  --keyed N           The same with keys
 
 Usage: server passwords [OPTIONS]    Goodput of password hashing under clients that disconnect
 
@@ -43,6 +51,8 @@ fn main() -> Result<()> {
     }
     match arguments.subcommand()?.as_deref() {
         Some("query") => query::measure(arguments),
+        Some("instructions") => instructions::measure(arguments),
+        Some(instructions::SEND) => instructions::send(arguments),
         Some("passwords") => passwords::measure(arguments),
         Some("proxies") => proxies::measure(arguments),
         Some(proxies::SERVE) => proxies::serve(arguments),

@@ -1,72 +1,88 @@
-//! A SQLite point query, as a service would run it: within a bound, under a deadline, in a span.
+//! The CPU that each contestant adds to a request over sockets, and the request's latency.
 
-use std::cell::OnceCell;
-use std::net::SocketAddr;
-use std::sync::Arc;
+use std::cell::{Cell, RefCell};
+use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use axum::extract::{Path, State};
-use axum::{Router, routing::get};
+use anyhow::{Result, ensure};
 use futures_util::future::try_join_all;
-use http::{Request, StatusCode};
+use http::Request;
 use pico_args::Arguments;
-use sluicegate::{Handle, Pool, http::ShedLayer};
-use sluicegate_bench::{Table, count, counts, figure, hardware, interleave, median};
+use sluicegate_bench::{
+    Table, core_round_trip, count, counts, figure, hardware, interleave, median, percentile,
+};
 use tokio::runtime::Builder;
 use tokio::sync::Semaphore;
-use tracing::{Instrument, Span, info_span};
 
+use crate::books::{self, BOOKS, INLINE, KEYED, OURS, PEER, Service};
 use crate::client::Connection;
 use crate::process::{self, Server};
 
 pub(crate) const SERVE: &str = "serve-query";
 
-const OURS: &str = "sluicegate";
-const KEYED: &str = "sluicegate, 1,000 keys";
-const PEER: &str = "spawn_blocking";
-const BOOKS: u32 = 100_000;
-const QUEUE: usize = 200;
-const TIMEOUT: Duration = Duration::from_secs(2);
+/// In place of a number of workers.
+const NOTHING_SET: &str = "unset";
 
+#[derive(Clone, Copy)]
 struct Sample {
     rate: f64,
-    cpu_micros: f64,
+    /// These are in microseconds.
+    cpu: f64,
+    p50: f64,
+    p99: f64,
 }
 
 pub(crate) fn measure(mut arguments: Arguments) -> Result<()> {
     let sizes = counts(&mut arguments, "--workers", &[2, 8])?;
+    let loads = counts(&mut arguments, "--loads", &[100, 60, 20])?;
     let connections = count(&mut arguments, "--connections", 64)?;
     let rounds = count(&mut arguments, "--rounds", 7)?;
     let window = Duration::from_millis(count(&mut arguments, "--millis", 500)? as u64);
-    let contestants = process::contestants(arguments, &[OURS, KEYED, PEER])?;
-
-    let folder = tempfile::tempdir()?;
-    let file = folder.path().join("books.db");
-    let file = file.to_str().context("the temporary path is not UTF-8")?;
-    create(file)?;
+    let mut contestants = process::contestants(arguments, &[OURS, KEYED, PEER])?;
+    contestants.insert(0, INLINE);
+    let (_folder, file) = books::create()?;
 
     let mut table = Table::new([
-        "Server",
         "Workers",
+        "Load",
+        "Blocking work on",
         "Requests a second",
-        "Its CPU for each, µs",
+        "CPU, µs",
+        "Added",
+        "p50, µs",
+        "p99",
     ]);
-    for workers in sizes {
-        let workers = workers.to_string();
-        let samples = interleave(rounds, &contestants, |who| {
-            sample(
-                Server::start(&[SERVE, who, &workers, file])?,
-                connections,
-                window,
-            )
-        });
-        for (who, samples) in contestants.iter().zip(samples) {
-            let samples = samples.into_iter().collect::<Result<Vec<_>>>()?;
-            let middle =
-                |of: fn(&Sample) -> f64| median(&mut Vec::from_iter(samples.iter().map(of)));
-            let (rate, cpu) = (middle(|it| it.rate), middle(|it| it.cpu_micros));
-            table.row([*who, &workers, &figure(rate), &format!("{cpu:.1}")]);
+    let sizes = sizes.iter().map(usize::to_string);
+    for workers in [NOTHING_SET.to_owned()].into_iter().chain(sizes) {
+        let sample = |who, rate| {
+            let server = Server::start(&[SERVE, who, &workers, &file])?;
+            sample(server, connections, rate, window)
+        };
+        let most = sample(PEER, None)?.rate;
+        for &load in &loads {
+            let rate = (load < 100).then_some(most * load as f64 / 100.0);
+            let samples = interleave(rounds, &contestants, |who| sample(who, rate));
+            let samples = samples.into_iter().map(|it| it.into_iter().collect());
+            let samples: Vec<Vec<Sample>> = samples.collect::<Result<_>>()?;
+            for (who, own) in contestants.iter().zip(&samples) {
+                // Beside the floor of the same round, as the machine's speed drifts.
+                let middle = |of: fn(&Sample, &Sample) -> f64| {
+                    let pairs = own.iter().zip(&samples[0]);
+                    median(&mut Vec::from_iter(pairs.map(|(it, floor)| of(it, floor))))
+                };
+                table.row([
+                    workers.clone(),
+                    format!("{load}%"),
+                    who.to_string(),
+                    figure(middle(|it, _| it.rate)),
+                    format!("{:.1}", middle(|it, _| it.cpu)),
+                    format!("{:.1}", middle(|it, floor| it.cpu - floor.cpu)),
+                    format!("{:.0}", middle(|it, _| it.p50)),
+                    format!("{:.0}", middle(|it, _| it.p99)),
+                ]);
+            }
+            let trip = core_round_trip();
+            eprintln!("{workers} workers at {load}%: a cache line's round trip takes {trip:.0} ns");
         }
     }
     println!(
@@ -77,110 +93,85 @@ pub(crate) fn measure(mut arguments: Arguments) -> Result<()> {
     Ok(())
 }
 
-fn create(file: &str) -> rusqlite::Result<()> {
-    rusqlite::Connection::open(file)?.execute_batch(&format!(
-        "PRAGMA journal_mode = WAL;
-         CREATE TABLE books (id INTEGER PRIMARY KEY, title TEXT NOT NULL);
-         WITH RECURSIVE ids (id) AS (VALUES (1) UNION ALL SELECT id + 1 FROM ids LIMIT {BOOKS})
-         INSERT INTO books SELECT id, 'Book ' || id FROM ids;"
-    ))
-}
-
-fn sample(mut server: Server, connections: usize, window: Duration) -> Result<Sample> {
+fn sample(
+    mut server: Server,
+    connections: usize,
+    rate: Option<f64>,
+    window: Duration,
+) -> Result<Sample> {
     let runtime = Builder::new_current_thread().enable_all().build()?;
-    let address: SocketAddr = server.address;
-    runtime.block_on(async {
-        let mut clients = try_join_all((0..connections).map(|_| Connection::open(address))).await?;
-        load(&mut clients, window / 4).await?;
-        let (began, cpu) = (Instant::now(), server.cpu()?);
-        let answered = load(&mut clients, window).await?;
-        Ok(Sample {
-            rate: answered / began.elapsed().as_secs_f64(),
-            cpu_micros: (server.cpu()? - cpu).as_secs_f64() * 1e6 / answered,
+    let open = (0..connections).map(|_| Connection::open(server.address));
+    let mut clients = runtime.block_on(try_join_all(open))?;
+    let mut run = |window| {
+        let (began, sends) = (Instant::now(), Semaphore::new(0));
+        thread::scope(|scope| {
+            scope.spawn(|| pace(&sends, rate, began, window));
+            runtime.block_on(load(&mut clients, &sends, rate, began))
         })
+    };
+    run(window / 4)?;
+    let (began, cpu) = (Instant::now(), server.cpu()?);
+    let mut latencies = run(window)?;
+    let answered = latencies.len() as f64;
+    Ok(Sample {
+        rate: answered / began.elapsed().as_secs_f64(),
+        cpu: (server.cpu()? - cpu).as_secs_f64() * 1e6 / answered,
+        p50: median(&mut latencies),
+        p99: percentile(&mut latencies, 99.0),
     })
 }
 
-/// Checks every answer, and says how many there were.
-async fn load(clients: &mut [Connection], window: Duration) -> Result<f64> {
-    let end = Instant::now() + window;
+/// Lets requests be sent at an even `rate`, or freely. tokio's timer would send each millisecond's together.
+fn pace(sends: &Semaphore, rate: Option<f64>, began: Instant, window: Duration) {
+    match rate {
+        None => {
+            sends.add_permits(Semaphore::MAX_PERMITS);
+            thread::sleep(window);
+        }
+        Some(rate) => {
+            let mut sent = 0;
+            while began.elapsed() < window {
+                thread::sleep(Duration::from_secs_f64(1.0 / rate));
+                let due = (began.elapsed().as_secs_f64() * rate) as usize;
+                sends.add_permits(due - std::mem::replace(&mut sent, due));
+            }
+        }
+    }
+    sends.close();
+}
+
+/// Checks every answer, and gives the microseconds from when each request was due.
+async fn load(
+    clients: &mut [Connection],
+    sends: &Semaphore,
+    rate: Option<f64>,
+    began: Instant,
+) -> Result<Vec<f64>> {
+    let (sent, latencies) = (Cell::new(0.0), RefCell::new(Vec::new()));
+    let now = || began.elapsed().as_secs_f64();
     let ask = async |(client, seed): (&mut Connection, u64)| {
-        let (mut rng, mut answered) = (fastrand::Rng::with_seed(seed), 0.0);
-        while Instant::now() < end {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        while let Ok(permit) = sends.acquire().await {
+            permit.forget();
+            sent.set(sent.get() + 1.0);
+            let due = rate.map_or_else(now, |rate| sent.get() / rate);
             let id = rng.u32(1..=BOOKS);
             let answer = client
                 .send(Request::get(format!("/books/{id}")), "")
                 .await?;
             ensure!(*answer.body() == format!("Book {id}"), "{answer:?}");
-            answered += 1.0;
+            latencies.borrow_mut().push((now() - due) * 1e6);
         }
-        Ok(answered)
+        Ok(())
     };
-    let answered = try_join_all(clients.iter_mut().zip(0..).map(ask)).await?;
-    Ok(answered.iter().sum())
+    try_join_all(clients.iter_mut().zip(0..).map(ask)).await?;
+    Ok(latencies.into_inner())
 }
 
 pub(crate) fn serve(mut arguments: Arguments) -> Result<()> {
     let who: String = arguments.free_from_str()?;
-    let workers: usize = arguments.free_from_str()?;
-    let file: &str = arguments.free_from_str::<String>()?.leak();
-    tracing::subscriber::set_global_default(tracing_subscriber::registry())?;
-
-    let mut runtime = Builder::new_multi_thread();
-    let runtime = runtime.max_blocking_threads(workers).enable_all().build()?;
-    let pool = Pool::fixed("books", workers)
-        .queue_capacity(QUEUE)
-        .build()?;
-    let span = |id: u32| info_span!("request", id);
-    let ours = get(move |State(pool), Path(id)| on_pool(pool, file, id).instrument(span(id)));
-    let layer = ShedLayer::new(pool.handle()).timeout(TIMEOUT);
-    let route = match who.as_str() {
-        OURS => ours.route_layer(layer).with_state(pool.handle()),
-        KEYED => ours
-            .route_layer(layer.key(tenant))
-            .with_state(pool.handle()),
-        _ => get(move |State(places), Path(id)| on_tokio(places, file, id).instrument(span(id)))
-            .with_state(Arc::new(Semaphore::new(workers + QUEUE))),
-    };
-    process::serve(&runtime, Router::new().route("/books/{id}", route))
-}
-
-/// The last three digits of the book's id, as text, which a tenant's name would be.
-fn tenant(request: &axum::extract::Request) -> String {
-    let path = request.uri().path();
-    path[path.len() - 3..].to_owned()
-}
-
-async fn on_pool(pool: Handle, file: &'static str, id: u32) -> Result<String, sluicegate::Error> {
-    pool.task().label("book").run(move || title(file, id)).await
-}
-
-async fn on_tokio(
-    places: Arc<Semaphore>,
-    file: &'static str,
-    id: u32,
-) -> Result<String, StatusCode> {
-    let place = places.try_acquire_owned();
-    let place = place.map_err(|_| StatusCode::SERVICE_UNAVAILABLE)?;
-    let span = Span::current();
-    let task = tokio::task::spawn_blocking(move || {
-        let _place = place;
-        span.in_scope(|| title(file, id))
-    });
-    let ended = tokio::time::timeout(TIMEOUT, task).await;
-    ended
-        .map_err(|_| StatusCode::GATEWAY_TIMEOUT)?
-        .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
-}
-
-/// Each thread has a connection of its own, on both servers.
-fn title(file: &str, id: u32) -> String {
-    thread_local!(static DATABASE: OnceCell<rusqlite::Connection> = const { OnceCell::new() });
-    DATABASE.with(|database| {
-        let open = || rusqlite::Connection::open(file).expect("the file exists");
-        let query = "SELECT title FROM books WHERE id = ?";
-        let statement = database.get_or_init(open).prepare_cached(query);
-        let title = statement.and_then(|mut it| it.query_row([id], |row| row.get(0)));
-        title.expect("the book exists")
-    })
+    let workers = arguments.free_from_str::<String>()?.parse().ok();
+    let file = arguments.free_from_str::<String>()?.leak();
+    let service = Service::new(&who, workers, file, Builder::new_multi_thread())?;
+    process::serve(&service.runtime, service.app.clone())
 }

@@ -3,7 +3,7 @@
 use crate::contestants::{Channel, Contestant, Qubit, Sluicegate};
 use crate::row::Row;
 use crate::workloads::depth::Depth;
-use crate::workloads::quiet::{Idle, Lone};
+use crate::workloads::quiet::{Idle, Lone, Paced};
 use crate::workloads::start::{After, History, Latency, Polls};
 use crate::workloads::throughput::{Burst, BusyRoundTrip, Callers, Dressed, Execute, RoundTrip};
 use crate::workloads::work::Work;
@@ -51,6 +51,10 @@ pub(crate) fn all() -> Vec<Row> {
         Row::new("lone task, CPU").all_pools(Lone::Cpu),
         Row::new("lone task, start").all_pools(Lone::Latency),
     ];
+    rows.extend(
+        [25, 60, 150]
+            .map(|gap| Row::new(format!("a task every {gap} µs, CPU")).beside_tokio(Paced(gap))),
+    );
     rows.extend(HISTORIES.iter().map(|&(name, after)| {
         Row::new(format!("start after {name}")).beside_tokio(Latency(after, 50.0))
     }));

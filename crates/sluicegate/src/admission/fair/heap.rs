@@ -39,6 +39,15 @@ pub(super) struct Heap {
 }
 
 impl Heap {
+    /// No entry is left for a slot beyond the first so many.
+    pub(super) fn shrink_to(&mut self, slots: usize) {
+        self.positions.truncate(slots);
+        if self.positions.capacity() > 4 * slots {
+            self.positions.shrink_to(2 * slots);
+            self.entries.shrink_to(2 * slots);
+        }
+    }
+
     pub(super) fn first(&self) -> Option<&Entry> {
         self.entries.first()
     }

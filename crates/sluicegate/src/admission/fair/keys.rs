@@ -23,6 +23,10 @@ pub(super) struct KeyState {
 }
 
 impl KeyState {
+    fn is_active(&self) -> bool {
+        self.flows.iter().any(FlowState::is_active)
+    }
+
     pub(super) fn queued(&self) -> usize {
         self.flows.iter().map(|flow| flow.ids.len()).sum()
     }
@@ -67,28 +71,47 @@ impl Keys {
             return slot;
         }
         // With most slots idle, the search takes a few steps on average.
-        let slot = if self.slots.len() <= IDLE_KEYS + 2 * active {
+        let slot = if self.slots.len() < slots_for(active) {
             self.slots.push(KeyState::default());
             self.slots.len() as u32 - 1
         } else {
-            self.forget_one()
+            self.forget_one(slots_for(active))
         };
         self[slot].key = Some(key.clone());
         self.by_key.insert(key.clone(), slot);
         slot
     }
 
-    /// The clock algorithm: keys that keep coming back outlast any number that come once.
-    fn forget_one(&mut self) -> u32 {
+    /// Gives back the slots that a crowd of keys has left, and says whether there were any.
+    #[inline]
+    pub(super) fn shrink(&mut self, active: usize) -> bool {
+        let before = self.slots.len();
+        if before < 2 * slots_for(active) {
+            return false;
+        }
+        while self.slots.len() > slots_for(active)
+            && let Some(state) = self.slots.pop_if(|it| !it.is_active())
+        {
+            state.key.inspect(|key| _ = self.by_key.remove(key));
+        }
+        if self.slots.capacity() > 4 * self.slots.len() {
+            self.slots.shrink_to(2 * self.slots.len());
+            self.by_key.shrink_to(2 * self.slots.len());
+        }
+        self.slots.len() < before
+    }
+
+    /// The clock algorithm: keys that keep coming back outlast any number that come once. It keeps to
+    /// the first so many `slots`, so that the others can be given back.
+    fn forget_one(&mut self, slots: usize) -> u32 {
         loop {
-            self.hand = if self.hand + 1 < self.slots.len() {
+            self.hand = if self.hand + 1 < slots {
                 self.hand + 1
             } else {
                 1
             };
             let state = &mut self.slots[self.hand];
-            if std::mem::take(&mut state.came_back) || state.flows.iter().any(FlowState::is_active)
-            {
+            if std::mem::take(&mut state.came_back) || state.is_active() {
                 continue;
             }
             if let Some(key) = state.key.take() {
@@ -99,6 +122,11 @@ impl Keys {
             return self.hand as u32;
         }
     }
+}
+
+/// How many slots there may be while so many keys have tasks. One is for tasks with no key.
+fn slots_for(active: usize) -> usize {
+    1 + IDLE_KEYS + 2 * active
 }
 
 impl Index<u32> for Keys {

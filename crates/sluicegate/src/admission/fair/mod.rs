@@ -120,9 +120,26 @@ impl Fair {
 
     /// Finds or makes a flow. It may forget an idle key to do so.
     pub(crate) fn flow(&mut self, key: Option<&Key>, priority: Priority) -> Flow {
-        let active = self.levels.iter().map(|level| level.active).sum();
+        let active = self.active();
         let slot = key.map_or(NO_KEY, |key| self.keys.slot_of(key, active));
         Flow { slot, priority }
+    }
+
+    fn active(&self) -> usize {
+        self.levels.iter().map(|level| level.active).sum()
+    }
+
+    /// Gives back the memory that a crowd of keys has left. A flow with no task must then be looked up anew.
+    #[inline]
+    pub(crate) fn shrink(&mut self) {
+        if self.keys.shrink(self.active()) {
+            for level in &mut self.levels {
+                let ready = level.ready.iter_mut().map(|it| &mut it.flows);
+                for heap in ready.chain([&mut level.longest]) {
+                    heap.shrink_to(self.keys.slots().len());
+                }
+            }
+        }
     }
 
     /// Whether `flow` has a task or a reservation.

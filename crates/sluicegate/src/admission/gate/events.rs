@@ -176,6 +176,7 @@ impl Gate {
             _ => Some(run),
         };
         self.load.end(self.now, class, evidence);
+        self.fair.iter_mut().for_each(|it| it.shrink());
         self.last_progress = self.now;
     }
 

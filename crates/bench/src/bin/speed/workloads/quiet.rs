@@ -49,6 +49,28 @@ impl Workload for Lone {
     }
 }
 
+/// Nanoseconds of CPU per task, on all threads, with one task every so many microseconds. No sleep is that
+/// short, so the submitter spins between them, which is not counted.
+#[derive(Clone, Copy)]
+pub(crate) struct Paced(pub(crate) u64);
+
+impl Workload for Paced {
+    fn measure<P: Contestant>(self, pool: &Arc<P>, _: Size, window: Duration) -> f64 {
+        let gap = Duration::from_micros(self.0);
+        let tasks = window.div_duration_f64(gap).ceil() as u32;
+        let (start, before, mut pausing) = (Instant::now(), process_cpu(), Duration::ZERO);
+        for sent in 1..=tasks {
+            pool.execute(|| ());
+            let awake = thread_cpu();
+            while start.elapsed() < sent * gap {
+                std::hint::spin_loop();
+            }
+            pausing += thread_cpu() - awake;
+        }
+        (process_cpu() - before - pausing).as_nanos() as f64 / f64::from(tasks)
+    }
+}
+
 /// Microseconds of CPU per second that a pool uses once its work is over.
 #[derive(Clone, Copy)]
 pub(crate) struct Idle;
