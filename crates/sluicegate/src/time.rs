@@ -129,11 +129,6 @@ impl Clock {
         }
     }
 
-    #[inline]
-    pub(crate) fn is_manual(&self) -> bool {
-        matches!(self, Self::Manual(_))
-    }
-
     /// The time, for timers, which must never fire early.
     pub(crate) fn exact(&self) -> Nanos {
         match self {

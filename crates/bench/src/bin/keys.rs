@@ -9,6 +9,7 @@ use sluicegate::{Pool, WhenFull};
 use sluicegate_bench::{Table, hardware, median, process_cpu};
 
 const WAITING: u64 = 500;
+const TASKS_EACH: u64 = 40;
 
 fn main() -> Result<()> {
     let mut table = Table::new([
@@ -75,7 +76,7 @@ fn after_a_crowd(keys: usize) -> Result<(f64, f64)> {
     Ok(((memory()? - before) / 1e6, micros))
 }
 
-/// Each caller submits tasks of 10 µs as fast as it gets room.
+/// Each caller has several tasks of 10 µs under way, more than the pool has room for.
 fn while_waiting(capacity: usize, has_keys: bool) -> Result<f64> {
     let pool = Pool::fixed("full", 2).queue_capacity(capacity);
     let pool = pool.when_full(WhenFull::Wait(Duration::MAX)).build()?;
@@ -87,14 +88,13 @@ fn while_waiting(capacity: usize, has_keys: bool) -> Result<f64> {
             } else {
                 pool.task()
             };
-            task.reserve()
-                .await?
-                .execute(work)
-                .map_err(|it| it.refusal())?;
+            task.run(work).await?;
         }
         anyhow::Ok(())
     };
-    futures_executor::block_on(try_join_all((0..WAITING).map(caller)))?;
+    futures_executor::block_on(try_join_all(
+        (0..WAITING * TASKS_EACH).map(|n| caller(n % WAITING)),
+    ))?;
     pool.await_idle(Duration::MAX);
     Ok((process_cpu() - before).as_secs_f64() * 1e6 / pool.stats().completed as f64)
 }

@@ -14,3 +14,4 @@ mod load;
 mod request_size;
 
 pub(crate) use allowance::Allowance;
+pub(crate) use fair::ShutOut;

@@ -14,9 +14,7 @@ use crate::task::{QueuedTask, TaskId};
 use crate::time::{self, Nanos};
 use std::sync::Arc;
 
-/// The fields keep their order, so that a plain pool touches two cache lines of it.
 #[derive(Default)]
-#[repr(C)]
 pub(super) struct Inbox {
     /// Accepted tasks that the gate has not heard of yet. They are newer than all in the queue.
     pub(super) tasks: Arrivals<QueuedTask>,

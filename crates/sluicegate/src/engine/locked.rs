@@ -23,14 +23,14 @@ pub(super) struct Locked<'a> {
 
 impl<'a> Locked<'a> {
     /// Takes the state's lock alone, and leaves the inbox to the submitters until it is needed. The
-    /// caller has just read the time, and backs off for `pause` if the lock is taken.
+    /// caller has just read the time.
     #[inline]
-    pub(super) fn for_worker(engine: &'a Engine, now: Nanos, pause: u32) -> Self {
+    pub(super) fn for_worker(engine: &'a Engine, now: Nanos) -> Self {
         let (state, now) = match sync::lock_if_free(&engine.state) {
             Some(state) => (state, now),
             // The wait must not count as part of the next task's run, or its key could seem slow.
             None => (
-                sync::lock_contended(&engine.state, pause),
+                sync::lock_contended(&engine.state),
                 engine.settings.clock.now(),
             ),
         };
@@ -78,7 +78,6 @@ impl<'a> Locked<'a> {
             let count = self.state.take_tasks(&mut lock(&self.engine.inbox));
             self.state.tell_gate(count);
         }
-        self.collected_at = self.now;
     }
 
     /// As [`Locked::inbox`], for the sake of what it does: the gate's counts are exact from now on, and
@@ -127,6 +126,8 @@ impl<'a> Locked<'a> {
             timer::watch_delivery(self);
         }
         // The wake-up rule of `queue::idle`.
+        let spare = self.gate.spare_workers();
+        self.inbox().idle.set_spare(spare);
         self.wake_worker_for(1);
         let next_change = self.gate.next_change();
         if next_change < self.timer.alarm() && timer::start(self).is_ok() {

@@ -51,7 +51,7 @@ use crate::sync::{Condvar, Mutex};
 use crate::task::QueuedTask;
 use crate::task::context::Propagator;
 use crate::task::hooks::Hooks;
-use crate::time::{Clock, Nanos};
+use crate::time::Clock;
 use crossbeam_utils::CachePadded;
 use inbox::Inbox;
 use locked::Locked;
@@ -95,8 +95,6 @@ struct State {
     queue: Fifo<QueuedTask>,
     /// Swapped with [`Inbox::flows`], and empty again before the lock is released.
     new_flows: Vec<(Option<Key>, Priority)>,
-    /// When [`Locked::collect_inbox`] was last called.
-    collected_at: Nanos,
     running: running::Slots,
     counts: Counts,
     waiters: waiters::Waiters,
@@ -126,7 +124,6 @@ impl Engine {
             gate,
             queue: Fifo::default(),
             new_flows: Vec::new(),
-            collected_at: 0,
             running: Default::default(),
             counts: Counts::default(),
             waiters: Default::default(),

@@ -14,9 +14,6 @@ use crate::time::{self, NEVER, Nanos};
 /// After a task this long, a look at the inbox costs nothing by comparison, and keeps the gate exact.
 const LONG_TASK: Nanos = 50_000;
 
-/// A look at the inbox within this time is as good as a new one. It is less than a wake-up takes.
-const RECENT: Nanos = 5_000;
-
 /// Queues a task that the gate has admitted.
 pub(super) fn enqueue(pool: &mut Locked<'_>, task: QueuedTask) -> TaskId {
     let id = pool.inbox().assign_id(&task);
@@ -32,11 +29,7 @@ pub(super) fn enqueue(pool: &mut Locked<'_>, task: QueuedTask) -> TaskId {
 #[inline]
 pub(super) fn next(pool: &mut Locked<'_>) -> Option<TaskId> {
     // With flows, any newcomer may be the one to go first.
-    let has_just_looked = || {
-        pool.now.saturating_sub(pool.collected_at) < RECENT
-            && !pool.engine.settings.clock.is_manual()
-    };
-    if !pool.gate.has_work() || (pool.gate.has_flows() && !has_just_looked()) {
+    if !pool.gate.has_work() || pool.gate.has_flows() {
         pool.collect_inbox();
     }
     loop {

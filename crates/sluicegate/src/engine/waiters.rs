@@ -5,6 +5,7 @@
 
 use super::submit::{self, Submission};
 use super::{Engine, Locked, helpers, local, outcomes, tasks, timer};
+use crate::admission::ShutOut;
 use crate::admission::gate::{Gate, Phase, Reserved, Verdict};
 use crate::error::{Reason, TaskError};
 use crate::key::{Key, Priority};
@@ -41,7 +42,7 @@ pub(super) struct Waiters {
     all: BTreeMap<WaiterId, Waiter>,
     lines: HashMap<Line, BTreeSet<WaiterId>>,
     /// For each priority, the first of each line.
-    heads: [BTreeSet<WaiterId>; Priority::ALL.len()],
+    heads: [Heads; Priority::ALL.len()],
     /// Those for whom a place is reserved, and who have not yet come for it.
     granted: BTreeMap<WaiterId, Reserved>,
     /// A blocked waiter among those. The next is served only after it, to keep their tasks in order.
@@ -49,6 +50,27 @@ pub(super) struct Waiters {
     /// Whether somebody must hear of each free place.
     is_urgent: bool,
     last_id: WaiterId,
+}
+
+#[derive(Default)]
+struct Heads {
+    /// Those that were refused for being of a heavy flow. While the first is, no other need ask.
+    heavy: BTreeSet<WaiterId>,
+    others: BTreeSet<WaiterId>,
+}
+
+impl Heads {
+    fn next_after(&self, id: WaiterId, with_heavy: bool) -> Option<WaiterId> {
+        let first = |heads: &BTreeSet<_>| heads.range(id + 1..).next().copied();
+        let heavy = with_heavy.then(|| first(&self.heavy)).flatten();
+        heavy.into_iter().chain(first(&self.others)).min()
+    }
+
+    fn mark_heavy(&mut self, id: WaiterId) {
+        if self.others.remove(&id) {
+            self.heavy.insert(id);
+        }
+    }
 }
 
 struct Waiter {
@@ -88,8 +110,10 @@ impl Waiters {
 
     fn insert(&mut self, id: WaiterId, waiter: Waiter) {
         let line = self.lines.entry(waiter.line.clone()).or_default();
+        if line.is_empty() {
+            self.heads[waiter.line.1 as usize].others.insert(id);
+        }
         line.insert(id);
-        self.heads[waiter.line.1 as usize].extend(line.first());
         self.all.insert(id, waiter);
     }
 
@@ -98,8 +122,9 @@ impl Waiters {
         let line = self.lines.get_mut(&waiter.line).expect("it is in line");
         line.remove(&id);
         let heads = &mut self.heads[waiter.line.1 as usize];
-        heads.remove(&id);
-        heads.extend(line.first());
+        if heads.others.remove(&id) || heads.heavy.remove(&id) {
+            heads.others.extend(line.first());
+        }
         if line.is_empty() {
             self.lines.remove(&waiter.line);
         }
@@ -119,11 +144,9 @@ pub(super) fn serve(pool: &mut Locked<'_>) {
 }
 
 fn serve_at(pool: &mut Locked<'_>, priority: Priority) {
-    let mut last = 0;
+    let (mut last, mut with_heavy) = (0, true);
     while pool.waiters.waking.is_none()
-        && let Some(&id) = pool.waiters.heads[priority as usize]
-            .range(last + 1..)
-            .next()
+        && let Some(id) = pool.waiters.heads[priority as usize].next_after(last, with_heavy)
     {
         last = id;
         pool.drain_inbox();
@@ -132,9 +155,15 @@ fn serve_at(pool: &mut Locked<'_>, priority: Priority) {
         let key = waiter.line.0.clone();
         class.flow = pool.flow(key.as_ref(), priority);
         match pool.gate.decide(class, time_left, 0) {
-            // It may just have had its share. But if a key with no task gets no place, none does.
-            Verdict::Refuse(Reason::Overloaded) if pool.gate.has_tasks(class.flow) => {}
-            Verdict::Refuse(Reason::Overloaded | Reason::Full) => return,
+            Verdict::Refuse(Reason::Overloaded) => match pool.gate.shut_out(class) {
+                ShutOut::AllFlows => return,
+                ShutOut::HeavyFlows => {
+                    pool.waiters.heads[priority as usize].mark_heavy(id);
+                    with_heavy = false;
+                }
+                ShutOut::OneFlow => {}
+            },
+            Verdict::Refuse(Reason::Full) => return,
             Verdict::Refuse(reason) => dismiss(pool, id, reason),
             verdict => give_place(pool, id, class, verdict),
         }

@@ -72,25 +72,6 @@ struct Worker {
     task: Option<QueuedTask>,
     /// When it began to find nothing; `None` if it has run a task since.
     idle_since: Option<Nanos>,
-    /// When it last had the lock, if the pool had flows then.
-    last_with_flows: Option<Nanos>,
-}
-
-impl Worker {
-    /// How many turns of a spin to stay away from a lock that is taken.
-    ///
-    /// Workers that take turns at the lock move all that it guards to and fro between their cores. So
-    /// one that finds it taken stays away while the holder gets through a run of tasks. 64 turns take
-    /// about a microsecond. A fair queue is more to move, and gets four times as long, but only after a
-    /// task so tiny that a second worker adds nothing.
-    #[inline]
-    fn back_off(&self, now: Nanos) -> u32 {
-        const TINY_TASK: Nanos = 2_000;
-        match self.last_with_flows {
-            Some(last) if now.saturating_sub(last) < TINY_TASK => 256,
-            _ => 64,
-        }
-    }
 }
 
 fn work(engine: &Engine, slot: Slot) {
@@ -100,14 +81,12 @@ fn work(engine: &Engine, slot: Slot) {
         task: None,
         // It has run no task, but nor has it looked for one.
         idle_since: Some(NEVER),
-        last_with_flows: None,
     };
     let mut done = Done::Nothing;
     loop {
         let step = {
             let now = engine.settings.clock.now();
-            let mut pool = Locked::for_worker(engine, now, worker.back_off(now));
-            worker.last_with_flows = pool.gate.has_flows().then_some(pool.now);
+            let mut pool = Locked::for_worker(engine, now);
             report(&mut pool, &worker, done, now);
             let step = next_step(&mut pool, &mut worker);
             // A waker or a hook may block, so a worker calls none while anything depends on it.

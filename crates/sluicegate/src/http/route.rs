@@ -109,6 +109,7 @@ impl Route {
                 future,
                 request,
                 is_new: true,
+                has_label: false,
             },
             Err(failure) => State::Refused { failure },
         };
@@ -128,8 +129,9 @@ impl Route {
         }
     }
 
-    /// Learns from a request whose handler has been polled. `is_pending` is given the first time.
-    fn learn(&self, request: &Request, is_pending: Option<bool>) {
+    /// Learns from a request whose handler has been polled. `is_pending` is given the first time. Says
+    /// whether the request has had its first task, after which there is no more to learn.
+    fn learn(&self, request: &Request, is_pending: Option<bool>) -> bool {
         let (label, is_judged) = request.steps().first_step(&self.settings.pool.engine);
         // An answer at once, with no task, as from a cache, says nothing of what comes before a task.
         let has_waited = is_pending.filter(|it| *it || is_judged).map(|_| !is_judged);
@@ -137,6 +139,7 @@ impl Route {
             label.inspect(|label| latest.set_label(*label));
             has_waited.inspect(|it| latest.set_has_waited(*it));
         }
+        label.is_some()
     }
 }
 
@@ -185,7 +188,7 @@ pin_project_lite::pin_project! {
 pin_project_lite::pin_project! {
     #[project = Projected]
     enum State<F> {
-        Admitted { #[pin] future: F, request: Option<Request>, is_new: bool },
+        Admitted { #[pin] future: F, request: Option<Request>, is_new: bool, has_label: bool },
         Refused { failure: Failure },
     }
 }
@@ -211,12 +214,13 @@ impl<F: Future<Output = Result<Response<B>, E>>, B: 'static, E> Answer<F> {
                 future,
                 request,
                 is_new,
+                has_label,
             } => {
                 let polled = request::enter(request, || future.poll(cx));
                 let is_pending = std::mem::take(is_new).then_some(polled.is_pending());
-                request
-                    .iter()
-                    .for_each(|it| this.route.learn(it, is_pending));
+                if !*has_label && let Some(request) = request {
+                    *has_label = this.route.learn(request, is_pending);
+                }
                 let result = ready!(polled);
                 let request = request.take().expect("it is polled to its end once");
                 let mut response = result?;

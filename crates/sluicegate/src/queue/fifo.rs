@@ -117,8 +117,7 @@ impl<T> Fifo<T> {
             Some(position) if self.entries[position].1.is_some() => {
                 *to = self.entries[position].1.take();
                 if position == 0 {
-                    // There is nothing left to drop, and to check would stall on the write just made.
-                    std::mem::forget(self.entries.pop_front());
+                    self.entries.pop_front();
                 } else {
                     self.holes += 1;
                 }

@@ -2,7 +2,7 @@
 //!
 //! A thread is *busy*, *asleep*, or *searching*: woken, and sure to look at the queue before it runs
 //! any user code. **The wake-up rule: if a task could start and a thread is asleep, some thread is
-//! searching.**
+//! searching.** Threads that the pool has beyond its limit do not count as asleep.
 //!
 //! Only three steps could break it, and each is taken under the lock that guards this struct.
 //! Queueing a task, and a searcher turning busy or leaving, are both followed by [`Idle::wake_one`]
@@ -16,6 +16,8 @@ const MOST_SEARCHING: usize = 2;
 /// The idle threads. `W` is the means to wake one.
 pub(crate) struct Idle<W> {
     searching: usize,
+    /// So many sleepers are left alone, as enough threads are awake without them.
+    spare: usize,
     /// The one sleeper that spins before it parks. It is woken first, as that may cost no system call.
     spinner: Option<W>,
     /// The newest is last and is woken first: its cache is warm, and the others can retire.
@@ -26,6 +28,7 @@ impl<W> Default for Idle<W> {
     fn default() -> Self {
         Self {
             searching: 0,
+            spare: 0,
             spinner: None,
             sleepers: Vec::new(),
         }
@@ -36,12 +39,17 @@ impl<W> Idle<W> {
     /// The thread to wake, given that so many `tasks` could start.
     #[inline]
     pub(crate) fn wake_one(&mut self, tasks: usize) -> Option<W> {
-        if self.searching >= tasks.min(MOST_SEARCHING) {
+        if self.searching >= tasks.min(MOST_SEARCHING) || self.asleep() <= self.spare {
             return None;
         }
         let sleeper = self.spinner.take().or_else(|| self.sleepers.pop())?;
         self.searching += 1;
         Some(sleeper)
+    }
+
+    /// It must be followed by [`Idle::wake_one`] if a task could start.
+    pub(crate) fn set_spare(&mut self, threads: usize) {
+        self.spare = threads;
     }
 
     pub(crate) fn wake_all(&mut self) -> impl Iterator<Item = W> {
@@ -75,6 +83,7 @@ impl<W> Idle<W> {
         }
     }
 
+    #[inline]
     pub(crate) fn asleep(&self) -> usize {
         self.sleepers.len() + usize::from(self.spinner.is_some())
     }
@@ -102,6 +111,15 @@ mod tests {
             idle.leave(|&it| it == thread);
         }
         assert_eq!(idle.wake_one(1), None);
+    }
+
+    #[test]
+    fn spare_threads_sleep_on_until_they_are_needed() {
+        let mut idle = sleepers(3);
+        idle.set_spare(2);
+        assert_eq!([1, 2].map(|tasks| idle.wake_one(tasks)), [Some(0), None]);
+        idle.set_spare(1);
+        assert_eq!(idle.wake_one(2), Some(2));
     }
 
     #[test]

@@ -24,7 +24,7 @@ const MAY_SPIN: bool = !cfg!(sluicegate_loom);
 /// Locks `mutex`. No user code runs under our locks, so poison means nothing.
 #[inline]
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    lock_if_free(mutex).unwrap_or_else(|| lock_contended(mutex, 4))
+    lock_if_free(mutex).unwrap_or_else(|| lock_contended(mutex))
 }
 
 #[inline]
@@ -33,14 +33,14 @@ pub(crate) fn lock_if_free<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
 }
 
 /// std's mutex sleeps as soon as it loses one race for the lock, which against a thread that takes
-/// it in a tight loop is nearly always. Both then pay a system call, so this tries for longer,
-/// with `pause` turns of a spin before each attempt.
+/// it in a tight loop is nearly always. Both then pay a system call, so this tries for longer.
 #[cold]
-pub(crate) fn lock_contended<T>(mutex: &Mutex<T>, pause: u32) -> MutexGuard<'_, T> {
+pub(crate) fn lock_contended<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     const ATTEMPTS: u32 = if MAY_SPIN { 16 } else { 0 };
+    /// Each attempt takes the cache line from the holder, so they are this many turns of a spin apart.
+    const PAUSE: u32 = 16;
     let attempt = |_| {
-        // Each attempt takes the cache line from the holder, so they are spaced out.
-        (0..pause).for_each(|_| std::hint::spin_loop());
+        (0..PAUSE).for_each(|_| std::hint::spin_loop());
         mutex.try_lock().ok()
     };
     (0..ATTEMPTS)

@@ -16,6 +16,8 @@ use tracing::{Instrument, Span, info_span};
 
 /// The floor: the handler makes the query itself.
 pub(crate) const INLINE: &str = "no pool";
+/// The same behind a layer that does nothing, which shows what axum charges for any layer.
+pub(crate) const EMPTY_LAYER: &str = "no pool, behind an empty layer";
 pub(crate) const OURS: &str = "sluicegate";
 pub(crate) const KEYED: &str = "sluicegate, 1,000 keys";
 pub(crate) const PEER: &str = "spawn_blocking";
@@ -62,8 +64,10 @@ impl Service {
         let span = |id: u32| info_span!("request", id);
         let ours = get(move |State(pool), Path(id)| on_pool(pool, file, id).instrument(span(id)));
         let layer = ShedLayer::new(pool.handle()).timeout(TIMEOUT);
+        let inline = get(move |Path(id)| async move { title(file, id) }.instrument(span(id)));
         let route = match who {
-            INLINE => get(move |Path(id)| async move { title(file, id) }.instrument(span(id))),
+            INLINE => inline,
+            EMPTY_LAYER => inline.route_layer(tower::layer::util::Identity::new()),
             OURS => ours.route_layer(layer).with_state(pool.handle()),
             KEYED => ours
                 .route_layer(layer.key(tenant))

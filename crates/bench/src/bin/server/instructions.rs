@@ -14,7 +14,7 @@ use sluicegate_bench::{Table, figure, no_more};
 use tokio::runtime::Builder;
 use tower::ServiceExt;
 
-use crate::books::{self, INLINE, KEYED, OURS, PEER, Service};
+use crate::books::{self, EMPTY_LAYER, INLINE, KEYED, OURS, PEER, Service};
 
 pub(crate) const SEND: &str = "send-requests";
 
@@ -37,7 +37,12 @@ pub(crate) fn measure(mut arguments: Arguments) -> Result<()> {
     let floor = each(INLINE)?;
     let mut table = Table::new(["Blocking work on", "Instructions added"]);
     let mut risen = Vec::new();
-    for (who, expected) in [(OURS, plain), (KEYED, keyed), (PEER, None)] {
+    for (who, expected) in [
+        (OURS, plain),
+        (KEYED, keyed),
+        (PEER, None),
+        (EMPTY_LAYER, None),
+    ] {
         let added = each(who)? - floor;
         table.row([who, &figure(added)]);
         risen.extend(expected.filter(|it| added > 1.1 * it).map(|_| who));

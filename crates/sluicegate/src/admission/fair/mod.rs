@@ -29,6 +29,7 @@ mod stats;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use standing::ShutOut;
 pub(super) use standing::Standing;
 
 use super::estimate;

@@ -16,6 +16,15 @@ pub(crate) struct Standing {
     pub(crate) is_heavy: bool,
 }
 
+/// For whom, of one priority, the queue has no place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ShutOut {
+    AllFlows,
+    HeavyFlows,
+    /// One flow, for reasons of its own.
+    OneFlow,
+}
+
 /// So that in a short queue, too, a quiet key can send several tasks at once.
 /// `a_short_queue_has_room_for_two_calls`
 const LEAST_LEFT: usize = 4;
@@ -70,6 +79,23 @@ impl Fair {
             place,
             last_place: (place - 1).saturating_add(room),
             is_heavy,
+        }
+    }
+
+    /// Who else would be refused, given that `flow` is, in a pool that has `room` for so many tasks.
+    pub(crate) fn shut_out(&self, pool: &PoolView, flow: Flow, room: usize) -> ShutOut {
+        let queued = self.levels[flow.rank()].queued();
+        if self.runnable(pool) < pool.idle() {
+            ShutOut::OneFlow
+        } else if room <= places_left_by(flow.priority, queued, pool.capacity) {
+            ShutOut::AllFlows
+        } else if room <= self.places_left_by_flooders(pool)
+            && self.heavy_tasks() >= (pool.capacity / 2).max(1)
+            && self.would_be_heavy(pool, flow)
+        {
+            ShutOut::HeavyFlows
+        } else {
+            ShutOut::OneFlow
         }
     }
 

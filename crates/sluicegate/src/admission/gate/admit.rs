@@ -3,7 +3,7 @@
 use super::{Gate, Phase, Verdict};
 use crate::admission::Allowance;
 use crate::admission::adaptive::AdaptiveLimit;
-use crate::admission::fair::Standing;
+use crate::admission::fair::{ShutOut, Standing};
 use crate::admission::limits::UNBOUNDED;
 use crate::error::{Reason, Refusal};
 use crate::policy::Admission;
@@ -76,14 +76,28 @@ impl Gate {
         self.limits.capacity / 16
     }
 
-    /// Where a new task would stand, behind so many of its flow that wait for room.
-    fn standing(&mut self, class: Class, waiters: usize) -> Standing {
-        let (threads, places) = (self.thread_limit(), self.places());
-        let size = if class.is_later_step {
+    /// How many tasks the pool may hold before it refuses one like this.
+    fn size_for(&self, class: Class) -> usize {
+        if class.is_later_step {
             self.bound()
         } else {
-            threads.saturating_add(places)
-        };
+            self.thread_limit().saturating_add(self.places())
+        }
+    }
+
+    /// Who else of its priority need not ask, given that this task is refused as overloaded. If a flow
+    /// with no task gets no place, none does.
+    pub(crate) fn shut_out(&self, class: Class) -> ShutOut {
+        let room = self.room(class, self.size_for(class));
+        let fair = self.fair.as_ref().filter(|it| it.is_active(class.flow));
+        fair.map_or(ShutOut::AllFlows, |it| {
+            it.shut_out(&self.view(), class.flow, room)
+        })
+    }
+
+    /// Where a new task would stand, behind so many of its flow that wait for room.
+    fn standing(&mut self, class: Class, waiters: usize) -> Standing {
+        let (threads, size) = (self.thread_limit(), self.size_for(class));
         // A flow's waiters are served as soon as it has room, so while there are any, it has none.
         let room = usize::from(waiters == 0) * self.room(class, size);
         let alone = Standing {
@@ -124,9 +138,6 @@ impl Gate {
         let taken = self.taken() + waiters;
         let (threads, queue) = if self.may_add_thread() {
             (self.workers.live - self.workers.delivering, 0)
-        } else if self.workers.live > self.thread_limit() {
-            // A task that had to wait would wake one of the surplus workers in vain.
-            (self.thread_limit(), 0)
         } else {
             (self.thread_limit(), self.places())
         };

@@ -112,11 +112,6 @@ impl Gate {
         (self.fair.as_ref()).is_none_or(|fair| fair.may_start_now(flow, id))
     }
 
-    /// Whether `flow` has a task or a reservation. Always false in a plain pool.
-    pub(crate) fn has_tasks(&self, flow: Flow) -> bool {
-        self.fair.as_ref().is_some_and(|fair| fair.is_active(flow))
-    }
-
     /// Whether `flow` has a key, and is flooding the pool.
     pub(crate) fn is_over_share(&self, flow: Flow) -> bool {
         let is_flooding = |fair: &Fair| fair.is_flooding(&self.view(), flow);

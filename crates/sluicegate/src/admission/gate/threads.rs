@@ -41,6 +41,13 @@ impl Gate {
         self.workers.live > self.limits.max_threads
     }
 
+    /// The workers beyond an automatic limit. They may as well sleep until it rises, or they retire.
+    #[inline]
+    pub(crate) fn spare_workers(&self) -> usize {
+        let live = self.workers.live.min(self.limits.max_threads);
+        live.saturating_sub(self.thread_limit())
+    }
+
     /// Whether the load and `more` tasks call for another thread, given the longest queue allowed.
     #[inline]
     pub(super) fn wants_thread(&self, more: usize, queue_limit: impl Fn() -> usize) -> bool {
