@@ -107,7 +107,7 @@ tests:
         alertname: PoolTaskStuck
         exp_alerts:
           - exp_labels: { pool: sick, severity: warning }
-            exp_annotations: { summary: Stuck tasks hold 2 of the threads of pool sick. }
+            exp_annotations: { summary: "Pool sick has stuck tasks: 2." }
       - { eval_time: 4m, alertname: PoolTaskStuck }
 
   - name: a new panic, unlike an old one or one from before a gap in the scrapes

@@ -62,7 +62,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "Stuck tasks hold {{ $value }} of the threads of pool {{ $labels.pool }}."
+          summary: "Pool {{ $labels.pool }} has stuck tasks: {{ $value }}."
 
       # A label's series appears with its first task, so if that panics, `increase` sees no rise.
       # This asks for a count that is new or has changed, or that a restart has counted afresh.

@@ -50,8 +50,9 @@ mod time;
 #[cfg(feature = "serde")]
 pub use api::Config;
 pub use api::{
-    Builder, CancelGuard, Current, Handle, Interrupted, Pool, Request, RequestFuture, Reservation,
-    Resize, Resizer, ShutdownReport, TaskBuilder, Unstarted, current,
+    Builder, CancelGuard, Current, Handle, Interrupted, Limiter, LimiterBuilder, LimiterTask, Pool,
+    Request, RequestFuture, Reservation, Resize, Resizer, ShutdownReport, TaskBuilder, Unstarted,
+    current,
 };
 pub use batch::{Batch, BatchBuilder, BatchStream, NoSuccess};
 pub use error::{ConfigError, Error, Reason, Refusal, Refused, StateError, TaskError};

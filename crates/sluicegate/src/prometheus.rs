@@ -7,6 +7,7 @@
 //! and `run_seconds` also have `task`, the task's [label](crate::TaskBuilder::label), if it has
 //! one; so a sum over `task` is the pool's total.
 //! Those named `priority_*` have `priority`. A [key](crate::Key) is never a label.
+//! A [`Limiter`](crate::Limiter) has the same series, but for the three that count threads.
 
 use crate::pools::{bounded, distinct};
 use crate::{Handle, Histogram, LabelStats, LimitReason, Outcome, PriorityStats, Reason, Stats};
@@ -61,12 +62,12 @@ type Gauge = fn(&Reading<'_>) -> Option<f64>;
 
 #[rustfmt::skip]
 const GAUGES: [(About, Gauge); 13] = [
-    (("threads", "Worker threads, busy or not."), |pool| count(pool.stats.threads)),
-    (("core_threads", "Threads that the pool keeps."), |pool| count(pool.stats.core_threads)),
-    (("max_threads", "Threads that the pool may have."), |pool| count(pool.stats.max_threads)),
+    (("threads", "Worker threads, busy or not."), |pool| threads(pool, pool.stats.threads)),
+    (("core_threads", "Threads that the pool keeps."), |pool| threads(pool, pool.stats.core_threads)),
+    (("max_threads", "Threads that the pool may have."), |pool| threads(pool, pool.stats.max_threads)),
     (("thread_limit", "Tasks that may now run at once."), |pool| count(pool.stats.thread_limit)),
-    (("active_tasks", "Tasks that have a worker."), |pool| count(pool.stats.active)),
-    (("queued_tasks", "Tasks that wait for a worker."), |pool| count(pool.stats.queued)),
+    (("active_tasks", "Tasks that are running."), |pool| count(pool.stats.active)),
+    (("queued_tasks", "Tasks that wait for their turn."), |pool| count(pool.stats.queued)),
     (("stuck_tasks", "Tasks that have run for stuck_after."), |pool| count(pool.stuck)),
     (("queue_capacity", "Places in the queue."), |pool| count(bounded(pool.stats.capacity)?)),
     (("queue_limit", "Places that admission now uses."), |pool| count(bounded(pool.stats.limit)?)),
@@ -81,8 +82,8 @@ type PriorityMetric = (About, MetricType, fn(&PriorityStats) -> f64);
 /// A pool has these series once it has seen a key or a priority.
 #[rustfmt::skip]
 const BY_PRIORITY: [PriorityMetric; 5] = [
-    (("priority_active_tasks", "Tasks that have a worker."), MetricType::Gauge, |it| it.running as f64),
-    (("priority_queued_tasks", "Tasks that wait for a worker."), MetricType::Gauge, |it| it.queued as f64),
+    (("priority_active_tasks", "Tasks that are running."), MetricType::Gauge, |it| it.running as f64),
+    (("priority_queued_tasks", "Tasks that wait for their turn."), MetricType::Gauge, |it| it.queued as f64),
     (("priority_started", "Tasks started."), MetricType::Counter, |it| it.started as f64),
     (("priority_refused", "Tasks refused."), MetricType::Counter, |it| it.refused as f64),
     (("priority_run_seconds", "Total run time."), MetricType::Counter, |it| it.busy.as_secs_f64()),
@@ -90,6 +91,10 @@ const BY_PRIORITY: [PriorityMetric; 5] = [
 
 fn count(count: usize) -> Option<f64> {
     Some(count as f64)
+}
+
+fn threads(pool: &Reading<'_>, threads: usize) -> Option<f64> {
+    count(threads).filter(|_| !pool.stats.is_limiter)
 }
 
 fn age(age: Option<Duration>) -> Option<f64> {

@@ -43,10 +43,10 @@ impl Estimate {
     #[inline]
     pub(super) fn record(&mut self, run: Nanos) {
         let run = run.max(FLOOR) as f64;
-        let chance_so_far = self
-            .streak
-            .map_or(1.0, |(chance, _)| chance.max(TOO_UNLIKELY));
-        self.streak = (run < SHORT * self.mean).then_some((chance_so_far * run / self.mean, run));
+        self.streak = (run < SHORT * self.mean).then(|| {
+            let chance_so_far = self.streak.map_or(1.0, |it| it.0.max(TOO_UNLIKELY));
+            (chance_so_far * run / self.mean, run)
+        });
         self.runs = self.runs * DECAY + 1.0;
         self.sum = self.sum * DECAY + run;
         self.squares = self.squares * DECAY + run * run;
@@ -85,13 +85,13 @@ impl Estimate {
     /// The standard error of the mean, for the spread beyond that of exponential run times.
     #[inline]
     fn doubt(&self) -> f64 {
+        // The variance is at most the square of the mean.
+        if self.squares * self.runs <= 2.0 * self.sum * self.sum {
+            return 0.0;
+        }
         let mean = self.sum / self.runs;
         let variance = self.squares / self.runs - mean * mean;
-        if variance > mean * mean {
-            (variance.sqrt() - mean) / self.runs.sqrt()
-        } else {
-            0.0
-        }
+        (variance.sqrt() - mean) / self.runs.sqrt()
     }
 }
 

@@ -15,6 +15,7 @@ use std::any::TypeId;
 use std::convert::Infallible;
 use std::error::Error;
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// A pool's settings, from [`Pool::builder`].
@@ -60,6 +61,7 @@ impl Builder {
             settings: Settings {
                 when_full: WhenFull::default(),
                 timeout: None,
+                is_limiter: false,
                 keeps_order: false,
                 watches_cpus: false,
                 stack_size: None,
@@ -411,7 +413,21 @@ impl Builder {
     ///
     /// If a setting is invalid, or [`prestart`](Self::prestart) cannot ready every worker. The error
     /// names the setting.
-    pub fn build(mut self) -> Result<Pool, ConfigError> {
+    pub fn build(self) -> Result<Pool, ConfigError> {
+        let prestart = self.prestart;
+        let pool = Pool::new(self.engine()?);
+        if prestart {
+            threads::prestart(&pool.engine).map_err(|cause| ConfigError::new("prestart", cause))?;
+        }
+        Ok(pool)
+    }
+
+    pub(super) fn build_limiter(mut self, limit: usize) -> Result<Arc<Engine>, ConfigError> {
+        self.settings.is_limiter = true;
+        self.threads(limit).engine()
+    }
+
+    fn engine(mut self) -> Result<Arc<Engine>, ConfigError> {
         if self.hooks.name.is_empty() || self.hooks.name.contains('\0') {
             return Err(ConfigError::new(
                 "name",
@@ -437,11 +453,7 @@ impl Builder {
         // What threads do in real time says nothing about injected time.
         self.settings.watches_cpus =
             gate.thread_limit_reason().is_some() && matches!(self.settings.clock, Clock::System);
-        let pool = Pool::new(Engine::new(gate, self.settings, self.hooks));
-        if self.prestart {
-            threads::prestart(&pool.engine).map_err(|cause| ConfigError::new("prestart", cause))?;
-        }
-        Ok(pool)
+        Ok(Engine::new(gate, self.settings, self.hooks))
     }
 
     fn gate(&self) -> Result<Gate, ConfigError> {

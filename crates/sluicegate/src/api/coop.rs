@@ -52,9 +52,16 @@ pub(super) async fn count<F: Future + Unpin>(mut future: F) -> F::Output {
         result
     })
     .await;
-    match has_waited {
-        true => _ = replace_streak(0),
-        false => yield_now_and_then().await,
-    }
+    count_ended(has_waited).await;
     output
+}
+
+/// Counts a future that has ended, unless it `has_waited`.
+#[inline]
+pub(super) async fn count_ended(has_waited: bool) {
+    if has_waited {
+        replace_streak(0);
+    } else {
+        yield_now_and_then().await;
+    }
 }

@@ -89,6 +89,7 @@ impl Draft {
                 Submitter::Async
             },
             place: None,
+            is_future: false,
             resolves_if_closed: false,
             opens_request: step.standing.is_first,
             token: None,
@@ -165,6 +166,18 @@ impl Draft {
             self.steps.iter().for_each(|it| it.admitted_by(&engine));
         }
         Ok(())
+    }
+
+    /// Lets `start` begin the task with no queue and no handle, unless other pools must be asked first.
+    #[inline]
+    pub(super) fn start_with<T>(
+        &mut self,
+        engine: &Arc<Engine>,
+        start: impl FnOnce(&Engine, &mut Submission) -> Option<T>,
+    ) -> Option<T> {
+        let started = (self.unasked.is_empty()).then(|| start(engine, &mut self.submission))??;
+        self.note_step(engine, || None);
+        Some(started)
     }
 
     /// Submits `work` with no handle, or hands it back.

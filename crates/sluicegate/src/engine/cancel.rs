@@ -1,6 +1,6 @@
 //! What a handle can do to its task.
 
-use super::{Engine, join, tasks, waiters};
+use super::{Engine, join, permit, tasks, waiters};
 use crate::stats::Outcome;
 use crate::task::hooks::Hooks;
 use crate::task::state::TaskState;
@@ -13,7 +13,7 @@ impl Owner for Engine {
             .or_else(|| tasks::remove(&mut pool, id, Outcome::Cancelled));
         if cause == Cause::Abandoned {
             let removed = removed.as_ref().map(|it| it.class);
-            if let Some(class) = removed.or_else(|| Some(pool.running.find(id)?.class)) {
+            if let Some(class) = removed.or_else(|| Some(pool.running.find(id)?.1.class)) {
                 pool.counts.abandoned(class.label);
                 pool.gate.fell_behind();
             }
@@ -24,9 +24,10 @@ impl Owner for Engine {
             None => Cancel::TooLate,
         };
         if (cause, result) == (Cause::Abandoned, Cancel::Signalled)
-            && let Some(running) = pool.running.find(id)
+            && let Some((slot, running)) = pool.running.find(id)
         {
             running.is_abandoned = true;
+            permit::revoke_if_unused(&mut pool, slot);
         }
         drop(pool);
         self.hooks.drop_safely(removed);

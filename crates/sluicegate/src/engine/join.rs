@@ -123,16 +123,19 @@ fn await_result(mut pool: Locked<'_>, task: &TaskState, slot: Option<Slot>) {
 impl Joiner {
     /// A fork/join helper waits on behalf of the worker whose `slot` it has.
     fn new(pool: &Locked<'_>, joins: TaskId, slot: Option<Slot>) -> Self {
-        let owner = pool.running.iter().find(|it| Some(it.0) == slot);
-        let thread = owner.map_or_else(|| thread::current().id(), |it| it.1.id());
+        let owner = slot.and_then(|slot| pool.running.thread(slot));
+        let thread = owner.map_or_else(|| thread::current().id(), |it| it.id());
         Self { thread, joins }
     }
 
     /// Whether its task cannot end, or cannot have its key, before one of the `stuck` goes on.
     fn waits_for(self, stuck: &[Joiner], pool: &Locked<'_>) -> bool {
-        let running = pool.running.iter();
-        let on_stuck_threads = running.filter(|it| stuck.iter().any(|by| by.thread == it.1.id()));
-        let mut tasks = on_stuck_threads.map(|(.., task)| task);
+        let is_stuck = |slot| {
+            let thread = pool.running.thread(slot).map(|it| it.id());
+            stuck.iter().any(|joiner| Some(joiner.thread) == thread)
+        };
+        let on_stuck_threads = pool.running.iter().filter(|(slot, _)| is_stuck(*slot));
+        let mut tasks = on_stuck_threads.map(|(_, task)| task);
         match pool.queue.get(self.joins) {
             None => tasks.any(|task| task.id == self.joins && !task.has_timed_out()),
             Some(queued) => {

@@ -67,7 +67,7 @@ pub(crate) fn role_in(engine: &Engine) -> Option<Role> {
     (pool == address(engine)).then_some(role)
 }
 
-/// Makes the task in `slot` this thread's current one while `code` runs, which must not unwind.
+/// Makes the task in `slot` this thread's current one while `code` runs.
 pub(super) fn with_slot<T>(engine: &Engine, slot: Slot, code: impl FnOnce() -> T) -> T {
     with_scope(engine, slot, false, code)
 }
@@ -79,17 +79,27 @@ pub(super) fn with_borrowed_slot(engine: &Engine, slot: Slot, code: impl FnOnce(
 }
 
 fn with_scope<T>(engine: &Engine, slot: Slot, is_borrowed: bool, code: impl FnOnce() -> T) -> T {
-    // A thread-local's destructor may submit and join, after this one is gone.
-    let replace = |scope| SCOPE.try_with(|it| it.replace(scope)).ok().flatten();
-    let outer = replace(Some(Scope {
+    struct Restore(Option<Scope>);
+    impl Drop for Restore {
+        #[inline]
+        fn drop(&mut self) {
+            swap_scope(&mut self.0);
+        }
+    }
+    let mut other = Restore(Some(Scope {
         engine: engine.arc(),
         slot,
         found: None,
         is_borrowed,
     }));
-    let result = code();
-    replace(outer);
-    result
+    swap_scope(&mut other.0);
+    code()
+}
+
+#[inline]
+fn swap_scope(scope: &mut Option<Scope>) {
+    // A thread-local's destructor may submit and join, after this one is gone.
+    _ = SCOPE.try_with(|it| std::mem::swap(&mut *it.borrow_mut(), scope));
 }
 
 /// The slot of this thread's current task, if that is one of this pool's.

@@ -2,7 +2,7 @@
 
 use super::after_unlock::AfterUnlock;
 use super::inbox::Inbox;
-use super::{Engine, State, helpers, shutdown, threads, timer, waiters};
+use super::{Engine, State, helpers, permit, shutdown, threads, timer, waiters};
 use crate::admission::gate::Phase;
 use crate::sync::{self, MutexGuard, lock};
 use crate::time::Nanos;
@@ -117,6 +117,10 @@ impl<'a> Locked<'a> {
     fn reconcile(&mut self) {
         self.drain_inbox();
         waiters::serve(self);
+        let is_limiter = self.engine.settings.is_limiter;
+        while is_limiter && permit::grant(self) && self.waiters.len() > 0 {
+            waiters::serve(self);
+        }
         self.gate.settle_threads();
         while self.gate.phase != Phase::Closed
             && self.gate.backlog_wants_thread()
@@ -138,8 +142,11 @@ impl<'a> Locked<'a> {
         if load == 0 && self.watchers.note_idle() {
             self.engine.changed.notify_all();
         }
-        let (allowance, alarm) = (self.gate.allowance(self.waiters.len()), self.timer.alarm());
-        self.inbox().renew(allowance, alarm);
+        // A limiter has no worker to empty the inbox.
+        if !is_limiter {
+            let (allowance, alarm) = (self.gate.allowance(self.waiters.len()), self.timer.alarm());
+            self.inbox().renew(allowance, alarm);
+        }
     }
 }
 

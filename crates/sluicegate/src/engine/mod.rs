@@ -25,6 +25,7 @@ mod locked;
 #[cfg(feature = "tracing")]
 mod monitor;
 mod outcomes;
+pub(crate) mod permit;
 pub(crate) mod requests;
 pub(crate) mod run;
 mod running;
@@ -55,6 +56,7 @@ use crate::time::Clock;
 use crossbeam_utils::CachePadded;
 use inbox::Inbox;
 use locked::Locked;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Once, Weak};
 use std::time::Duration;
 
@@ -62,6 +64,8 @@ use std::time::Duration;
 pub(crate) struct Settings {
     pub(crate) when_full: WhenFull,
     pub(crate) timeout: Option<Duration>,
+    /// Its tasks are futures that their callers poll: see [`permit`].
+    pub(crate) is_limiter: bool,
     /// Its tasks take no key or priority from a request, unless one of that request's layers names it.
     pub(crate) keeps_order: bool,
     /// It finds its own thread count, and asks the system which of its workers compute.
@@ -80,6 +84,8 @@ pub(crate) struct Engine {
     /// Pairs with `state`, for those who wait until the pool is ready, idle or terminated.
     changed: Condvar,
     requests: CachePadded<requests::OpenRequests>,
+    /// A hint, which spares a limiter's callers a look under the lock.
+    has_queued_futures: AtomicBool,
     pub(crate) settings: Settings,
     pub(crate) hooks: Arc<Hooks>,
     pub(crate) labels: Labels,
@@ -117,9 +123,13 @@ impl State {
 }
 
 impl Engine {
-    pub(crate) fn new(gate: Gate, settings: Settings, hooks: Hooks) -> Arc<Self> {
+    pub(crate) fn new(mut gate: Gate, settings: Settings, hooks: Hooks) -> Arc<Self> {
         // Calibrates the clock now rather than in somebody's first submission.
         settings.clock.now();
+        if settings.is_limiter {
+            // To the gate, each permit is a worker that is always there.
+            gate.workers.live = gate.thread_limit();
+        }
         let state = State {
             gate,
             queue: Fifo::default(),
@@ -140,6 +150,7 @@ impl Engine {
             inbox: Mutex::new(Inbox::default()).into(),
             changed: Condvar::new(),
             requests: CachePadded::default(),
+            has_queued_futures: AtomicBool::new(false),
             settings,
             hooks: Arc::new(hooks),
             labels: Labels::new(),

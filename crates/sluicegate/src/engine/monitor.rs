@@ -75,7 +75,7 @@ impl Monitor {
     }
 }
 
-/// For a worker that has started or woken. It must hold no lock.
+/// For a worker that has started or woken, or a future that has its permit. It must hold no lock.
 #[inline]
 pub(super) fn note_activity(engine: &Engine) {
     if engine.monitor.is_paused.load(Ordering::Relaxed) && is_heard(engine) {
@@ -118,7 +118,12 @@ fn main(engine: &Engine) {
         let mut pool = engine.lock();
         let is_over = shutdown::is_over(&pool);
         // Without the first condition, a trickle of tasks would resume it once for each.
-        let pauses = was_quiet && pool.inbox().idle.asleep() == pool.gate.workers.live;
+        let is_idle = if engine.settings.is_limiter {
+            pool.gate.load() == 0
+        } else {
+            pool.inbox().idle.asleep() == pool.gate.workers.live
+        };
+        let pauses = was_quiet && is_idle;
         monitor.is_paused.store(pauses, Ordering::Relaxed);
         drop(pool);
 
@@ -216,13 +221,13 @@ fn write_overload(pool: &str, stats: &Stats, report: Report) {
                 $level,
                 pool,
                 active = stats.active,
-                threads = stats.threads,
+                threads = (!stats.is_limiter).then_some(stats.threads),
                 queued = stats.queued,
                 limit = stats.limit,
                 capacity = stats.capacity,
                 completed = stats.completed,
                 refused = stats.refused,
- shed = report.lost,
+                shed = report.lost,
                 seconds = report.lasted.as_secs(),
                 abandoned = (stats.abandoned > 0).then_some(stats.abandoned),
                 $message

@@ -4,7 +4,7 @@ use super::cpu_check::OsThread;
 use super::outcomes::Notice;
 use crate::admission::gate::Started;
 use crate::stats::Outcome;
-use crate::sync::thread::{self, Thread};
+use crate::sync::thread::{self, Thread, ThreadId};
 use crate::task::cell::{self, AnyCell};
 use crate::task::{Class, QueuedTask, TaskId};
 use crate::time::Nanos;
@@ -54,7 +54,12 @@ pub(super) struct Running {
 impl Running {
     /// The task's cell, made now if it has no handle.
     pub(super) fn cell(&mut self) -> AnyCell {
-        self.cell.get_or_insert_with(cell::detached).clone()
+        let make = || {
+            let cell = cell::detached();
+            cell.state.set_id(self.id);
+            cell
+        };
+        self.cell.get_or_insert_with(make).clone()
     }
 
     pub(super) fn has_timed_out(&self) -> bool {
@@ -76,15 +81,21 @@ impl Running {
 impl Slots {
     /// Gives this thread a slot.
     pub(super) fn acquire(&mut self) -> Slot {
-        let slot = self.vacant.pop().unwrap_or_else(|| {
-            self.slots.push(CachePadded::default());
-            self.slots.len() - 1
-        });
+        let slot = self.acquire_for_future();
         self.slots[slot].thread = Some(thread::current());
         slot
     }
 
-    /// The same for a worker.
+    /// A slot that belongs to no thread.
+    #[inline]
+    pub(super) fn acquire_for_future(&mut self) -> Slot {
+        self.vacant.pop().unwrap_or_else(|| {
+            self.slots.push(CachePadded::default());
+            self.slots.len() - 1
+        })
+    }
+
+    /// Gives this worker its slot.
     pub(super) fn acquire_for_life(&mut self, os_thread: Option<OsThread>) -> Slot {
         let slot = self.acquire();
         self.slots[slot].is_workers = true;
@@ -92,6 +103,7 @@ impl Slots {
         slot
     }
 
+    #[inline]
     pub(super) fn release(&mut self, slot: Slot) {
         self.slots[slot].thread = None;
         self.slots[slot].is_workers = false;
@@ -130,20 +142,30 @@ impl Slots {
         Some(&mut self.slots[slot].task).filter(|task| task.id != 0)
     }
 
-    pub(super) fn find(&mut self, id: TaskId) -> Option<&mut Running> {
-        let mut tasks = self.slots.iter_mut().map(|it| &mut it.task);
-        tasks.find(|task| task.id == id)
+    /// The slot of the task with this `id`, and the task.
+    pub(super) fn find(&mut self, id: TaskId) -> Option<(Slot, &mut Running)> {
+        let mut tasks = self.slots.iter_mut().map(|it| &mut it.task).enumerate();
+        tasks.find(|(_, task)| task.id == id)
+    }
+
+    /// `None` for a future.
+    pub(super) fn thread(&self, slot: Slot) -> Option<&Thread> {
+        self.slots[slot].thread.as_ref()
+    }
+
+    pub(super) fn of_thread(&self, id: ThreadId) -> impl Iterator<Item = &Running> {
+        let is_its = move |slot| self.thread(slot).is_some_and(|it| it.id() == id);
+        self.iter().filter(move |it| is_its(it.0)).map(|it| it.1)
     }
 
     /// The tasks that have a worker of their own.
     pub(super) fn on_workers(&self) -> impl Iterator<Item = (Slot, TaskId, Option<OsThread>)> {
         let tasks = self.iter().filter(|it| self.slots[it.0].is_workers);
-        tasks.map(|(slot, _, task)| (slot, task.id, self.slots[slot].os_thread))
+        tasks.map(|(slot, task)| (slot, task.id, self.slots[slot].os_thread))
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = (Slot, &Thread, &Running)> {
-        let entries = self.slots.iter().enumerate();
-        let occupied = entries.filter(|(_, it)| it.task.id != 0);
-        occupied.filter_map(|(slot, it)| Some((slot, it.thread.as_ref()?, &it.task)))
+    pub(super) fn iter(&self) -> impl Iterator<Item = (Slot, &Running)> {
+        let tasks = self.slots.iter().map(|it| &it.task).enumerate();
+        tasks.filter(|(_, task)| task.id != 0)
     }
 }

@@ -169,7 +169,7 @@ pub(super) fn wind_down(pool: &mut Locked<'_>) {
 pub(crate) fn is_own_thread(engine: &Engine) -> bool {
     local::role_in(engine).is_some() || {
         let (me, state) = (thread::current().id(), lock(&engine.state));
-        state.running.iter().any(|(_, thread, _)| thread.id() == me)
+        state.running.of_thread(me).next().is_some()
     }
 }
 

@@ -27,6 +27,11 @@ impl Watchers {
         }
     }
 
+    #[inline]
+    pub(super) fn awaits_idle(&self) -> bool {
+        self.awaits_idle
+    }
+
     /// Notes that the pool has no task, and says whether anybody must be told.
     #[inline]
     pub(super) fn note_idle(&mut self) -> bool {
@@ -77,9 +82,12 @@ pub(crate) fn stats(engine: &Engine) -> Stats {
     let active = gate.load() - gate.backlog();
     // A retiring worker begins again if a task needs it.
     let needed = active.max(usize::from(gate.queued() > 0));
+    let threads = needed.clamp(gate.workers.live, gate.workers.live + gate.workers.exiting);
+    let is_limiter = engine.settings.is_limiter;
     let (priorities, keys) = gate.shares();
     let mut stats = Stats {
-        threads: (gate.workers.live).max(needed.min(gate.workers.live + gate.workers.exiting)),
+        is_limiter,
+        threads: if is_limiter { 0 } else { threads },
         active,
         queued: gate.backlog(),
         reserved: gate.reserved(),
@@ -129,15 +137,18 @@ pub(crate) fn stats(engine: &Engine) -> Stats {
 /// The running tasks, oldest first.
 pub(crate) fn running(engine: &Engine) -> Vec<RunningTask> {
     let pool = engine.lock();
-    let tasks = pool.running.iter().map(|(_, thread, task)| {
+    let tasks = pool.running.iter().map(|(slot, task)| {
         let label = task
             .notice
             .as_ref()
             .and_then(|it| it.unlisted_label.as_deref());
         let age = time::between(task.started_at, pool.now);
+        let thread = pool.running.thread(slot);
         RunningTask {
             label: (label.or(engine.labels.text(task.class.label))).map(str::to_owned),
-            thread: thread.name().unwrap_or("(unnamed)").to_owned(),
+            thread: thread
+                .map_or("its caller", |it| it.name().unwrap_or("(unnamed)"))
+                .to_owned(),
             age,
             stuck: age >= engine.settings.stuck_after,
             overdue: task.has_timed_out(),

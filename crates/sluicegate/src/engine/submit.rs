@@ -34,6 +34,8 @@ pub(crate) struct Submission {
     pub(crate) submitter: Submitter,
     /// A place that was reserved for it.
     pub(crate) place: Option<Place>,
+    /// It stands for a limiter's future, and has no closure.
+    pub(crate) is_future: bool,
     /// Whether a closed pool resolves it as shut down, since its submitter cannot take a refusal.
     pub(crate) resolves_if_closed: bool,
     /// Whether its request is new to this pool. Then, if the task is accepted, a drain waits for the
@@ -77,6 +79,7 @@ impl Submission {
     }
 
     /// Must be called under each new hold of the lock, before the gate is asked about the task.
+    #[inline]
     pub(super) fn find_flow(&mut self, pool: &mut Locked<'_>) {
         self.class.flow = pool.flow(self.key.as_ref(), self.priority);
     }
@@ -93,7 +96,11 @@ impl Submission {
             accepted_at: self.now,
             deadline: self.deadline,
             class: self.class,
-            runtime: Runtime::current(),
+            runtime: if self.is_future {
+                Runtime::default()
+            } else {
+                Runtime::current()
+            },
             context: std::mem::take(&mut self.context),
             extras: self.extras.take(),
         }
@@ -113,8 +120,11 @@ pub(crate) fn submit(
         // It is let go only after the caller is woken, or the clock could jump in between.
         task.extras().on_end = Runtime::current().hold_paused_time();
     }
-    let mut inbox = lock(&engine.inbox);
-    if inbox.allows(task) && engine.hooks.can_lend(task.state) {
+    if !task.is_future
+        && let mut inbox = lock(&engine.inbox)
+        && inbox.allows(task)
+        && engine.hooks.can_lend(task.state)
+    {
         inbox.note_flow(task);
         if task.opens_request {
             requests::open(engine);
@@ -126,7 +136,6 @@ pub(crate) fn submit(
         }
         return Ok(());
     }
-    drop(inbox);
     let mut job = Some(job);
     ask_the_gate(engine, task, &mut || {
         job.take().expect("it is called once")()
@@ -214,6 +223,9 @@ fn admit(pool: &mut Locked<'_>, task: &mut Submission, has_place: bool) -> Resul
     if !pool.engine.hooks.can_lend(task.state) {
         return Err(Reason::NoState);
     }
+    if pool.engine.settings.is_limiter && !task.is_future {
+        return Err(Reason::NoThread);
+    }
     if pool.gate.phase == Phase::Draining && local::role_in(pool.engine) == Some(Role::Worker) {
         task.class.is_later_step = true;
     }
@@ -253,7 +265,7 @@ fn accept(pool: &mut Locked<'_>, task: &mut Submission, job: MakeJob<'_>) -> Tas
     tasks::enqueue(pool, task.queued(job()))
 }
 
-fn count_request(pool: &mut Locked<'_>, task: &Submission) {
+pub(super) fn count_request(pool: &mut Locked<'_>, task: &Submission) {
     if task.opens_request {
         requests::open_under(pool);
     }

@@ -175,11 +175,12 @@ fn fire_stop_hooks(pool: &mut Locked<'_>, task: &TaskState) {
 /// Stops the task in `slot`, whose deadline has passed, and answers its handle at once. It keeps its
 /// place until it returns (P5).
 pub(super) fn time_out(pool: &mut Locked<'_>, slot: Slot) {
+    let is_future = pool.engine.settings.is_limiter;
     let task = pool.running.get_mut(slot).expect("it is running");
     let cell = task.cell();
     task.alarm = NEVER;
     // One that was stopped before was given up on, and nobody misses its answer.
-    task.was_awaited = !cell.state.is_detached() || cell.state.is_stopped();
+    task.was_awaited = is_future || !cell.state.is_detached() || cell.state.is_stopped();
     if let Some(wakeup) = cell.state.time_out() {
         fire_stop_hooks(pool, &cell.state);
         pool.after.wake(wakeup);

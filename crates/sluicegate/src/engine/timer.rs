@@ -5,7 +5,7 @@
 //! enters the timer's queue.
 
 use super::waiters::{self, WaiterId};
-use super::{Engine, Locked, State, cpu_check, outcomes, shutdown, tasks, threads};
+use super::{Engine, Locked, State, cpu_check, outcomes, permit, shutdown, tasks, threads};
 use crate::admission::gate::Phase;
 use crate::error::Reason;
 use crate::queue::timers::{TimerKey, TimerQueue};
@@ -245,6 +245,7 @@ fn time_out_running(pool: &mut Locked<'_>) -> Nanos {
     let due = pool.running.iter().filter(|(.., it)| it.alarm <= pool.now);
     for slot in due.map(|(slot, ..)| slot).collect::<Vec<_>>() {
         tasks::time_out(pool, slot);
+        permit::revoke_if_unused(pool, slot);
     }
     let alarms = pool.running.iter().map(|(.., task)| task.alarm);
     alarms.min().unwrap_or(NEVER)

@@ -23,7 +23,8 @@ pub enum Reason {
     Overloaded,
     /// The pool takes no more work.
     Closed,
-    /// The operating system would not start a thread that the task needs.
+    /// The operating system would not start a thread that the task needs. Or a closure was given to a
+    /// [`Limiter`](crate::Limiter), which has no threads.
     NoThread,
     /// The task asks for a type of [worker state](crate::Builder::worker_state) that this pool
     /// does not have.
@@ -62,7 +63,7 @@ impl fmt::Display for Reason {
             Self::Full => "the pool is full",
             Self::Overloaded => "the pool is overloaded",
             Self::Closed => "the pool is closed",
-            Self::NoThread => "the operating system would not start a thread",
+            Self::NoThread => "the operating system would not start a thread, or this is a limiter",
             Self::NoState => "the pool has no worker state of the type that the task asks for",
         })
     }

@@ -2,7 +2,7 @@
 
 use super::recent::{Recent, cancelled_in_queue, offered};
 use super::trouble::{Failure, Loss, Trouble};
-use super::words::{counted, number, time};
+use super::words::{counted, number, pool, thread, time};
 use crate::pools::bounded;
 use crate::{Admission, Reason, Stats};
 use std::time::Duration;
@@ -14,7 +14,7 @@ const TOO_LONG: Duration = Duration::from_secs(30);
 
 /// The most urgent first.
 pub(super) fn advise(recent: &Recent, trouble: &Trouble) -> Vec<String> {
-    let mut advice = vec![hang(trouble).or_else(|| failures(recent, trouble))];
+    let mut advice = vec![hang(&recent.now, trouble).or_else(|| failures(recent, trouble))];
     if !trouble.may_be_outage() {
         advice.extend([
             losses(recent, trouble),
@@ -42,16 +42,18 @@ fn is_adaptive(now: &Stats) -> bool {
     matches!(now.admission, Admission::Auto | Admission::Adaptive)
 }
 
-fn hang(trouble: &Trouble) -> Option<String> {
+fn hang(now: &Stats, trouble: &Trouble) -> Option<String> {
     Some(format!(
         "Tasks seem to hang, the oldest for {}. Check what they wait for, such as a database or \
-         a lock. More threads would hang too.",
-        time(trouble.hang?)
+         a lock. More {}s would hang too.",
+        time(trouble.hang?),
+        thread(now)
     ))
 }
 
 fn failures(recent: &Recent, trouble: &Trouble) -> Option<String> {
     let (now, failed) = (&recent.now, counted(trouble.failures.total(), "task"));
+    let (pool, thread) = (pool(now), thread(now));
     let check = "what the tasks wait for, such as a database or a lock";
     // A time-out that is blamed on the queue gets the advice on losses instead.
     let latest = trouble.latest.filter(|_| trouble.losses.total() == 0);
@@ -64,13 +66,13 @@ fn failures(recent: &Recent, trouble: &Trouble) -> Option<String> {
             format!("{failed} failed, of {} that ran.", trouble.ran)
         }
         Failure::Error => format!(
-            "Look in the service's log for the error, and check {check}. Resizing the pool \
+            "Look in the service's log for the error, and check {check}. Resizing the {pool} \
              will not help."
         ),
         // How long they would take is not known, since they may have been stopped.
         Failure::TooSlow => format!(
             "Tasks do not finish within their time-out. Check {check}, or raise the \
-             time-out. More threads will not help."
+             time-out. More {thread}s will not help."
         ),
         Failure::CallerLeft if now.queued > 0 && !is_adaptive(now) => format!(
             "Callers leave before any task finishes. Check {check}. If tasks wait only in the \
@@ -86,18 +88,25 @@ fn failures(recent: &Recent, trouble: &Trouble) -> Option<String> {
 /// The losses that more threads would not cure.
 fn losses(recent: &Recent, trouble: &Trouble) -> Option<String> {
     let (now, is_spare) = (&recent.now, recent.had_spare_threads());
+    let (pool, thread) = (pool(now), thread(now));
     let text = match trouble.losses.commonest()? {
         Loss::Refused(Reason::Full) | Loss::NoRoom if is_spare => format!(
-            "The threads were mostly free. Tasks come in bursts that a queue of {} cannot hold: \
+            "The {thread}s were mostly free. Tasks come in bursts that a queue of {} cannot hold: \
              raise the capacity.",
             now.capacity
         ),
         Loss::Refused(Reason::Overloaded) if is_spare => {
-            "The threads were mostly free. Look for bursts of tasks with short time-outs.".into()
+            format!(
+                "The {thread}s were mostly free. Look for bursts of tasks with short time-outs."
+            )
         }
-        Loss::RefusedOutside => "Look for a limit outside the pool, such as on connections, and \
-            for a client that uses it up. Resizing the pool will not help."
-            .into(),
+        Loss::RefusedOutside => format!(
+            "Look for a limit outside the {pool}, such as on connections, and for a client that \
+             uses it up. Resizing the {pool} will not help."
+        ),
+        Loss::Refused(Reason::NoThread) if now.is_limiter => {
+            "A limiter runs only futures. Give closures to a pool.".into()
+        }
         Loss::Refused(Reason::NoThread) => {
             "Raise the process's limits on threads and memory, or give the pool fewer threads."
                 .into()
@@ -138,8 +147,10 @@ fn too_few_threads(recent: &Recent, trouble: &Trouble) -> Option<String> {
             )
         } else {
             format!(
-                "That needs {} threads, and the pool may have {}. A longer queue will not help.",
+                "That needs {} {}s, and the {} may have {}. A longer queue will not help.",
                 needed.ceil(),
+                thread(now),
+                pool(now),
                 now.max_threads
             )
         };

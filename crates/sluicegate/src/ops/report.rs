@@ -91,6 +91,7 @@ impl PoolReport {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Settings {
+    is_limiter: bool,
     threads: usize,
     max_threads: usize,
     auto_threads: bool,
@@ -102,6 +103,7 @@ pub(super) struct Settings {
 impl Settings {
     pub(super) fn of(stats: &Stats) -> Self {
         Self {
+            is_limiter: stats.is_limiter,
             threads: stats.core_threads,
             max_threads: stats.max_threads,
             auto_threads: stats.thread_limit_reason.is_some(),

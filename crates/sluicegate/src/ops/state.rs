@@ -2,7 +2,7 @@
 
 use super::recent::{Recent, offered};
 use super::trouble::{Causes, Failure, Loss, Trouble};
-use super::words::{counted, number, time};
+use super::words::{counted, number, thread, time};
 use crate::{Reason, Stats};
 use serde::Serialize;
 use std::time::Duration;
@@ -37,7 +37,10 @@ pub(super) fn describe(recent: &Recent, trouble: &Trouble) -> (State, String) {
     }
     let (state, text) = if stuck >= now.thread_limit {
         let age = time(recent.running[stuck - 1].age);
-        let text = format!("Every thread has been on one task for {age} or more.");
+        let text = format!(
+            "Every {} has been on one task for {age} or more.",
+            thread(now)
+        );
         (State::Stuck, text)
     } else if trouble.most_fail() || (trouble.many_fail() && !is_losing) {
         // An outage often overloads the pool too, but it is the outage that needs mending.
@@ -72,7 +75,7 @@ fn lately(recent: &Recent) -> String {
 }
 
 fn load(now: &Stats) -> String {
-    let threads = counted(now.thread_limit, "thread");
+    let threads = counted(now.thread_limit, thread(now));
     format!("{} of {threads} busy, {} queued.", now.active, now.queued)
 }
 
@@ -104,7 +107,7 @@ fn losses(recent: &Recent, trouble: &Trouble) -> String {
         Loss::Refused(Reason::Overloaded) if !recent.had_spare_threads() => {
             "refused to keep waits short"
         }
-        Loss::Refused(Reason::NoThread) => "refused, as the system would not start a thread",
+        Loss::Refused(Reason::NoThread) => "refused for lack of a thread",
         Loss::Refused(Reason::NoState) => "refused for lack of worker state",
         Loss::Refused(_) => "refused",
         Loss::RefusedOutside => "refused before they reached the pool",

@@ -1,5 +1,6 @@
 //! Figures as they are written in a sentence.
 
+use crate::Stats;
 use std::time::Duration;
 
 pub(super) fn time(span: Duration) -> String {
@@ -23,4 +24,13 @@ pub(super) fn counted(count: impl ToString, noun: &str) -> String {
     let count = count.to_string();
     let ending = if count == "1" { "" } else { "s" };
     format!("{count} {noun}{ending}")
+}
+
+/// What a running task takes up.
+pub(super) fn thread(stats: &Stats) -> &'static str {
+    if stats.is_limiter { "permit" } else { "thread" }
+}
+
+pub(super) fn pool(stats: &Stats) -> &'static str {
+    if stats.is_limiter { "limiter" } else { "pool" }
 }

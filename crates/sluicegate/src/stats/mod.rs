@@ -35,6 +35,9 @@ use std::time::Duration;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Stats {
+    /// Whether this is of a [`Limiter`](crate::Limiter). That has no threads, and each setting that
+    /// counts threads is its limit.
+    pub is_limiter: bool,
     /// Worker threads, busy or not.
     pub threads: usize,
     /// Tasks that are running, or bound for a worker that is starting or waking.
@@ -264,7 +267,7 @@ impl Outcome {
 pub struct RunningTask {
     /// Its label.
     pub label: Option<String>,
-    /// The name of the thread that runs it.
+    /// The name of the thread that runs it, or "its caller" for a limiter's future.
     pub thread: String,
     /// How long it has run.
     pub age: Duration,

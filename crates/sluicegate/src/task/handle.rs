@@ -185,6 +185,29 @@ impl<T> Task<T> {
         }
     }
 
+    /// For a limiter's task: waits for its slot. After `Ok`, this handle has no more say in it.
+    pub(crate) fn poll_grant(&mut self, waker: &Waker) -> Poll<Result<(usize, AnyCell), TaskError>>
+    where
+        T: Send + 'static,
+    {
+        let slot = self.state().begin().or_else(|| {
+            // A grant just before this would have woken nobody.
+            _ = self.watch(waker);
+            self.state().begin()
+        });
+        if let Some(slot) = slot {
+            self.is_taken = true;
+            return Poll::Ready(Ok((slot, Arc::clone(&self.cell) as _)));
+        }
+        if !self.is_finished() {
+            return Poll::Pending;
+        }
+        Poll::Ready(Err(self
+            .take()
+            .err()
+            .expect("it has no closure to give a value")))
+    }
+
     /// Takes the answer of a task that is resolved.
     #[inline]
     fn take(&mut self) -> Result<T, TaskError> {

@@ -3,7 +3,7 @@
 use super::hooks::Hooks;
 
 /// Without the `tokio` feature it has no size and does nothing.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Runtime(#[cfg(feature = "tokio")] Option<tokio::runtime::Handle>);
 
 impl Runtime {

@@ -10,6 +10,8 @@
 //! | [`fail`](TaskState::fail) | the closure | | `FAILED` | it is counted as failed |
 //! | [`fail_unstarted`](TaskState::fail_unstarted) | a worker that cannot build its state | | `FAILED`, `UNSTARTED` | its request may still be retried |
 //! | [`resolve`](TaskState::resolve) | the pool, under its lock | `RESOLVED` | `RESOLVED` and the outcome | the handle has exactly one answer (P3) |
+//! | [`grant`](TaskState::grant) | a limiter, under its lock | | `GRANTED` | its caller may poll its future |
+//! | [`begin`](TaskState::begin) | that caller | `STOPPED` | `BEGUN` | only the caller frees its permit |
 //! | [`watch`](TaskState::watch) | the handle, before it waits | | `WATCHED` | `resolve` knows to wake it |
 //! | [`detach`](TaskState::detach) | the handle, as it is dropped | | `DETACHED` | the worker drops the result |
 //!
@@ -33,11 +35,15 @@ const RESOLVED: u32 = 1 << 3;
 const WATCHED: u32 = 1 << 4;
 const DETACHED: u32 = 1 << 5;
 const UNSTARTED: u32 = 1 << 6;
+const GRANTED: u32 = 1 << 7;
+const BEGUN: u32 = 1 << 8;
 /// The outcome's place in [`Outcome::ALL`] lies above the flags.
-const OUTCOME_SHIFT: u32 = 8;
+const OUTCOME_SHIFT: u32 = 9;
 
 pub(crate) struct TaskState {
     flags: AtomicU32,
+    /// Where it is recorded as running, once it is `GRANTED`.
+    slot: AtomicU32,
     /// 0 until a pool has taken the task.
     id: AtomicU64,
     listeners: Mutex<Listeners>,
@@ -55,6 +61,7 @@ impl TaskState {
     pub(super) fn new() -> Self {
         Self {
             flags: AtomicU32::new(0),
+            slot: AtomicU32::new(0),
             id: AtomicU64::new(0),
             listeners: Mutex::new(Listeners::default()),
         }
@@ -110,6 +117,24 @@ impl TaskState {
         self.set_unless(FAILED | UNSTARTED, 0);
     }
 
+    /// The caller must wake whoever is returned.
+    #[must_use]
+    pub(crate) fn grant(&self, slot: usize) -> Option<Wakeup> {
+        self.slot.store(slot as u32, Ordering::Relaxed);
+        self.watcher(self.set_unless(GRANTED, 0)?)
+    }
+
+    /// Takes up a grant, if there is one and the task has not been stopped, and gives its slot.
+    pub(super) fn begin(&self) -> Option<usize> {
+        let has_begun = self.has(GRANTED) && self.set_unless(BEGUN, STOPPED).is_some();
+        has_begun.then(|| self.slot.load(Ordering::Relaxed) as usize)
+    }
+
+    /// The answer is final once the task has been stopped.
+    pub(crate) fn is_unused_grant(&self) -> bool {
+        self.has(GRANTED) && !self.has(BEGUN)
+    }
+
     /// Whether the task is resolved, and its closure was called.
     pub(crate) fn is_known_started(&self) -> bool {
         use Outcome::{Completed, Failed, Panicked, TimedOut};
@@ -133,7 +158,7 @@ impl TaskState {
     }
 
     /// Has `wakeup` woken when the task is resolved, or else says that it is already.
-    pub(super) fn watch(&self, wakeup: Wakeup) -> bool {
+    pub(crate) fn watch(&self, wakeup: Wakeup) -> bool {
         // Declared first, so that a waker is dropped after the lock is released.
         let mut spare = Some(wakeup);
         let mut listeners = lock(&self.listeners);
@@ -145,7 +170,13 @@ impl TaskState {
     }
 
     pub(super) fn detach(&self) {
-        if self.set_unless(DETACHED, 0).unwrap_or(0) & WATCHED != 0 {
+        self.set_unless(DETACHED, 0);
+        self.unwatch();
+    }
+
+    #[inline]
+    pub(crate) fn unwatch(&self) {
+        if self.has(WATCHED) {
             let waker = lock(&self.listeners).handle.take();
             drop(waker);
         }

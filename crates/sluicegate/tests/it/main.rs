@@ -20,6 +20,7 @@ mod handlers;
 mod http;
 mod impatience;
 mod keys;
+mod limiter;
 mod nesting;
 mod numbers;
 mod observe;

@@ -5,6 +5,7 @@
 
 mod cancel;
 mod keys;
+mod limiter;
 mod requests;
 mod shutdown;
 mod support;

@@ -70,7 +70,7 @@ impl Fair {
     }
 
     /// Whether an idle worker would take a new task of `flow`.
-    pub(super) fn would_start_at_once(&self, pool: &PoolView, flow: Flow) -> bool {
+    pub(crate) fn would_start_at_once(&self, pool: &PoolView, flow: Flow) -> bool {
         let key = &self.keys[flow.slot];
         self.runnable(pool) + self.keys[flow].reserved < pool.idle()
             && key.queued() + key.running() < self.max_running(flow.slot)

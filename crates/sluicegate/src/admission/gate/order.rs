@@ -112,6 +112,16 @@ impl Gate {
         (self.fair.as_ref()).is_none_or(|fair| fair.may_start_now(flow, id))
     }
 
+    /// Whether a new task would start at once, on a worker that is there. [`Gate::decide`] accepts any such.
+    #[inline]
+    pub(crate) fn would_start_at_once(&self, class: Class) -> bool {
+        let is_its_turn = |fair: &Fair| fair.would_start_at_once(&self.view(), class.flow);
+        self.queued() == 0
+            && self.taken() < self.workers.live.min(self.thread_limit())
+            && !self.is_closed_to(class)
+            && self.fair.as_deref().is_none_or(is_its_turn)
+    }
+
     /// Whether `flow` has a key, and is flooding the pool.
     pub(crate) fn is_over_share(&self, flow: Flow) -> bool {
         let is_flooding = |fair: &Fair| fair.is_flooding(&self.view(), flow);

@@ -20,6 +20,7 @@
 
 /**
  * @typedef {object} Settings
+ * @property {boolean} isLimiter If so, each number of threads is its limit.
  * @property {number} threads
  * @property {number} maxThreads
  * @property {boolean} autoThreads

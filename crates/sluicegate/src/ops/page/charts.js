@@ -14,6 +14,7 @@ import { short, time } from "./format.js";
 /**
  * @typedef {object} Chart
  * @property {string} title
+ * @property {string} [limiterTitle] In place of that, for a limiter.
  * @property {"linear" | "logarithmic"} scale
  * @property {(value: number) => string} format
  * @property {Series[]} series
@@ -47,6 +48,7 @@ export const CHARTS = [
   },
   {
     title: "Threads",
+    limiterTitle: "Permits",
     scale: "linear",
     format: short,
     series: [

@@ -40,9 +40,10 @@ export function clock(unixMs) {
 }
 
 /** @param {import("./api.js").Settings} settings */
-export function limits({ threads, maxThreads, autoThreads, queueCapacity }) {
+export function limits({ isLimiter, threads, maxThreads, autoThreads, queueCapacity }) {
   const from = autoThreads ? "up to " : threads < maxThreads ? `${whole(threads)} to ` : "";
   const range = from + whole(maxThreads);
   const queue = queueCapacity === null ? "unbounded queue" : `queue of ${whole(queueCapacity)}`;
-  return `${range} ${maxThreads === 1 ? "thread" : "threads"}, ${queue}`;
+  const unit = isLimiter ? "permit" : "thread";
+  return `${range} ${unit}${maxThreads === 1 ? "" : "s"}, ${queue}`;
 }

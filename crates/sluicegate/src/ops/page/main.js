@@ -71,7 +71,7 @@ async function loadApp() {
 function show({ started: run, pools }, askedAt) {
   // Cards outlive a restart if they can, and with them the reader's focus and place.
   if (pools.length !== cards.length || pools.some(({ name }, at) => name !== cards[at]?.name)) {
-    cards = pools.map((pool, index) => new PoolCard(pool.name, `pool-${index}`));
+    cards = pools.map((pool, index) => new PoolCard(pool, `pool-${index}`));
     main.replaceChildren(...cards.map((card) => card.element));
     overview.replaceChildren(...(cards.length > 1 ? cards.map((card) => card.link) : []));
   }

@@ -32,10 +32,10 @@ export class PoolCard {
   #tuning;
 
   /**
-   * @param {string} name
+   * @param {Pool} pool
    * @param {string} id
    */
-  constructor(name, id) {
+  constructor({ name, settings }, id) {
     const template = find(document, "#pool", HTMLTemplateElement);
     this.name = name;
     this.element = find(document.importNode(template.content, true), ".pool", HTMLElement);
@@ -45,13 +45,13 @@ export class PoolCard {
     this.#part("h2").append(name);
     this.#tuning = new TuningForm(name, this.element);
     new Clip(this.#part(".status"), this.#part(".words")).update("Show more");
-    this.#plots = CHARTS.map(
-      (chart) =>
-        new Plot(chart, (at) => {
-          this.#pickedAt = at;
-          this.draw();
-        }),
-    );
+    this.#plots = CHARTS.map((chart) => {
+      const title = (settings.isLimiter && chart.limiterTitle) || chart.title;
+      return new Plot({ ...chart, title }, (at) => {
+        this.#pickedAt = at;
+        this.draw();
+      });
+    });
     this.#part(".charts").append(...this.#plots.map((plot) => plot.element));
     this.#part(".tables").append(...this.#tables.map((table) => table.element));
   }

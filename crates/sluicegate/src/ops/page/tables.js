@@ -20,7 +20,7 @@ const RED_SHARE = 0.1;
 
 /** @type {Layout["columns"]} */
 const USAGE_COLUMNS = [
-  ["Time", "Its share of the workers' time in the last few seconds"],
+  ["Time", "Its share of the run time in the last few seconds"],
   ["Running"],
   ["Queued"],
   ["Refused", "Since start. While it grows the row is amber, or red if among the fastest"],
@@ -47,7 +47,7 @@ export const TABLES = [
   {
     name: "running",
     title: ({ running }) => `Running now: ${whole(running.length)}`,
-    columns: [["Label"], ["Thread"], ["Age"]],
+    columns: [["Label"], ["Runs on"], ["Age"]],
     rows: ({ running }) => running.map(runningRow),
     ifEmpty: "Nothing is running.",
   },

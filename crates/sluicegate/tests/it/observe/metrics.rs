@@ -4,14 +4,14 @@ use crate::support::{Gate, Polled};
 use prometheus_client::encoding::prometheus_text;
 use prometheus_client::registry::Registry;
 use sluicegate::prometheus::PoolCollector;
-use sluicegate::{Pool, Priority};
+use sluicegate::{Handle, Pool, Priority};
 use std::io::Write;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-fn scrape(pools: &[&Pool]) -> String {
+fn scrape(pools: &[&Handle]) -> String {
     let mut registry = Registry::default();
-    let handles = pools.iter().map(|pool| pool.handle());
+    let handles = pools.iter().copied().cloned();
     registry.register_collector(Box::new(PoolCollector::new(handles)));
     let mut text = String::new();
     prometheus_text::encode(&mut text, &registry).unwrap();
@@ -219,4 +219,14 @@ fn the_alert_rules_pass_their_tests() {
         .args(["test", "rules", tests])
         .status();
     assert!(status.unwrap().success());
+}
+
+#[test]
+fn a_limiter_has_its_limit_and_tasks_but_no_threads() {
+    let limiter = sluicegate::Limiter::builder("db").limit(2).build().unwrap();
+    let _held = [(); 3].map(|()| crate::limiter::hold(&limiter));
+    let text = scrape(&[&limiter.handle()]);
+    let gauges = ["thread_limit{", "active_tasks", "queued_tasks"].map(|it| values(&text, it));
+    assert_eq!(gauges, [[2.0], [2.0], [1.0]]);
+    assert!(values(&text, "threads").is_empty() && values(&text, "max_threads").is_empty());
 }

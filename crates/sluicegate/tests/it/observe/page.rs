@@ -267,3 +267,25 @@ fn a_key_with_a_few_refusals_is_not_in_the_flooders_red_and_headings_stay_apart_
     }).map(th => th.textContent)";
     assert_eq!(browser.eval(crowded), json!([]));
 }
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn a_limiter_is_shown_with_permits_and_no_word_of_threads() {
+    let limiter = sluicegate::Limiter::builder("db")
+        .limit(2)
+        .queue_capacity(1);
+    let limiter = limiter.build().unwrap();
+    let (_server, browser) = open(Ops::new([limiter.handle()]));
+    let _held = [(); 3].map(|()| crate::limiter::hold(&limiter));
+    crate::support::block_on(limiter.run(async {})).unwrap_err();
+    browser.await_text(".state", "Overloaded");
+    browser.await_text(".summary", "2 of 2");
+    browser.await_text(".settings", "2 permits");
+    browser.await_text(".charts", "Permits");
+    browser.await_text(".running", "its caller");
+    let text = browser.eval("document.querySelector('.pool').innerText");
+    assert!(
+        !text.to_string().to_lowercase().contains("thread"),
+        "{text}"
+    );
+}
