@@ -56,10 +56,8 @@ pub(crate) async fn run(setup: &Setup, server: Server, args: &Args) -> anyhow::R
         ("Searches from another address", ANOTHER_ADDRESS, searches),
     ];
 
-    let (to, end) = (
-        server.address,
-        Instant::now() + Duration::from_secs(args.seconds),
-    );
+    let to = server.address;
+    let end = Instant::now() + Duration::from_secs(args.seconds);
     let mut flood = JoinSet::new();
     for _ in 0..args.connections {
         flood.spawn_local(ask(
@@ -108,7 +106,8 @@ async fn ask(
     pace: Duration,
     end: Instant,
 ) -> anyhow::Result<Tally> {
-    let (mut connection, mut tally) = (Connection::open_from(from, to).await?, Tally::default());
+    let mut connection = Connection::open_from(from, to).await?;
+    let mut tally = Tally::default();
     for request in requests.iter().cycle().take_while(|_| Instant::now() < end) {
         let began = Instant::now();
         tally.sent += 1;

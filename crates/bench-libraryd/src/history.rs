@@ -6,10 +6,13 @@ use crate::setup::Setup;
 /// A loan for each book, two audit entries for each loan, and a member for every ten. The newest 2%
 /// of the loans are open, and half of those overdue.
 pub(crate) fn add(setup: &Setup) -> anyhow::Result<()> {
-    let (loans, members) = (setup.books, setup.books / 10);
-    let (returned, overdue) = (loans * 98 / 100, loans * 99 / 100);
+    let loans = setup.books;
+    let members = setup.books / 10;
+    let returned = loans * 98 / 100;
+    let overdue = loans * 99 / 100;
     // The other benchmarks borrow the first books.
-    let (first_book, books) = (setup.books / 10, setup.books * 8 / 10);
+    let first_book = setup.books / 10;
+    let books = setup.books * 8 / 10;
     let numbers = |len| {
         format!(
             "WITH RECURSIVE numbers (n) AS

@@ -173,7 +173,8 @@ impl Run {
             anyhow::Ok(status)
         };
         let status = timeout(GIVE_UP, exchange).await;
-        let (mut tally, took) = (self.tally.borrow_mut(), due.elapsed());
+        let mut tally = self.tally.borrow_mut();
+        let took = due.elapsed();
         match status {
             Ok(Ok(200)) => {
                 tally.good += usize::from(took <= IN_TIME && due + took <= self.end);

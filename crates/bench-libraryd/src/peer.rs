@@ -104,7 +104,8 @@ impl Peer {
         };
         let (article, q) = query.title();
         let article = article.map_or("TRUE".into(), |word| format!("text LIKE '% {word} %'"));
-        let (parts, words) = (all(""), all(" "));
+        let parts = all("");
+        let words = all(" ");
         let sql = format!(
             "SELECT id FROM folded WHERE {parts}
              ORDER BY CASE

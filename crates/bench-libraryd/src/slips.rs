@@ -67,7 +67,8 @@ pub(crate) fn run(setup: &Setup, args: &Args) -> anyhow::Result<()> {
     let database: Database = database.parse().map_err(anyhow::Error::msg)?;
     let mut store = database.open()?;
     let mut rng = Rng::with_seed(args.seed);
-    let (mut kinds, mut all) = (BTreeMap::<_, Tally>::new(), Tally::default());
+    let mut kinds = BTreeMap::<_, Tally>::new();
+    let mut all = Tally::default();
     let first_five = Paging::new(None, Some(5))?;
     while all.searches < args.searches {
         let kind = KINDS[all.searches % KINDS.len()];
@@ -75,7 +76,8 @@ pub(crate) fn run(setup: &Setup, args: &Args) -> anyhow::Result<()> {
         let Some((right, typed)) = mistype(kind, &book, &mut rng) else {
             continue;
         };
-        let (query, began) = (Query::parse(&typed)?, Instant::now());
+        let query = Query::parse(&typed)?;
+        let began = Instant::now();
         let mut page = store.search(&query, first_five)?;
         let suggestion = (page.total == 0)
             .then(|| store.suggest(&query))
@@ -113,7 +115,9 @@ pub(crate) fn run(setup: &Setup, args: &Args) -> anyhow::Result<()> {
         },
     ) in kinds.into_iter().chain([("All".into(), all)])
     {
-        let (empty, p50, p95) = (times.len(), times.ms(50), times.ms(95));
+        let empty = times.len();
+        let p50 = times.ms(50);
+        let p95 = times.ms(95);
         println!("| {kind} | {searches} | {found} | {empty} | {p50:.1} | {p95:.1} |");
     }
     Ok(())

@@ -32,7 +32,8 @@ pub(crate) fn report(seed: u64, chart: Option<&Path>) -> Result<()> {
         let delay = |played| delay(played, during.clone(), threads.clone());
         let mut delays: Vec<_> = played.iter().map(delay).collect();
         let band = format!("{:.0} to {:.0}", threads.start, threads.end);
-        let (middle, slowest) = (median(&mut delays), most(delays.iter().copied()));
+        let middle = median(&mut delays);
+        let slowest = most(delays.iter().copied());
         table.row([name.into(), band, run_times(middle), run_times(slowest)]);
     };
 
@@ -79,9 +80,10 @@ pub(crate) fn report(seed: u64, chart: Option<&Path>) -> Result<()> {
 }
 
 fn run_times(delay: f64) -> String {
-    match delay.is_finite() {
-        true => format!("{delay:.0}"),
-        false => "never".into(),
+    if delay.is_finite() {
+        format!("{delay:.0}")
+    } else {
+        "never".into()
     }
 }
 
@@ -97,9 +99,10 @@ fn repeat(rng: &mut Rng, traffic: Traffic, end: f64, job: fn() -> Job) -> Vec<Tr
 /// Tasks sleep for as long as ten hashes take, and from time 500 they hash instead.
 fn sleep_then_hash(rng: &mut Rng) -> Result<Played> {
     let job: Job = Arc::new(|timer, _| {
-        match timer.now() < 500.0 {
-            true => timer.sleep(10.0),
-            false => hash(),
+        if timer.now() < 500.0 {
+            timer.sleep(10.0)
+        } else {
+            hash()
         }
         true
     });

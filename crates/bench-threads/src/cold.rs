@@ -75,10 +75,8 @@ pub(crate) fn report(seed: u64) -> Result<()> {
                 let served = played.trace.served_in(0.0..end).count() as f64;
                 anyhow::Ok((100.0 * served / possible, played.threads(0.0..SECONDS)))
             };
-            let (ours, theirs) = (
-                measure(Contestant::NothingSet)?,
-                measure(Contestant::SpawnBlocking)?,
-            );
+            let ours = measure(Contestant::NothingSet)?;
+            let theirs = measure(Contestant::SpawnBlocking)?;
             let fixed = COUNTS.map(Contestant::Fixed).into_iter().map(measure);
             let fixed = fixed.collect::<Result<Vec<_>>>()?;
             let best = fixed

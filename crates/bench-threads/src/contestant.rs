@@ -36,7 +36,8 @@ pub(crate) enum Executor {
 impl Contestant {
     pub(crate) fn start(self) -> Result<Executor> {
         // The limiter starts at 10, as in its README. From 2, its gradient never rises.
-        let (first, range) = (10, 2..=MAX);
+        let first = 10;
+        let range = 2..=MAX;
         let limiter: Arc<dyn Limiter + Send> = match self {
             Self::NothingSet => return Ok(Executor::Pool(Pool::builder("auto").build()?)),
             Self::SpawnBlocking => return Ok(Executor::Tokio(blocking_threads(MAX)?)),

@@ -88,7 +88,8 @@ pub(crate) fn lock() -> Job {
 /// So many connections behind a real mutex, for the whole task. A thread that gives one back mostly takes
 /// it again before a waiting one has woken.
 pub(crate) fn connections(count: usize) -> Job {
-    let (idle, returned) = (Mutex::new(count), Condvar::new());
+    let idle = Mutex::new(count);
+    let returned = Condvar::new();
     Arc::new(move |timer, arrival| {
         *returned
             .wait_while(idle.lock().unwrap(), |it| *it == 0)
@@ -102,7 +103,8 @@ pub(crate) fn connections(count: usize) -> Job {
 
 /// Calls 8 servers for a quarter of the task, then 40 for the rest.
 pub(crate) fn two_services() -> Job {
-    let (first, second) = (Servers::default(), Servers::default());
+    let first = Servers::default();
+    let second = Servers::default();
     Arc::new(move |timer, arrival| {
         first.call(8, 0.25 * arrival.work, timer);
         second.call(40, 0.75 * arrival.work, timer);

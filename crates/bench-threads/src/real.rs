@@ -80,7 +80,8 @@ impl Database {
 
     /// Runs [`transaction`] on an idle connection, or on a new one.
     pub(crate) fn job(self: &Arc<Self>) -> Job {
-        let (database, idle) = (self.clone(), Mutex::new(Vec::new()));
+        let database = self.clone();
+        let idle = Mutex::new(Vec::new());
         Arc::new(move |_, _| {
             let reused = idle.lock().unwrap().pop();
             let Ok(mut client) = reused.map_or_else(|| database.connect(), Ok) else {

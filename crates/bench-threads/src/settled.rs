@@ -103,18 +103,20 @@ fn best_and_knee(scores: &[Score]) -> (f64, f64) {
 /// Runs the columns with and without deadlines. The rest of the sweep runs without, since a
 /// deadline can only lower the reference.
 fn measure(workload: &Workload, columns: &[Contestant], seed: u64) -> Result<Vec<Score>> {
-    let sweep = match workload.computes {
-        true => PER_CPU.map(|each| each * cores()).to_vec(),
-        false => COUNTS.to_vec(),
+    let sweep = if workload.computes {
+        PER_CPU.map(|each| each * cores()).to_vec()
+    } else {
+        COUNTS.to_vec()
     };
     let columns = columns.iter().flat_map(|&it| [(it, false), (it, true)]);
     let sweep = sweep
         .into_iter()
         .map(|count| (Contestant::Fixed(count), false));
     let entries: Vec<_> = columns.chain(sweep).collect();
-    match workload.computes {
-        true => in_turns(workload, &entries, seed),
-        false => together(workload, &entries, RUN_TIMES, seed),
+    if workload.computes {
+        in_turns(workload, &entries, seed)
+    } else {
+        together(workload, &entries, RUN_TIMES, seed)
     }
 }
 

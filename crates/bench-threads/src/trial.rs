@@ -72,7 +72,8 @@ impl Played {
 impl Trial {
     /// One pool with nothing set, and no keys or deadlines.
     pub(crate) fn auto(arrivals: Vec<Arrival>, job: Job, end: f64) -> Self {
-        let (contestant, key) = (Contestant::NothingSet, |_| None);
+        let contestant = Contestant::NothingSet;
+        let key = |_| None;
         Self {
             contestant,
             has_deadline: false,
@@ -109,12 +110,14 @@ pub(crate) fn play(trials: &[Trial], unit: Duration) -> Result<Vec<Played>> {
     let recorders: Vec<_> = trials.iter().enumerate().map(recorder).collect();
 
     let send = |(index, turn, arrival): (usize, usize, Arrival)| {
-        let (trial, recorder) = (&trials[index], &recorders[index]);
+        let trial = &trials[index];
+        let recorder = &recorders[index];
         let timer = Timer {
             clock: recorder.clock(),
             end: trial.end,
         };
-        let (job, worker) = (trial.job.clone(), recorder.clone());
+        let job = trial.job.clone();
+        let worker = recorder.clone();
         let job = move || {
             let mut succeeded = false;
             worker.run(|_| succeeded = job(timer, arrival));

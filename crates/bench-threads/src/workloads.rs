@@ -104,7 +104,8 @@ impl Workload {
 }
 
 fn waiting(rate: f64, run_times: RunTimes, job: fn() -> Job) -> Result<Workload> {
-    let (traffic, job) = (Traffic::poisson(rate, run_times), Box::new(job));
+    let traffic = Traffic::poisson(rate, run_times);
+    let job = Box::new(job);
     Ok(Workload {
         unit: UNIT,
         traffic,

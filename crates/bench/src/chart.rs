@@ -106,7 +106,8 @@ impl Axis {
     /// From 0 at the first tick to 1 at the last.
     fn position(&self, value: f64) -> f64 {
         let scale = |it: f64| if self.is_logarithmic { it.ln() } else { it };
-        let (first, last) = (self.ticks[0], self.ticks[self.ticks.len() - 1]);
+        let first = self.ticks[0];
+        let last = self.ticks[self.ticks.len() - 1];
         (scale(value) - scale(first)) / (scale(last) - scale(first))
     }
 }
@@ -115,7 +116,8 @@ impl Panel {
     fn draw(&self, f: &mut fmt::Formatter<'_>, axis: &Axis, left: f64, width: f64) -> fmt::Result {
         let x = |value| left + width * axis.position(value);
         let y = |value: f64| TOP + HEIGHT * (1.0 - value / self.highest);
-        let (start, title) = (left - 32.0, escaped(&self.title));
+        let start = left - 32.0;
+        let title = escaped(&self.title);
         writeln!(
             f,
             r#"<text class="title" x="{start}" y="26">{title}</text>"#

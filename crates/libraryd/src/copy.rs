@@ -24,7 +24,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let destination = destination
         .map_err(anyhow::Error::msg)
         .context("invalid destination")?;
-    let tables = (source.copy_to(&destination))
+    let tables = source
+        .copy_to(&destination)
         .with_context(|| format!("cannot copy {source} to {destination}"))?;
     let shown = tables
         .iter()

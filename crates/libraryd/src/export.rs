@@ -18,7 +18,8 @@ pub struct Args {
 /// Writes one snapshot of the catalogue to standard output.
 pub fn run(args: Args) -> anyhow::Result<()> {
     let database = &args.database.database;
-    let mut store = (database.existing())
+    let mut store = database
+        .existing()
         .with_context(|| format!("cannot open {database} (LIBRARYD_DATABASE)"))?;
     // By way of a file, so that a slow reader does not keep the snapshot open.
     let mut file = tempfile::tempfile().context("cannot make a temporary file")?;

@@ -84,7 +84,8 @@ fn violations(rows: &HashMap<String, usize>, module: &str, source: &str) -> Vec<
 
 #[test]
 fn imports_run_one_way() {
-    let (rows, src) = (rows(), root().join("crates/sluicegate/src"));
+    let rows = rows();
+    let src = root().join("crates/sluicegate/src");
     let mut wrong = Vec::new();
     for file in source_files(&src) {
         let path = file.strip_prefix(&src).unwrap();

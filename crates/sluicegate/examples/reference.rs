@@ -68,7 +68,8 @@ fn caller_runs() -> Result<(), Error> {
     let gate = Gate::default();
     pool.execute(gate.hold())?;
     let thread_name = || thread::current().name().unwrap_or_default().to_owned();
-    let (second, third) = (pool.spawn(thread_name)?, pool.spawn(thread_name)?);
+    let second = pool.spawn(thread_name)?;
+    let third = pool.spawn(thread_name)?;
     drop(gate);
     println!(
         "  task 2 ran on {}, task 3 on {}",

@@ -89,7 +89,8 @@ async fn offer(
     rate: impl Fn(f64) -> f64,
 ) {
     let around = |mean: f64| Duration::from_secs_f64(-mean * (1.0 - fastrand::f64()).ln());
-    let (start, mut due) = (Instant::now(), Duration::ZERO);
+    let start = Instant::now();
+    let mut due = Duration::ZERO;
     loop {
         due += around(1.0 / rate(due.as_secs_f64()));
         tokio::time::sleep_until((start + due).into()).await;

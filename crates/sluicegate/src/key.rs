@@ -187,14 +187,14 @@ impl fmt::Display for Priority {
     }
 }
 
-/// The slot of the tasks that have no key.
+/// The index of the tasks that have no key.
 pub(crate) const NO_KEY: u32 = 0;
 
 /// Names a flow: the tasks of one key at one priority. It is valid while its key has a task or a
 /// reservation, and otherwise until the fair queue names another. The default is that of plain tasks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Flow {
-    pub(crate) slot: u32,
+    pub(crate) key_index: u32,
     pub(crate) priority: Priority,
 }
 
@@ -206,6 +206,6 @@ impl Flow {
 
     /// Whether both have a key, and the same one.
     pub(crate) fn shares_key_with(self, other: Self) -> bool {
-        self.slot == other.slot && self.slot != NO_KEY
+        self.key_index == other.key_index && self.key_index != NO_KEY
     }
 }

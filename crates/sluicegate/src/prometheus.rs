@@ -58,7 +58,7 @@ impl PoolCollector {
 /// A metric's name, and its help.
 type About = (&'static str, &'static str);
 /// `None` leaves the pool's series out.
-type Gauge = fn(&Reading<'_>) -> Option<f64>;
+type Gauge = fn(&Scrape<'_>) -> Option<f64>;
 
 #[rustfmt::skip]
 const GAUGES: [(About, Gauge); 13] = [
@@ -93,7 +93,7 @@ fn count(count: usize) -> Option<f64> {
     Some(count as f64)
 }
 
-fn threads(pool: &Reading<'_>, threads: usize) -> Option<f64> {
+fn threads(pool: &Scrape<'_>, threads: usize) -> Option<f64> {
     count(threads).filter(|_| !pool.stats.is_limiter)
 }
 
@@ -103,7 +103,7 @@ fn age(age: Option<Duration>) -> Option<f64> {
 
 impl Collector for PoolCollector {
     fn encode(&self, encoder: DescriptorEncoder<'_>) -> fmt::Result {
-        let pools: Vec<_> = self.0.iter().map(Reading::of).collect();
+        let pools: Vec<_> = self.0.iter().map(Scrape::of).collect();
         let mut out = Exposition {
             encoder,
             pools: &pools,
@@ -150,14 +150,14 @@ impl Collector for PoolCollector {
 }
 
 /// One pool at one scrape.
-struct Reading<'a> {
+struct Scrape<'a> {
     name: &'a str,
     /// Its `labels` account for every task: the one with an empty label holds the rest.
     stats: Stats,
     stuck: usize,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> Scrape<'a> {
     fn of(pool: &'a Handle) -> Self {
         let mut stats = pool.stats();
         // To Prometheus, an empty label is the same as none.
@@ -180,7 +180,7 @@ impl<'a> Reading<'a> {
 
 struct Exposition<'a, 'b> {
     encoder: DescriptorEncoder<'b>,
-    pools: &'a [Reading<'a>],
+    pools: &'a [Scrape<'a>],
 }
 
 impl Exposition<'_, '_> {
@@ -189,7 +189,7 @@ impl Exposition<'_, '_> {
         &mut self,
         (name, help): About,
         kind: MetricType,
-        series: impl Fn(&mut MetricEncoder<'_>, &Reading<'_>) -> fmt::Result,
+        series: impl Fn(&mut MetricEncoder<'_>, &Scrape<'_>) -> fmt::Result,
     ) -> fmt::Result {
         let name = format!("sluicegate_{name}");
         let mut metric = self.encoder.encode_descriptor(&name, help, None, kind)?;
@@ -249,7 +249,7 @@ impl Exposition<'_, '_> {
     }
 }
 
-fn write_limit_reason(metric: &mut MetricEncoder<'_>, pool: &Reading<'_>) -> fmt::Result {
+fn write_limit_reason(metric: &mut MetricEncoder<'_>, pool: &Scrape<'_>) -> fmt::Result {
     let Some(last) = pool.stats.thread_limit_reason else {
         return Ok(());
     };
@@ -272,7 +272,8 @@ fn write_times(
     labels: &[(&str, &str)],
     times: &Histogram,
 ) -> fmt::Result {
-    let (sum, buckets) = (times.sum().as_secs_f64(), coarse_buckets(times));
+    let sum = times.sum().as_secs_f64();
+    let buckets = coarse_buckets(times);
     metric
         .encode_family(&labels)?
         .encode_histogram::<NoLabelSet>(sum, times.count(), &buckets, None)

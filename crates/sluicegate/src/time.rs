@@ -79,9 +79,17 @@ impl ManualClock {
     /// Moves the time on. What falls due happens on the pools' own threads, a moment later.
     pub fn advance(&self, by: Duration) {
         let later = |now: Nanos| Some(now.saturating_add(nanos(by)).min(NEVER - 1));
-        _ = (self.0.now).fetch_update(Ordering::SeqCst, Ordering::SeqCst, later);
-        self.sleepers()
-            .retain(|sleeper| sleeper.upgrade().inspect(|it| it.unpark()).is_some());
+        _ = self
+            .0
+            .now
+            .fetch_update(Ordering::SeqCst, Ordering::SeqCst, later);
+        let mut sleepers = self.sleepers();
+        sleepers.retain(|sleeper| sleeper.strong_count() > 0);
+        let parkers: Vec<_> = sleepers.iter().filter_map(Weak::upgrade).collect();
+        drop(sleepers);
+        for parker in parkers {
+            parker.unpark();
+        }
     }
 
     fn now(&self) -> Nanos {
@@ -181,9 +189,10 @@ impl Clock {
             Self::Manual(clock) if clock.now() < moment => Duration::MAX,
             _ => between(self.exact(), moment),
         };
-        match may_spin {
-            true => parker.spin_then_park(limit),
-            false => parker.park(limit),
+        if may_spin {
+            parker.spin_then_park(limit)
+        } else {
+            parker.park(limit)
         };
     }
 }
@@ -204,7 +213,7 @@ fn system_time() -> Nanos {
 /// [`system_time`] at a third of the cost, where tasks follow each other closely enough to care.
 #[inline]
 fn fast_system_time() -> Nanos {
-    thread_local!(static LAST: Cell<Option<Reading>> = const { Cell::new(None) });
+    thread_local!(static LAST: Cell<Option<Calibration>> = const { Cell::new(None) });
     let Some(counter) = &*COUNTER else {
         return system_time();
     };
@@ -213,19 +222,19 @@ fn fast_system_time() -> Nanos {
     let extended = LAST.get().and_then(|last| last.extend_to(ticks, scale));
     extended.unwrap_or_else(|| {
         let time = system_time();
-        LAST.set(Some(Reading { ticks, time }));
+        LAST.set(Some(Calibration { ticks, time }));
         time
     })
 }
 
 /// The counter and the system's time, read together.
 #[derive(Clone, Copy)]
-struct Reading {
+struct Calibration {
     ticks: u64,
     time: Nanos,
 }
 
-impl Reading {
+impl Calibration {
     /// About a tenth of a millisecond. The counter measures only so short a way, so it does not
     /// matter that it drifts, and a jump in either direction just causes a new reading.
     const LONGEST_USE: u64 = 1 << 18;
@@ -243,8 +252,9 @@ mod tests {
 
     #[test]
     fn a_counter_that_restarts_or_jumps_is_not_believed() {
-        let (ticks, time) = (1 << 40, 500);
-        let at = |later| Reading { ticks, time }.extend_to(later, |ticks| ticks / 2);
+        let ticks = 1 << 40;
+        let time = 500;
+        let at = |later| Calibration { ticks, time }.extend_to(later, |ticks| ticks / 2);
         assert_eq!(at(ticks + 20), Some(510));
         assert_eq!([at(0), at(ticks - 1), at(2 * ticks)], [None; 3]);
     }

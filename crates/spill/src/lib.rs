@@ -71,7 +71,8 @@ impl Spillway {
     }
 
     fn task(&self, job: &[u8]) -> impl FnOnce() -> anyhow::Result<()> + Send + use<> {
-        let (work, job) = (Arc::clone(&self.work), job.to_vec());
+        let work = Arc::clone(&self.work);
+        let job = job.to_vec();
         move || work(&job)
     }
 }

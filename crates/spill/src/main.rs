@@ -45,7 +45,8 @@ async fn main() -> Result<()> {
         Ok(())
     };
     let spillway = Spillway::open(&server, capacity, pool.handle(), work).await?;
-    let (drain, grace) = (Duration::from_secs(10), Duration::from_secs(2));
+    let drain = Duration::from_secs(10);
+    let grace = Duration::from_secs(2);
     // Work that a shutdown loses is logged, and the broker delivers its own jobs again.
     let stop = async || _ = pool.shutdown_async(drain, grace).await;
     if is_consumer {
@@ -65,7 +66,8 @@ async fn main() -> Result<()> {
 
 async fn submit_lines(spillway: &Spillway) -> Result<()> {
     let mut lines = BufReader::new(tokio::io::stdin()).split(b'\n');
-    let (mut under_way, mut refused) = (JoinSet::new(), 0);
+    let mut under_way = JoinSet::new();
+    let mut refused = 0;
     while let Some(job) = lines.next_segment().await? {
         if under_way.len() == UNDER_WAY {
             refused += under_way.join_next().await.transpose()?.unwrap_or(0);
@@ -79,7 +81,8 @@ async fn submit_lines(spillway: &Spillway) -> Result<()> {
 
 /// Says what became of the job, and returns 1 if it was refused.
 async fn submit(spillway: Spillway, job: Vec<u8>) -> usize {
-    let (outcome, job) = (spillway.submit(&job).await, String::from_utf8_lossy(&job));
+    let outcome = spillway.submit(&job).await;
+    let job = String::from_utf8_lossy(&job);
     match &outcome {
         Ok(Accepted::Ran) => println!("ran {job}"),
         Ok(Accepted::Spilled) => println!("spilled {job}"),

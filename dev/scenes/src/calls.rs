@@ -58,7 +58,8 @@ impl<'a> Caller<'a> {
 
     /// A call at the moment `at`.
     pub fn call(&mut self, at: f64) -> Call {
-        let (source, rng) = (self.source(), &mut self.rng);
+        let source = self.source();
+        let rng = &mut self.rng;
         let (tenant, factor) = match source.keys {
             Keys::Equal(count) => (rng.u64(..count), 1.0),
             Keys::OneShot => (rng.u64(..1 << 48), 1.0),

@@ -53,7 +53,8 @@ impl Downstream {
             return served(threads);
         }
         // The chance of the latest state among those so far, and their mean throughput.
-        let (mut chance, mut mean) = (1.0, 0.0);
+        let mut chance = 1.0;
+        let mut mean = 0.0;
         for users in 1..=threads {
             let odds = chance * (threads - users + 1) as f64 / sleep / served(users);
             chance = odds / (1.0 + odds);

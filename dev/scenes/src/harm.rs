@@ -19,7 +19,8 @@ const INEXCUSABLE: f64 = 0.95;
 ///
 /// To refuse a flooder so that others are served is no harm, so a loss counts only if it bought nothing.
 pub fn harm(scene: &Scene, ours: &History, theirs: &History) -> Option<f64> {
-    let (ours, theirs) = (tallies(scene, ours), tallies(scene, theirs));
+    let ours = tallies(scene, ours);
+    let theirs = tallies(scene, theirs);
     let judged = (0..scene.sources.len())
         .filter(|&n| scene.sources[n].role == Role::Users && theirs[n][0].asked >= FEWEST_CALLS);
     let losses: Vec<_> = judged.map(|n| ours[n][0].loss_to(theirs[n][0])).collect();

@@ -54,7 +54,8 @@ fn after_a_crowd(keys: usize) -> Result<(f64, f64)> {
                 .physical_mem as f64,
         )
     };
-    let (before, gate) = (memory()?, Arc::new(Barrier::new(2)));
+    let before = memory()?;
+    let gate = Arc::new(Barrier::new(2));
     let pool = Pool::fixed("crowd", 1).unbounded_queue().build()?;
     let held = Arc::clone(&gate);
     pool.execute(move || _ = held.wait())
@@ -80,7 +81,8 @@ fn after_a_crowd(keys: usize) -> Result<(f64, f64)> {
 fn while_waiting(capacity: usize, has_keys: bool) -> Result<f64> {
     let pool = Pool::fixed("full", 2).queue_capacity(capacity);
     let pool = pool.when_full(WhenFull::Wait(Duration::MAX)).build()?;
-    let (start, before) = (Instant::now(), process_cpu());
+    let start = Instant::now();
+    let before = process_cpu();
     let caller = async |key: u64| {
         while start.elapsed() < Duration::from_secs(1) {
             let task = if has_keys {

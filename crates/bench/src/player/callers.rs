@@ -30,7 +30,8 @@ impl Trial {
 
     /// Makes the call at `index`, and records how its last try ended.
     pub(super) async fn call(&self, index: usize) {
-        let (clock, call) = (self.stage.clock, self.call_at(index));
+        let clock = self.stage.clock;
+        let call = self.call_at(index);
         self.delays
             .lock()
             .expect("no panic")
@@ -62,7 +63,8 @@ impl Trial {
         let client = |mut index| async move {
             loop {
                 self.call(index).await;
-                let (last, now) = (self.call_at(index), self.stage.clock.now());
+                let last = self.call_at(index);
+                let now = self.stage.clock.now();
                 let Some(next) = caller.lock().expect("no panic").next_call(&last, now) else {
                     return;
                 };
@@ -83,7 +85,8 @@ impl Trial {
 
     /// The caller's patience counts from `start`.
     async fn try_once(&self, index: usize, call: Call, start: f64) -> Fate {
-        let (clock, source) = (self.stage.clock, &self.stage.scene.sources[call.source]);
+        let clock = self.stage.clock;
+        let source = &self.stage.scene.sources[call.source];
         let after = |time: f64| time.is_finite().then(|| clock.instant(start + time));
         let is_hidden = matches!(source.leaving, Leaving::Hidden | Leaving::Spawned);
         let is_told = source.leaving == Leaving::Deadline && self.server.keeps_deadlines;

@@ -69,7 +69,9 @@ impl Job {
     }
 
     fn work(&self) -> Work {
-        let (stage, index, work) = (Arc::clone(&self.stage), self.index, self.call.work);
+        let stage = Arc::clone(&self.stage);
+        let index = self.index;
+        let work = self.call.work;
         Box::new(move || stage.sleep(index, work))
     }
 }

@@ -93,7 +93,8 @@ enum Cue {
 /// Plays all `trials` at once. Fails if a scene has something that only the simulator can play.
 pub fn play(trials: Vec<(&Scene, Server)>) -> Result<Played> {
     let start_of = |trial: usize| LEAD + STAGGER * trial as f64;
-    let (mut calls, mut timeline) = (Vec::new(), Vec::new());
+    let mut calls = Vec::new();
+    let mut timeline = Vec::new();
     for (trial, (scene, _)) in trials.iter().enumerate() {
         ensure_playable(scene)?;
         calls.push(scene.calls());

@@ -48,9 +48,11 @@ pub fn measure<R>(rate: usize, report: impl Fn(&Results) -> R) -> Result<(R, Sen
     report(&results);
 
     let batches = batches(results.0.get_mut(), rate as f64);
-    let (count, mut delay) = (batches.len(), SendingDelay::default());
+    let count = batches.len();
+    let mut delay = SendingDelay::default();
     for (batch, number) in batches.into_iter().zip(1..) {
-        let (began, cpu) = (Instant::now(), process_cpu());
+        let began = Instant::now();
+        let cpu = process_cpu();
         let servers = batch
             .iter()
             .map(|it| Ok((&it.scene, it.contestant.start(&it.scene)?)));

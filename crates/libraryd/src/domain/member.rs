@@ -75,7 +75,8 @@ impl MemberQuery {
     /// Words are read as in a search for books. An email address is taken whole, and must match
     /// from its start, or `ann@` would find `joann@` too.
     pub(crate) fn parse(q: &str) -> Result<Self, Invalid> {
-        let (query, folded) = (Query::parse(q)?, fold(q));
+        let query = Query::parse(q)?;
+        let folded = fold(q);
         if folded.find('@') > Some(0) && !folded.contains(' ') {
             return Ok(Self(vec![format!(" {folded}")]));
         }
@@ -101,10 +102,8 @@ pub(crate) fn search_text(name: &str, email: Option<&str>, group: Option<&str>) 
         format!(" {joined}{parts}")
     };
     let email = email.unwrap_or_default();
-    let (address, group) = (
-        Words::of(email).joined,
-        group.map(words).unwrap_or_default(),
-    );
+    let address = Words::of(email).joined;
+    let group = group.map(words).unwrap_or_default();
     format!("{}{group} {} {address} ", words(name), fold(email))
 }
 

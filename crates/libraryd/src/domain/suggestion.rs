@@ -61,7 +61,8 @@ impl<'a> Mistyped<'a> {
     pub(crate) fn suggestion(&self, books: &[Book]) -> Option<String> {
         let found = Vec::from_iter(books.iter().filter_map(|book| {
             let Mended { cost, words } = self.mend(book)?;
-            let (q, text) = (words.join(" "), book.search_text());
+            let q = words.join(" ");
+            let text = book.search_text();
             let query = Query::parse(&q).ok()?;
             let finds = !query.is_empty() && query.terms().iter().all(|term| text.contains(term));
             finds.then(|| (cost, is_title(&query, book), q))
@@ -141,7 +142,8 @@ fn mend_term(term: &str, words: &[&str]) -> Option<Mended> {
 fn nearest(term: &str, words: &[&str]) -> Option<Mended> {
     let len = term.chars().count();
     let allowed = if len >= LONG_WORD { 2 } else { 1 };
-    let (letters, mut ways) = (letters_of(term), Vec::new());
+    let letters = letters_of(term);
+    let mut ways = Vec::new();
     for first in 0..words.len() {
         let mut joined = String::new();
         for last in first..words.len() {

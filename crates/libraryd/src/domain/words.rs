@@ -96,7 +96,8 @@ impl Words {
 /// assert_eq!(search_text("The Road", Some("C. Mc-Carthy")), " road\n the c mccarthy . - mc carthy ");
 /// ```
 pub fn search_text(title: &str, author: Option<&str>) -> String {
-    let (title, author) = (Words::of(title), Words::of(author.unwrap_or_default()));
+    let title = Words::of(title);
+    let author = Words::of(author.unwrap_or_default());
     let (article, rest) = title.split_article();
     let mut text = format!(" {rest}{TITLE_END}");
     push_word(&mut text, article.unwrap_or_default());
@@ -168,7 +169,8 @@ fn is_optional_mark(c: char) -> bool {
 }
 
 fn without_optional_marks(c: char) -> char {
-    let (mut base, mut optional) = (None, c.is_alphabetic());
+    let mut base = None;
+    let mut optional = c.is_alphabetic();
     decompose_canonical(c, |part| match base {
         None => base = Some(part),
         Some(_) => optional &= is_optional_mark(part),

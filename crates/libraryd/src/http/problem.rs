@@ -109,7 +109,9 @@ pub(super) fn render(response: Response, request_id: &str) -> Response {
         return response;
     }
     let (mut head, _) = response.into_parts();
-    let problem = (head.extensions.remove::<Problem>())
+    let problem = head
+        .extensions
+        .remove::<Problem>()
         .or_else(|| head.extensions.get::<Failure>().map(Problem::from))
         .unwrap_or_else(|| Problem::plain(head.status));
     let document = Document {
@@ -168,7 +170,8 @@ impl From<Invalid> for Problem {
 
 impl From<Denied> for Problem {
     fn from(denied: Denied) -> Self {
-        let (missing, conflict) = (StatusCode::NOT_FOUND, StatusCode::CONFLICT);
+        let missing = StatusCode::NOT_FOUND;
+        let conflict = StatusCode::CONFLICT;
         let (status, code) = match denied {
             Denied::BookNotFound => (missing, "E_BOOK_NOT_FOUND"),
             Denied::MemberNotFound => (missing, "E_MEMBER_NOT_FOUND"),

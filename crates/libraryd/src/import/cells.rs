@@ -124,7 +124,8 @@ fn one_isbn(folded: &str, restore_zeros: bool) -> Result<Isbn, String> {
 
 /// A volume as it stands in a title: `vol. 2` for `2` or `II`, and any other text as it is.
 pub(super) fn volume(cell: &str) -> Option<String> {
-    let (text, folded) = (text(cell), fold(cell));
+    let text = text(cell);
+    let folded = fold(cell);
     match whole_number(&folded) {
         _ if says_none(&folded) => None,
         Some(number) => Some(format!("vol. {number}")),

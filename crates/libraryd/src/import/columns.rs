@@ -63,10 +63,8 @@ impl FromStr for Mapping {
     fn from_str(text: &str) -> Result<Self, String> {
         let parts = text.split_once('=');
         let parsed = parts.and_then(|(field, header)| {
-            let (field, header) = (
-                Field::from_str(field.trim(), true).ok()?,
-                header.trim().into(),
-            );
+            let field = Field::from_str(field.trim(), true).ok()?;
+            let header = header.trim().into();
             Some(Self { field, header })
         });
         parsed.ok_or_else(|| {
@@ -84,7 +82,8 @@ impl Header {
     /// will not do: it may be the caption of the list.
     pub(super) fn find(text: &[u8], mappings: &[Mapping]) -> Result<Option<Self>, Error> {
         let mut best: Option<Self> = None;
-        let (mut start, mut people) = (0, None);
+        let mut start = 0;
+        let mut people = None;
         for line in 1..=MAX_HEADER_LINE {
             for separator in SEPARATORS {
                 let columns = usize::MAX;
@@ -156,10 +155,14 @@ impl Header {
         let mut known = Vec::from_iter(known.filter_map(|(index, known)| Some((known?, index))));
         known.retain(|(known, index)| {
             columns.iter().all(|column| column.index != *index)
-                && (mappings.iter()).all(|mapping| mapping.field.kind() != known.field.kind())
+                && mappings
+                    .iter()
+                    .all(|mapping| mapping.field.kind() != known.field.kind())
         });
         known.sort_by_key(|(known, _)| known.rank);
-        let mut fields = (columns.iter().map(|column| column.field))
+        let mut fields = columns
+            .iter()
+            .map(|column| column.field)
             .chain(known.iter().map(|(known, _)| known.field));
         let has_author = fields.any(|field| field.kind() == Field::Author);
 
@@ -193,7 +196,8 @@ impl Header {
 
     fn checked(self) -> Result<Self, Error> {
         if self.holding(Field::Title).next().is_none() {
-            let (line, names) = (self.line, shortened(&self.names));
+            let line = self.line;
+            let names = shortened(&self.names);
             return Err(Error::NoTitleColumn { line, names });
         }
         let titles = Vec::from_iter(self.holding(Field::Title).map(|column| fold(&column.name)));
@@ -261,7 +265,9 @@ impl Header {
     }
 
     fn holding(&self, field: Field) -> impl Iterator<Item = &Column> {
-        (self.columns.iter()).filter(move |column| column.field == field)
+        self.columns
+            .iter()
+            .filter(move |column| column.field == field)
     }
 
     /// Whether it is more than a caption, or a book that is called `Title`.

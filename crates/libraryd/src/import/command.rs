@@ -56,7 +56,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             name(database)
         ));
         let Plan { books, report, .. } = rows.plan(args.update, true)?;
-        let (total, (_, counts)) = (books.len(), report.print()?);
+        let total = books.len();
+        let (_, counts) = report.print()?;
         match print(books) {
             // The reader of a pipe, such as `head`, has seen enough.
             Err(Error::Io(error)) if error.kind() == ErrorKind::BrokenPipe => {}

@@ -57,7 +57,8 @@ pub(super) fn pair(
     authors.remove(&NO_AUTHOR);
 
     // Of books that differ only in spelling, each row takes its own.
-    let (mut free, mut spelled) = (BTreeMap::<Key, Book>::new(), HashMap::new());
+    let mut free = BTreeMap::<Key, Book>::new();
+    let mut spelled = HashMap::new();
     for (book, name) in stored.into_iter().rev() {
         let key = (name.author, book.isbn.is_some(), book.year, book.id);
         if book.isbn.is_none() {

@@ -104,7 +104,8 @@ impl IsbnGroup {
             (Some(listed), Some((stored, name)))
                 if listed.name.title != name.title && listed.name.has_other_author(name) =>
             {
-                let (id, differences) = (stored.id, listed.differences(&stored).join(", and "));
+                let id = stored.id;
+                let differences = listed.differences(&stored).join(", and ");
                 let why = format!("its ISBN is that of book {id}, which has {differences}");
                 plan.report.skip(listed.line, why)?;
                 push_stored(by_title, stored, name)

@@ -108,7 +108,8 @@ mod tests {
 
     #[test]
     fn the_quick_way_gives_the_words_of_a_search() {
-        let (rng, signs) = (&mut fastrand::Rng::with_seed(1), b"aB1  ,:'-().");
+        let rng = &mut fastrand::Rng::with_seed(1);
+        let signs = b"aB1  ,:'-().";
         for len in (0..12).cycle().take(20_000) {
             let text =
                 String::from_iter((0..len).map(|_| char::from(signs[rng.usize(..signs.len())])));

@@ -51,7 +51,8 @@ impl Listed {
 
     /// Adds a row of the same book. The result does not depend on which of the two came first.
     pub(super) fn merge(&mut self, other: Self, report: &mut Report) -> Result<(), Error> {
-        let (first, later) = (self.line.min(other.line), self.line.max(other.line));
+        let first = self.line.min(other.line);
+        let later = self.line.max(other.line);
         let (book, more) = (&mut self.book, other.book);
         let doubt = if self.name.has_other_author(other.name) {
             Some(
@@ -108,7 +109,8 @@ impl Listed {
     /// The catalogue's book with its blanks filled in from this one, or with `update` changed to
     /// agree with it. A blank here never clears a value.
     pub(super) fn applied_to(&self, old: &Book, update: bool) -> Book {
-        let (row, mut new) = (&self.book, old.clone());
+        let row = &self.book;
+        let mut new = old.clone();
         new.isbn = old.isbn.or(row.isbn);
         if update {
             new.title.clone_from(&row.title);
@@ -127,7 +129,8 @@ impl Listed {
 
     /// What the catalogue's book has instead of this one's values. Spelling does not count.
     pub(super) fn differences(&self, stored: &Book) -> Vec<String> {
-        let (row, mut differences) = (&self.book, Vec::new());
+        let row = &self.book;
+        let mut differences = Vec::new();
         if (&row.title, &row.author) != (&stored.title, &stored.author) {
             let name = Name::of(&stored.title, stored.author.as_deref());
             if name.title != self.name.title {

@@ -42,7 +42,8 @@ impl Listing {
         reader: Reader<impl Read + Send + 'static>,
     ) -> Result<(), Error> {
         reader.describe().into_iter().for_each(say);
-        let (mut without_copies, mut progress) = (Some(reader.without_copies()), Progress::new());
+        let mut without_copies = Some(reader.without_copies());
+        let mut progress = Progress::new();
         self.report.lines.begin(sheet);
         // Hashing names is work for the reader's thread, since this one also sorts.
         let rows = reader.map(|entry| {
@@ -59,7 +60,8 @@ impl Listing {
             ))
         });
         for row in ahead(rows) {
-            let ((line, dropped, row), report) = (row?, &mut self.report);
+            let (line, dropped, row) = row?;
+            let report = &mut self.report;
             progress.show(format_args!("reading line {line}"));
             let line = report.lines.number(line);
             for value in dropped {
@@ -120,7 +122,8 @@ impl Listing {
 
     pub(super) fn plan(mut self, update: bool, dry_run: bool) -> Result<Plan, Error> {
         let mut plan = Plan::new(update, dry_run, self.report);
-        let (mut group, mut current) = (IsbnGroup::default(), 0);
+        let mut group = IsbnGroup::default();
+        let mut current = 0;
         for item in self.by_isbn.finish()? {
             let (isbn, item) = item?;
             if std::mem::replace(&mut current, isbn) != isbn {

@@ -93,7 +93,8 @@ impl Plan {
     }
 
     fn decide(&mut self, listed: Listed, stored: Option<Book>) -> Result<(), Error> {
-        let (line, is_new) = (listed.line, stored.is_none());
+        let line = listed.line;
+        let is_new = stored.is_none();
         let counts = &mut self.report.counts;
         counts.copies += u64::from(listed.book.copies);
         match stored {
@@ -110,7 +111,9 @@ impl Plan {
     }
 
     fn edit(&mut self, listed: &Listed, old: Book) -> Result<(), Error> {
-        let (line, id, report) = (listed.line, old.id, &mut self.report);
+        let line = listed.line;
+        let id = old.id;
+        let report = &mut self.report;
         report.counts.known += 1;
         let new = listed.applied_to(&old, self.update);
         let differences = listed.differences(&new).join(", and ");

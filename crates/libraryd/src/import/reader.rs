@@ -213,7 +213,9 @@ fn why_no_header(text: &[u8], encoding: &'static Encoding, mappings: &[Mapping])
         wanted: wanted.into(),
         names: Vec::new(),
     });
-    (undecodable(text, encoding).or(missing)).unwrap_or(Error::NoHeader)
+    undecodable(text, encoding)
+        .or(missing)
+        .unwrap_or(Error::NoHeader)
 }
 
 /// The error for one of the first lines, if it is not text.

@@ -75,7 +75,8 @@ impl<R: Read> Rows<R> {
         if self.peek()?.is_empty() {
             return Ok(None);
         }
-        let (line, text) = (self.line, &self.buffer[self.start..]);
+        let line = self.line;
+        let text = &self.buffer[self.start..];
         let row = split(text, shape);
         if row.len > MAX_ROW_BYTES {
             return Err(Error::RowTooLong { line });

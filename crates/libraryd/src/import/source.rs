@@ -123,7 +123,8 @@ fn explain(error: Error, file: &File) -> Error {
     let Error::Encoding { line, encoding } = error else {
         return error;
     };
-    let (mut good, mut bad) = (0, 0);
+    let mut good = 0;
+    let mut bad = 0;
     for chunk in start(file, SAMPLE_BYTES).unwrap_or_default().utf8_chunks() {
         good += chunk.valid().chars().filter(|c| !c.is_ascii()).count();
         bad += usize::from(!chunk.invalid().is_empty());

@@ -25,7 +25,9 @@ fn summary(entries: Vec<Entry>) -> Vec<String> {
     let summarise = |entry: Entry| match entry.book {
         Err(why) => format!("{}: {why:?}", entry.line),
         Ok(b) => {
-            let (author, isbn, year) = (shown(b.author), shown(b.isbn), shown(b.year));
+            let author = shown(b.author);
+            let isbn = shown(b.isbn);
+            let year = shown(b.year);
             let book = format!("{}|{author}|{isbn}|{year}|{}", b.title, b.copies);
             let dropped = entry.dropped.iter();
             dropped.fold(book, |text, d| {

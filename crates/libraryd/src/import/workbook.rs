@@ -98,9 +98,11 @@ fn convert() -> anyhow::Result<Vec<Sheet>> {
         Sheets::Xls(Xls::new(file).context("cannot read the workbook; has it a password?")?)
     };
 
-    let (mut text, mut sheets) = (Text::new(), Vec::new());
+    let mut text = Text::new();
+    let mut sheets = Vec::new();
     for sheet in workbook.sheets_metadata().to_vec() {
-        let (name, start) = (sheet.name, text.written);
+        let name = sheet.name;
+        let start = text.written;
         if sheet.typ != calamine::SheetType::WorkSheet {
             continue;
         }

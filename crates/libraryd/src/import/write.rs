@@ -23,12 +23,15 @@ pub(super) fn add(
     names: &Lines,
     counts: &mut Counts,
 ) -> anyhow::Result<()> {
-    let (total, mut progress) = (books.len(), Progress::new());
+    let total = books.len();
+    let mut progress = Progress::new();
     let mut books = books.finish()?.peekable();
     while books.peek().is_some() {
         let (added, refused) = store.write(|tx| {
             tx.use_large_cache()?;
-            let (began, mut added, mut refused) = (Instant::now(), 0, Vec::new());
+            let began = Instant::now();
+            let mut added = 0;
+            let mut refused = Vec::new();
             while books.peek().is_some() && (added == 0 || began.elapsed() < TURN) {
                 let size = |(_, book): &(u64, NewBook)| text_len(&book.title, &book.author);
                 let batch = batch(&mut books, tx.room_in_block()?, size)?;
@@ -57,8 +60,10 @@ pub(super) fn edit(
     names: &Lines,
     counts: &mut Counts,
 ) -> anyhow::Result<()> {
-    let (total, mut progress) = (edits.len(), Progress::new());
-    let (mut edits, mut gave_way) = (edits.finish()?.peekable(), Instant::now());
+    let total = edits.len();
+    let mut progress = Progress::new();
+    let mut edits = edits.finish()?.peekable();
+    let mut gave_way = Instant::now();
     while edits.peek().is_some() {
         let size = |(.., new): &(u64, Book, Book)| text_len(&new.title, &new.author);
         let batch = batch(&mut edits, EDITS_AT_ONCE, size)?.into_iter();
@@ -83,7 +88,8 @@ fn batch<T>(
     limit: usize,
     size: impl Fn(&T) -> usize,
 ) -> Result<Vec<T>, Error> {
-    let (mut batch, mut bytes) = (Vec::new(), 0);
+    let mut batch = Vec::new();
+    let mut bytes = 0;
     while batch.len() < limit
         && bytes < BATCH_BYTES
         && let Some((_, record)) = records.next().transpose()?

@@ -22,7 +22,8 @@ use signals::Signals;
 /// Serves until SIGTERM, SIGHUP or Ctrl-C. It sets the process's log, panic hook and signal handlers, so it
 /// is for `main` to call, once.
 pub fn run(settings: &Settings) -> anyhow::Result<()> {
-    let (service, mut http) = (settings.service()?, settings.http()?);
+    let service = settings.service()?;
+    let mut http = settings.http()?;
     logging::start(settings.log_level, settings.log_format);
     http.max_connections = Server::make_room(http.max_connections, settings.db_connections);
 

@@ -79,10 +79,8 @@ impl Pools {
         let pool = Pool::single("libraryd-purge")
             .build()
             .map_err(sluicegate::Error::from)?;
-        let (mut reader, mut writer) = (
-            Store::new(self.database.clone()),
-            Store::new(self.database.clone()),
-        );
+        let mut reader = Store::new(self.database.clone());
+        let mut writer = Store::new(self.database.clone());
         // A locked database must not hold up a stop that has nothing to rewrite.
         let check = pool.task().timeout(PURGE_CHECK_TIMEOUT);
         let erased = check.run(move || reader.unpurged()).await??;

@@ -252,7 +252,8 @@ impl Settings {
     /// Shares out the database connections: the writers', one for readiness, and the rest to read.
     pub(crate) fn service(&self) -> anyhow::Result<service::Config> {
         let database = self.storage.database.clone();
-        let (budget, reserved) = (self.db_connections, database.writers() + 1);
+        let budget = self.db_connections;
+        let reserved = database.writers() + 1;
         let max_readers = budget.checked_sub(reserved).filter(|&left| left > 0).with_context(|| {
             format!("invalid LIBRARYD_DB_CONNECTIONS (--db-connections): this database needs at least {}", reserved + 1)
         })?;

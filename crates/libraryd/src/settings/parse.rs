@@ -69,10 +69,8 @@ pub(super) fn duration(range: RangeInclusive<Duration>) -> impl TypedValueParser
             .ok()
             .filter(|duration| range.contains(duration));
         duration.ok_or_else(|| {
-            let (least, most) = (
-                format_duration(*range.start()),
-                format_duration(*range.end()),
-            );
+            let least = format_duration(*range.start());
+            let most = format_duration(*range.end());
             format!("must be a time with a unit, such as 500ms, 2s or 21d, from {least} to {most}")
         })
     })

@@ -47,7 +47,8 @@ impl Transaction {
         let slots = numbered("$", N);
         let insert =
             |rows| format!("INSERT INTO {into} {rows} ({slots}) ON CONFLICT {on_conflict}");
-        let (for_row, for_arrays) = (insert("VALUES"), insert("SELECT * FROM unnest"));
+        let for_row = insert("VALUES");
+        let for_arrays = insert("SELECT * FROM unnest");
         self.each::<i64, N>(&for_row, &for_arrays, rows).map(drop)
     }
 

@@ -61,7 +61,8 @@ impl Store {
             Dialect::Sqlite => tx.optional::<i64>("PRAGMA data_version", &[]),
             Dialect::Postgres => Ok(None),
         };
-        let (began, mut seen) = (Instant::now(), None);
+        let began = Instant::now();
+        let mut seen = None;
         while let now @ Some(_) = self.read(version)?
             && now != seen
             && began.elapsed() < limit
@@ -152,7 +153,8 @@ impl Transaction {
         let new_isbn = |(old, new): &(Book, Book)| new.isbn.filter(|_| new.isbn != old.isbn);
         let taken = self.taken_isbns(edits.iter().filter_map(new_isbn))?;
 
-        let (mut valid, mut left) = (Vec::new(), Vec::new());
+        let mut valid = Vec::new();
+        let mut left = Vec::new();
         for (position, edit @ (old, new)) in edits.iter().enumerate() {
             let found = current.binary_search_by_key(&old.id, |book| book.id);
             let applies = found.is_ok_and(|at| {
@@ -183,7 +185,8 @@ impl Transaction {
         }
         let numbered = || (first..).zip(books);
         let rows = numbered().map(|(id, book)| {
-            let (title, author) = (book.title.as_str(), book.author.as_deref());
+            let title = book.title.as_str();
+            let author = book.author.as_deref();
             [
                 id.into(),
                 title.into(),

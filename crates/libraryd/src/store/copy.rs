@@ -58,16 +58,16 @@ impl Transaction {
     fn copy_table(&mut self, from: &mut Self, table: &str) -> Result<usize, Error> {
         let columns = from.columns(table)?;
         let names = Vec::from_iter(columns.iter().map(|(name, _)| name.as_str()));
-        let (key, list) = (names[0], names.join(", "));
+        let key = names[0];
+        let list = names.join(", ");
         let select = |filter: &str| {
             format!("SELECT {list} FROM {table} {filter} ORDER BY {key} LIMIT {ROWS_AT_ONCE}")
         };
-        let (into, next) = (
-            format!("{table} ({list})"),
-            select(&format!("WHERE {key} > $1")),
-        );
+        let into = format!("{table} ({list})");
+        let next = select(&format!("WHERE {key} > $1"));
 
-        let (mut rows, mut copied) = (from.rows(&select(""), &[])?, 0);
+        let mut rows = from.rows(&select(""), &[])?;
+        let mut copied = 0;
         while !rows.is_empty() {
             copied += rows.len();
             let typed = rows.into_iter().flat_map(Row::values);

@@ -43,7 +43,8 @@ impl Transaction {
         let mut skipped = paging.offset();
         for (block, books) in blocks {
             if skipped < books {
-                let (first, start) = (blocks::id(block, 0), Start::After(skipped));
+                let first = blocks::id(block, 0);
+                let start = Start::After(skipped);
                 let items = self.page(&["id >= $1"], params![first], start, paging)?;
                 return Ok((items, total));
             }
@@ -59,12 +60,14 @@ impl Transaction {
         start: Start,
         paging: Paging,
     ) -> Result<Vec<T>, Error> {
-        let (table, columns) = (T::TABLE, T::COLUMNS);
+        let table = T::TABLE;
+        let columns = T::COLUMNS;
         let (order, skipped) = match start {
             Start::After(rows) => ("ASC", rows),
             Start::Before(rows) => ("DESC", rows),
         };
-        let (offset, limit) = (params.len() + 1, params.len() + 2);
+        let offset = params.len() + 1;
+        let limit = params.len() + 2;
         // Skipping ids alone computes no column for the rows that are not on the page.
         let from_start = format!(
             "id >= (SELECT id FROM {table} {} ORDER BY id {order} LIMIT 1 OFFSET ${offset})",

@@ -99,7 +99,9 @@ impl Transaction {
     }
 
     pub(crate) fn insert_member(&mut self, new: &NewMember) -> Result<Member, Error> {
-        let (name, email, group) = (&*new.name, new.email.as_deref(), new.group.as_deref());
+        let name = &*new.name;
+        let email = new.email.as_deref();
+        let group = new.group.as_deref();
         let text = member::search_text(name, email, group);
         let id = self.one(
             "INSERT INTO members (name, email, active, group_name, max_loans, search_text)
@@ -110,7 +112,9 @@ impl Transaction {
     }
 
     pub(crate) fn update_member(&mut self, new: &Member) -> Result<(), Error> {
-        let (name, email, group) = (&*new.name, new.email.as_deref(), new.group.as_deref());
+        let name = &*new.name;
+        let email = new.email.as_deref();
+        let group = new.group.as_deref();
         let text = member::search_text(name, email, group);
         self.execute(
             "UPDATE members

@@ -176,6 +176,8 @@ impl Transaction {
 }
 
 fn select_by_id<T: Record>() -> String {
-    let (columns, table, exists) = (T::COLUMNS, T::TABLE, T::EXISTS);
+    let columns = T::COLUMNS;
+    let table = T::TABLE;
+    let exists = T::EXISTS;
     format!("SELECT {columns} FROM {table} WHERE id = $1 AND {exists}")
 }

@@ -30,7 +30,8 @@ fn a_book_is_added_edited_and_deleted(db: &TestDatabase) {
     let edited = api
         .patch("/api/books/1", json!({"title": "Sable", "author": null}))
         .expect(200);
-    (book["title"], book["author"]) = (json!("Sable"), json!(null));
+    book["title"] = json!("Sable");
+    book["author"] = json!(null);
     assert_eq!(edited, book);
     assert_eq!(api.get("/api/books/1").expect(200), book);
     for (q, ids) in [
@@ -89,7 +90,8 @@ fn the_longest_fields_are_stored_and_found(db: &TestDatabase) {
             .map(|_| random.char('\u{20000}'..'\u{2a000}'))
             .collect::<String>()
     };
-    let (title, author) = (text(1_000), text(2_000));
+    let title = text(1_000);
+    let author = text(2_000);
     let id = api
         .post("/api/books", json!({"title": title, "author": author}))
         .id();

@@ -104,10 +104,8 @@ fn survive(db: &TestDatabase, signal: Signal) {
         ids.sort_unstable();
         ids
     };
-    let (borrowed, returned) = (
-        acknowledged(|reader| &reader.borrowed),
-        acknowledged(|reader| &reader.returned),
-    );
+    let borrowed = acknowledged(|reader| &reader.borrowed);
+    let returned = acknowledged(|reader| &reader.returned);
     assert!(borrowed.len() + returned.len() >= ROUNDS);
     let sql = db.sql();
     assert_eq!(sql.ints("SELECT id FROM loans ORDER BY 1"), borrowed);

@@ -26,7 +26,8 @@ fn postgres_commits_that_wait_for_a_standby_take_no_more_backends_and_are_never_
     let settings = [("REQUEST_TIMEOUT", "300ms"), ("DB_CONNECTIONS", "5")];
     let api = Server::start(&db, &settings);
     require_standby(&db);
-    let (sql, mut unknown) = (db.sql(), Vec::new());
+    let sql = db.sql();
+    let mut unknown = Vec::new();
     let enrol = |key: usize| api.enrol("A").key(&key.to_string()).send();
     // Enough unanswered COMMITs to pass the limit, if each left its backend behind.
     for round in (0..).map(|round| 3 * round) {
@@ -61,7 +62,8 @@ fn postgres_commit_whose_wait_for_a_standby_is_cancelled_is_not_confirmed() {
     let api = Server::start(&db, &[]);
     db.sql().run("ALTER SYSTEM SET client_min_messages = error");
     require_standby(&db);
-    let (sql, pending) = (db.sql(), api.enrol("A").begin());
+    let sql = db.sql();
+    let pending = api.enrol("A").begin();
     eventually("COMMIT waits", || sql.count(WAITING) == 1);
     sql.run(&format!("SELECT pg_cancel_backend(pid) FROM {WAITING}"));
     Reply::read(pending)
@@ -91,7 +93,8 @@ fn postgres_hosts_that_do_not_answer_are_passed_over_and_logged() {
 #[test]
 #[ignore = "needs PostgreSQL's initdb and pg_ctl"]
 fn postgres_fails_over_when_the_host_in_use_freezes() {
-    let (first, second) = (TestDatabase::postgres(), TestDatabase::postgres());
+    let first = TestDatabase::postgres();
+    let second = TestDatabase::postgres();
     second.open();
     let hosts = format!("@127.0.0.1:{},", first.cluster().port);
     let url = second.url().replace('@', &hosts);
@@ -124,7 +127,8 @@ fn postgres_standby_is_not_ready_until_it_is_promoted() {
 #[test]
 #[ignore = "needs PostgreSQL's initdb and pg_ctl"]
 fn postgres_knows_the_rows_of_a_copy_at_once() {
-    let (from, to) = (TestDatabase::sqlite(), TestDatabase::postgres());
+    let from = TestDatabase::sqlite();
+    let to = TestDatabase::postgres();
     from.import("title\nKim\nEmma\n", &[]).ok();
     from.run(&["copy", &to.url()]).ok();
     let rows = "SELECT reltuples::bigint FROM pg_class WHERE relname = 'books'";

@@ -39,7 +39,8 @@ fn files_that_are_moved_away_take_no_write_until_they_are_back_and_nor_does_anot
     let db = TestDatabase::sqlite();
     let api = Server::start(&db, &[]);
     warm_up(&api);
-    let (here, aside) = (db.url(), db.url() + ".aside");
+    let here = db.url();
+    let aside = db.url() + ".aside";
     let move_all = |from: &str, to: &str| {
         for suffix in FILES {
             fs::rename(format!("{from}{suffix}"), format!("{to}{suffix}")).unwrap();
@@ -109,7 +110,8 @@ fn a_backup_in_a_read_only_folder_is_restored_and_exported() {
 
     for name in ["copy.db", "vacuumed.db", "three.db", "two.db"] {
         let restored = TestDatabase::sqlite();
-        let (source, target) = (backup(name), restored.url());
+        let source = backup(name);
+        let target = restored.url();
         let run = |args: &[&str]| run_unprivileged(Path::new(&target).parent().unwrap(), args).ok();
         let export = run(&["export", "--database", &source]);
         assert!(export.out.contains("A Book"), "{name}");

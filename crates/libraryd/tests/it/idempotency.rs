@@ -79,7 +79,8 @@ fn a_repeated_edit_or_deletion_changes_nothing(db: &TestDatabase) {
 
 fn a_key_serves_one_request(db: &TestDatabase) {
     let api = Server::start(db, &[]);
-    let (book, member) = (api.add_book(2), api.add_member());
+    let book = api.add_book(2);
+    let member = api.add_member();
     let loan = api.borrow(book, member).key("body").send().id();
     api.borrow(book, api.add_member())
         .key("body")

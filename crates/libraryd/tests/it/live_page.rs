@@ -87,9 +87,11 @@ fn scrape(api: &Server) -> BTreeMap<String, f64> {
 /// Scrapes before and after `traffic`, and checks that `alerts` fire for the readers, and nothing for
 /// another pool, if the counters go on like that for ten minutes.
 fn assert_alerts(api: &Server, alerts: &[&str], traffic: impl FnOnce()) {
-    let (began, before) = (Instant::now(), scrape(api));
+    let began = Instant::now();
+    let before = scrape(api);
     traffic();
-    let (interval, after) = (began.elapsed().as_millis(), scrape(api));
+    let interval = began.elapsed().as_millis();
+    let after = scrape(api);
     let steps = Duration::from_mins(10).as_millis() / interval;
     let series = after.iter().map(|(series, now)| {
         let then = before.get(series).unwrap_or(&0.0);
@@ -105,7 +107,8 @@ fn assert_alerts(api: &Server, alerts: &[&str], traffic: impl FnOnce()) {
         json!({"expr": expr, "eval_time": "10m", "exp_samples": samples})
     };
     let own = |alert| format!("pool='{READERS}',alertname='{alert}'");
-    let checks = (alerts.iter())
+    let checks = alerts
+        .iter()
         .map(|alert| firing(own(alert), json!([{"labels": "{}", "value": 1}])))
         .chain([firing(format!("pool!='{READERS}'"), json!([]))]);
     let rules = concat!(
@@ -133,7 +136,8 @@ fn await_no_task(api: &Server) {
 
 fn steady_traffic(db: &TestDatabase) {
     let api = Server::start(db, &SHORT);
-    let (page, lock) = (Page::open(&api), db.hold_everything());
+    let page = Page::open(&api);
+    let lock = db.hold_everything();
     assert_alerts(&api, &["PoolTasksFailing"], || {
         race(10, |_| {
             for _ in 0..3 {
@@ -149,7 +153,8 @@ fn steady_traffic(db: &TestDatabase) {
 
 fn sparse_traffic(db: &TestDatabase) {
     let api = Server::start(db, &SHORT);
-    let (page, lock) = (Page::open(&api), db.hold_everything());
+    let page = Page::open(&api);
+    let lock = db.hold_everything();
     for _ in 0..2 {
         assert_alerts(&api, &["PoolTasksFailing"], || {
             api.get(SEARCH).problem(503, "E_DB_UNAVAILABLE");
@@ -169,7 +174,8 @@ fn sparse_traffic(db: &TestDatabase) {
 
 fn callers_who_leave_first(db: &TestDatabase) {
     let api = Server::start(db, &[]);
-    let (page, lock) = (Page::open(&api), db.hold_everything());
+    let page = Page::open(&api);
+    let lock = db.hold_everything();
     assert_alerts(&api, &["PoolTasksFailing", "PoolCallersLeaving"], || {
         let callers = Vec::from_iter((0..12).map(|_| api.request("GET", SEARCH).begin()));
         eventually(

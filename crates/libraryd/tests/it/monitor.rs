@@ -52,7 +52,8 @@ fn overload(db: &TestDatabase) -> (Server, usize) {
     let gate = db.hold_everything();
     let (sender, statuses) = mpsc::channel();
     for _ in 0..20 {
-        let (search, sender) = (search.clone(), sender.clone());
+        let search = search.clone();
+        let sender = sender.clone();
         thread::spawn(move || sender.send(search.send().status));
     }
     drop(sender);

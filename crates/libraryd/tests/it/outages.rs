@@ -194,7 +194,8 @@ fn postgres_commit_without_an_answer_is_settled_by_a_retry() {
     let gate = db.sql();
     gate.run("SELECT pg_advisory_lock(1)");
 
-    let (request, sent) = (api.enrol("A").key("key"), Instant::now());
+    let request = api.enrol("A").key("key");
+    let sent = Instant::now();
     request.send().problem(503, "E_OUTCOME_UNKNOWN");
     let limit = DEADLINE + Duration::from_secs(2);
     assert!(
@@ -236,7 +237,8 @@ fn postgres_commit_that_is_lost_is_settled_by_a_retry() {
 fn a_sqlite_file_that_has_gone_is_an_outage_and_is_not_made_again() {
     let db = TestDatabase::sqlite();
     let api = Server::start(&db, &[]);
-    let (path, elsewhere) = (db.url(), db.url() + ".moved");
+    let path = db.url();
+    let elsewhere = db.url() + ".moved";
     fs::rename(&path, &elsewhere).unwrap();
     api.get("/api/books").problem(503, "E_DB_UNAVAILABLE");
     api.enrol("A").send().problem(503, "E_DB_UNAVAILABLE");

@@ -26,7 +26,8 @@ fn flood(
 ) {
     let (sender, replies) = mpsc::channel::<Reply>();
     for _ in 0..10 {
-        let (request, sender) = (request.clone(), sender.clone());
+        let request = request.clone();
+        let sender = sender.clone();
         thread::spawn(move || sender.send(request.send()));
     }
     drop(sender);
@@ -97,7 +98,8 @@ fn waiting(api: &Server, pool: usize) -> usize {
 
 /// Sends `request(0)`, `request(1)` and so on to a pool that is held up, until one is refused.
 fn until_refused(api: &Server, pool: usize, request: impl Fn(usize) -> Request) -> Vec<TcpStream> {
-    let (mut flood, refused) = (Vec::new(), || api.logged(&["answered", "status=503"]));
+    let mut flood = Vec::new();
+    let refused = || api.logged(&["answered", "status=503"]);
     while refused() == 0 {
         flood.push(request(flood.len()).begin());
         eventually("it waits or is refused", || {
@@ -113,7 +115,8 @@ fn a_flood_of_writes_is_named_and_shuts_out_no_other_client(db: &TestDatabase) {
     let gate = db.hold_writes();
     let _flood = until_refused(&api, 1, |_| enrol("script"));
 
-    let (before, pending) = (waiting(&api, 1), enrol("desk").begin());
+    let before = waiting(&api, 1);
+    let pending = enrol("desk").begin();
     eventually("the other waits too", || waiting(&api, 1) == before + 1);
     let key = &api.get("/ops/api/pools").expect(200)["pools"][1]["keys"][0];
     assert_eq!(key["name"], "script /api/members with token");
@@ -131,10 +134,8 @@ fn beside_a_flood_a_short_queue_takes_two_requests_of_a_quiet_client(db: &TestDa
     let gate = db.hold_everything();
     let _flood = until_refused(&api, 0, |_| from("script"));
 
-    let (before, pending) = (
-        waiting(&api, 0),
-        [from("pupil").begin(), from("pupil").begin()],
-    );
+    let before = waiting(&api, 0);
+    let pending = [from("pupil").begin(), from("pupil").begin()];
     eventually("both wait or are refused", || {
         waiting(&api, 0) + api.logged(&["answered", "status=503"]) == before + 3
     });
@@ -152,7 +153,8 @@ fn a_flood_of_searches_shuts_out_no_other_client_route_or_librarian(db: &TestDat
     let api = Server::start(db, &settings);
     let get = |client, target| api.request("GET", target).header("x-forwarded-for", client);
     let visit = |client, target| get(client, target).without("authorization");
-    let (search, gate) = ("/api/books?q=a", db.hold_everything());
+    let search = "/api/books?q=a";
+    let gate = db.hold_everything();
     let waiting = || waiting(&api, 0);
     // One client searches from ever new addresses of its network.
     let _flood = until_refused(&api, 0, |n| {

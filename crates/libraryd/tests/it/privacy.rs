@@ -17,16 +17,12 @@ on_both_stores!(
 
 fn an_erased_member_is_gone_and_the_history_stays(db: &TestDatabase) {
     let api = Server::start(db, &[]);
-    let (book, other, enrol) = (
-        api.add_book(1),
-        api.add_member(),
-        api.enrol("Ada").key("enrol"),
-    );
+    let book = api.add_book(1);
+    let other = api.add_member();
+    let enrol = api.enrol("Ada").key("enrol");
     let member = enrol.send().id();
-    let (path, borrow) = (
-        format!("/api/members/{member}"),
-        api.borrow(book, member).key("borrow"),
-    );
+    let path = format!("/api/members/{member}");
+    let borrow = api.borrow(book, member).key("borrow");
     let erase = api.request("DELETE", &path);
     assert_eq!(borrow.send().expect(201)["memberName"], "Ada");
     erase.send().problem(409, "E_MEMBER_HAS_LOANS");
@@ -75,14 +71,16 @@ fn an_erased_member_is_gone_and_the_history_stays(db: &TestDatabase) {
 
 fn no_byte_of_an_erased_member_remains(db: &TestDatabase) {
     let mut api = Server::start(db, &[]);
-    let (book, mut rng) = (api.add_book(1), fastrand::Rng::with_seed(1));
+    let book = api.add_book(1);
+    let mut rng = fastrand::Rng::with_seed(1);
     // Names of all lengths, which then change, so that rows move between pages.
     let mut members = Vec::new();
     for n in 0..150 {
         let mark = if n % 3 == 0 { "stays" } else { "secret" };
         let mut person = || {
             let name = format!("{mark}{n}{}", "x".repeat(rng.usize(..180)));
-            let (email, group) = (format!("{mark}{n}@example.org"), format!("{mark} class"));
+            let email = format!("{mark}{n}@example.org");
+            let group = format!("{mark} class");
             json!({"name": name, "email": email, "group": group})
         };
         let enrol = api.request("POST", "/api/members").json(person());
@@ -152,10 +150,13 @@ fn an_erasure_before_a_crash_reaches_free_pages_at_the_next_clean_stop() {
 
 fn an_erasure_and_a_loan_never_both_succeed(db: &TestDatabase) {
     let apis = Server::replicas(db, &[]);
-    let (first, last, book) = (&apis[0], apis.last().unwrap(), apis[0].add_book(100));
+    let first = &apis[0];
+    let last = apis.last().unwrap();
+    let book = apis[0].add_book(100);
     for round in 0..40 {
         let member = first.add_member();
-        let (mut lend, mut lent) = (last.borrow(book, member), "201");
+        let mut lend = last.borrow(book, member);
+        let mut lent = "201";
         if round % 2 == 0 {
             let loan = lend.send().id();
             last.act("return", loan).send().expect(200);
@@ -188,7 +189,8 @@ fn the_examples_in_the_docs_overwrite_nothing(db: &TestDatabase) {
 
 #[test]
 fn sqlite_files_and_backups_are_for_their_owner_only() {
-    let (db, backup) = (TestDatabase::sqlite(), TestDatabase::sqlite());
+    let db = TestDatabase::sqlite();
+    let backup = TestDatabase::sqlite();
     let api = Server::start(&db, &[]);
     api.add_member();
     db.run(&["copy", &backup.url()]).ok();

@@ -19,7 +19,8 @@ fn the_token_guards_exactly_what_the_document_says() {
         .without("authorization")
         .send()
         .expect(200);
-    let (mut open, mut guarded) = (Vec::new(), 0);
+    let mut open = Vec::new();
+    let mut guarded = 0;
     for (path, methods) in document["paths"].as_object().unwrap() {
         for (method, operation) in methods.as_object().unwrap() {
             let request = api.request(&method.to_uppercase(), &path.replace("{id}", "1"));

@@ -55,7 +55,8 @@ fn one_member_gets_only_the_limit(db: &TestDatabase) {
 
 fn one_key_makes_one_loan(db: &TestDatabase) {
     let apis = Server::replicas(db, &[]);
-    let (book, member) = (apis[0].add_book(50), apis[0].add_member());
+    let book = apis[0].add_book(50);
+    let member = apis[0].add_member();
     let replies = race(50, |n| any(&apis, n).borrow(book, member).key("one").send());
     assert!(
         replies
@@ -68,7 +69,8 @@ fn one_key_makes_one_loan(db: &TestDatabase) {
 
 fn one_loan_is_made_renewed_and_returned_within_the_rules(db: &TestDatabase) {
     let apis = Server::replicas(db, &[]);
-    let (book, member) = (apis[0].add_book(20), apis[0].add_member());
+    let book = apis[0].add_book(20);
+    let member = apis[0].add_member();
     let borrows = race(20, |n| any(&apis, n).borrow(book, member).send());
     assert_outcomes(&borrows, [("201", 1), ("E_ALREADY_BORROWED", 19)]);
     let renewals = race(20, |n| any(&apis, n).act("renew", 1).send());
@@ -108,7 +110,8 @@ fn edits_racing_with_borrowers_strand_nothing(db: &TestDatabase) {
 
 fn an_undo_and_a_loan_never_both_get_the_last_copy(db: &TestDatabase) {
     let apis = [(); 2].map(|()| Server::start(db, &[("MAX_LOANS", "100")]));
-    let (ada, bo) = (apis[0].add_member(), apis[0].add_member());
+    let ada = apis[0].add_member();
+    let bo = apis[0].add_member();
     for _ in 0..40 {
         let book = apis[0].add_book(1);
         let loan = apis[0].borrow(book, ada).send().id();

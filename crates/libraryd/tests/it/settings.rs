@@ -143,10 +143,8 @@ fn wrong_tokens_are_logged_at_most_once_a_second_and_never_shown() {
     members.clone().without("authorization").send().expect(401);
     assert_eq!(api.logged(&["WARN"]), 0);
 
-    let (guess, began) = (
-        members.header("authorization", "Bearer hunter2"),
-        std::time::Instant::now(),
-    );
+    let guess = members.header("authorization", "Bearer hunter2");
+    let began = std::time::Instant::now();
     for _ in 0..200 {
         guess.send().expect(401);
     }
@@ -163,7 +161,8 @@ fn wrong_tokens_are_logged_at_most_once_a_second_and_never_shown() {
 fn postgres_connections_stay_within_the_budget() {
     let db = TestDatabase::postgres();
     let api = Server::start(&db, &[("DB_CONNECTIONS", "6")]);
-    let (gate, sql) = (db.hold_everything(), db.sql());
+    let gate = db.hold_everything();
+    let sql = db.sql();
     let connections = || sql.count("pg_stat_activity WHERE application_name = 'libraryd'");
     let pending: Vec<_> = (0..10)
         .flat_map(|_| {

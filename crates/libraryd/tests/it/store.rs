@@ -66,7 +66,8 @@ fn every_page_is_right_across_gaps_and_the_migration_that_counts_books(db: &Test
         db.open().add_books(&books).unwrap();
     }
     let check = |total| {
-        let (mut store, all) = (db.open(), Query::parse("").unwrap());
+        let mut store = db.open();
+        let all = Query::parse("").unwrap();
         let ids = db.sql().ints("SELECT id FROM books ORDER BY id");
         for size in [1, 4, 100] {
             for (page, expected) in (0..).zip(ids.chunks(size).chain([&[][..]])) {

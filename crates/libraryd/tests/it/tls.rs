@@ -33,7 +33,8 @@ fn postgres_certificates_are_checked_as_far_as_sslmode_says() {
         refusal(url("hunter2", "localhost", "sslmode=require")).contains("does not support TLS")
     );
 
-    let (trusted, key) = (authority("trusted"), KeyPair::generate().unwrap());
+    let trusted = authority("trusted");
+    let key = KeyPair::generate().unwrap();
     let certificate = CertificateParams::new(["localhost".into()])
         .unwrap()
         .signed_by(&key, &trusted)
@@ -140,7 +141,8 @@ fn postgres_variables_are_honoured_or_refused_by_name() {
         &own.signing_key.serialize_pem(),
         "hostssl … scram-sha-256",
     );
-    let (password, mode) = (("PGPASSWORD", "it's \\ me"), ("PGSSLMODE", "verify-full"));
+    let password = ("PGPASSWORD", "it's \\ me");
+    let mode = ("PGSSLMODE", "verify-full");
     assert!(complaint(&mut with(&[password, mode])).contains("sslrootcert"));
     let root = db.cluster().write("root.crt", &own.cert.pem());
     let root = ("PGSSLROOTCERT", root.to_str().unwrap());
@@ -150,7 +152,8 @@ fn postgres_variables_are_honoured_or_refused_by_name() {
 #[test]
 #[ignore = "needs PostgreSQL's initdb and pg_ctl, and openssl"]
 fn postgres_takes_the_certificates_that_its_manual_makes() {
-    let (db, folder) = (TestDatabase::postgres(), tempfile::tempdir().unwrap());
+    let db = TestDatabase::postgres();
+    let folder = tempfile::tempdir().unwrap();
     let openssl = |args: &str| {
         let mut command = Command::new("openssl");
         let output = command

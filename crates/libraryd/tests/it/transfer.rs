@@ -86,7 +86,8 @@ fn a_copy_has_everything_and_overwrites_nothing(db: &TestDatabase) {
     let titles = String::from_iter((0..2_500).map(|n| format!("Kim {n}\n")));
     db.import(format!("title\n{titles}"), &[]).ok();
     let api = Server::start(db, &[]);
-    let (ada, erased) = (api.enrol("Ada").key("ada").send().id(), api.add_member());
+    let ada = api.enrol("Ada").key("ada").send().id();
+    let erased = api.add_member();
     api.patch("/api/members/1", json!({"group": "4A", "maxLoans": 30}))
         .expect(200);
     api.borrow(1, ada).send().id();
@@ -124,8 +125,10 @@ fn a_copy_has_everything_and_overwrites_nothing(db: &TestDatabase) {
 fn a_copy_under_writes_is_consistent(db: &TestDatabase) {
     let route = destination(db);
     for (from, to) in [db].into_iter().chain(&route).zip(&route) {
-        let (api, done) = (Server::start(from, &[]), AtomicBool::new(false));
-        let (sql, member) = (from.sql(), api.add_member());
+        let api = Server::start(from, &[]);
+        let done = AtomicBool::new(false);
+        let sql = from.sql();
+        let member = api.add_member();
         let before = sql.count("loans");
         let run = thread::scope(|scope| {
             scope.spawn(|| {
@@ -155,7 +158,8 @@ fn a_copy_under_writes_is_consistent(db: &TestDatabase) {
 
 #[test]
 fn a_copy_that_fails_leaves_no_file() {
-    let (db, to) = (TestDatabase::sqlite(), TestDatabase::sqlite());
+    let db = TestDatabase::sqlite();
+    let to = TestDatabase::sqlite();
     db.run(&["copy", &to.url()])
         .fails_with("there is no library");
     db.open();

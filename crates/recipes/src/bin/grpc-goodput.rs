@@ -30,9 +30,11 @@ async fn main() {
 async fn trial(name: &str, pool: Builder, sends_timeout: bool) {
     let pool = pool.build().expect("the settings are valid");
     let client = recipes::grpc::start(pool.handle()).await;
-    let (mut rng, mut calls) = (fastrand::Rng::with_seed(1), JoinSet::new());
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut calls = JoinSet::new();
     let start = Instant::now();
-    let (mut due, end) = (start, start + LENGTH);
+    let mut due = start;
+    let end = start + LENGTH;
     while due < end {
         sleep_until(due).await;
         let mut request = tonic::Request::new(WORK_MILLIS);
@@ -44,7 +46,9 @@ async fn trial(name: &str, pool: Builder, sends_timeout: bool) {
         due += Duration::from_secs_f64(-(1.0 - rng.f64()).ln() / (LOAD * CAPACITY));
     }
 
-    let (calls, mut refused, mut times) = (calls.join_all().await, 0, Vec::new());
+    let calls = calls.join_all().await;
+    let mut refused = 0;
+    let mut times = Vec::new();
     for (answer, due, at) in &calls {
         match answer {
             Ok(Ok(_)) if *at <= end.min(*due + PATIENCE) => times.push(*at - *due),

@@ -44,7 +44,8 @@ async fn a_full_pool_answers_with_a_time_to_retry() {
 #[tokio::test]
 async fn a_client_that_leaves_takes_its_task_with_it() {
     let pool = one_worker(1).build().unwrap();
-    let (server, _busy) = (start(&pool, serve), occupy(&pool));
+    let server = start(&pool, serve);
+    let _busy = occupy(&pool);
     let client = ask(server, ENDLESS).await;
     until(&pool, |stats| stats.queued == 1).await;
     drop(client);

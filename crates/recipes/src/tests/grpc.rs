@@ -149,7 +149,8 @@ async fn a_panic_or_a_failed_later_step_is_internal_and_tells_nothing() {
 #[tokio::test]
 async fn a_client_that_leaves_takes_its_task_with_it() {
     let pool = one_worker(1).build().unwrap();
-    let (client, _busy) = (start(pool.handle()).await, occupy(&pool));
+    let client = start(pool.handle()).await;
+    let _busy = occupy(&pool);
     let call = tokio::spawn(client.clone().write(Request::new(ENDLESS)));
     until(&pool, |stats| stats.queued == 1).await;
     call.abort();
@@ -186,7 +187,8 @@ fn describe_running(pool: &Handle) -> String {
     let stats = pool.stats();
     let key = stats.keys.iter().find(|it| it.running > 0);
     let priority = stats.priorities.iter().find(|it| it.running > 0);
-    let (key, priority) = (key.map(|it| &it.key), priority.map(|it| it.priority));
+    let key = key.map(|it| &it.key);
+    let priority = priority.map(|it| it.priority);
     format!("{:?}", (key, priority, current().deadline().is_some()))
 }
 
@@ -236,7 +238,8 @@ async fn a_streams_tasks_keep_its_key_and_priority_but_not_its_deadline() {
 async fn the_pushback_is_at_least_a_second_however_short_the_backlog() {
     let clock = ManualClock::new();
     let pool = one_worker(0).clock(&clock).build().unwrap();
-    let (client, _busy) = (start(pool.handle()).await, occupy(&pool));
+    let client = start(pool.handle()).await;
+    let _busy = occupy(&pool);
     until(&pool, |_| pool.running().len() == 1).await;
     clock.advance(Duration::from_millis(5));
     // It is drawn at random.

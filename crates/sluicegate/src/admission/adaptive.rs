@@ -281,7 +281,8 @@ impl AdaptiveLimit {
     /// rate of calls has changed. Clients who wait for their answers always change it, as they call
     /// more often when they are refused.
     fn review(&mut self, now: Nanos) {
-        let (recent, queueful) = (self.recent, self.queueful);
+        let recent = self.recent;
+        let queueful = self.queueful;
         let is_due = recent.ends >= self.interval || recent.length() >= LONGEST_INTERVAL;
         let Some(Short { spell, proof, .. }) = self.short.filter(|_| is_due) else {
             return;

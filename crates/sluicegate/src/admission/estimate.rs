@@ -101,7 +101,8 @@ mod tests {
 
     fn after(runs: impl IntoIterator<Item = Nanos>) -> Estimate {
         let mut estimate = Estimate::default();
-        (runs.into_iter()).for_each(|millis| estimate.record(millis * MILLISECOND));
+        runs.into_iter()
+            .for_each(|millis| estimate.record(millis * MILLISECOND));
         estimate
     }
 

@@ -3,7 +3,7 @@
 use crate::admission::auto_threads::{AutoThreads, MOST_BY_DEFAULT};
 use crate::admission::gate::Gate;
 use crate::admission::limits::{Change, Limits, UNBOUNDED};
-use crate::engine::{Engine, Settings, threads};
+use crate::engine::{self, Engine, Settings, threads};
 use crate::task::context::Propagator;
 use crate::task::hooks::{Hooks, StateFactory};
 use crate::time::Clock;
@@ -436,7 +436,7 @@ impl Builder {
         }
         #[cfg(feature = "rayon")]
         if let Some(size) = self.settings.fork_join {
-            crate::engine::fork_join::prepare(size, &mut self.hooks)?;
+            crate::engine::threads::fork_join::prepare(size, &mut self.hooks)?;
         }
         if self.settings.timeout == Some(Duration::ZERO) {
             let problem =
@@ -453,7 +453,7 @@ impl Builder {
         // What threads do in real time says nothing about injected time.
         self.settings.watches_cpus =
             gate.thread_limit_reason().is_some() && matches!(self.settings.clock, Clock::System);
-        Ok(Engine::new(gate, self.settings, self.hooks))
+        Ok(engine::new(gate, self.settings, self.hooks))
     }
 
     fn gate(&self) -> Result<Gate, ConfigError> {

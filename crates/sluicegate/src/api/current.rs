@@ -100,7 +100,9 @@ impl Current {
     pub fn on_cancel(&self, hook: impl FnOnce() + Send + 'static) -> CancelGuard {
         CancelGuard(self.0.clone().and_then(|task| {
             let state = &task.cell.state;
-            let position = (state.stop_hooks()).add(state, &task.engine.hooks, Box::new(hook))?;
+            let position = state
+                .stop_hooks()
+                .add(state, &task.engine.hooks, Box::new(hook))?;
             Some((position, task))
         }))
     }
@@ -169,7 +171,9 @@ impl Drop for CancelGuard {
     fn drop(&mut self) {
         if let Some((position, task)) = &self.0 {
             let state = &task.cell.state;
-            (state.stop_hooks()).remove(state, &task.engine.hooks, *position);
+            state
+                .stop_hooks()
+                .remove(state, &task.engine.hooks, *position);
         }
     }
 }

@@ -3,16 +3,16 @@
 use super::options::Options;
 use super::request;
 use super::steps::Steps;
-use crate::engine::Engine;
-use crate::engine::submit::{self, Rejected, Submission, Submitter};
-use crate::engine::waiters::Place;
+use crate::engine::reserve::Place;
+use crate::engine::submission::{Rejected, Submission, Submitter};
+use crate::engine::{Engine, submit};
 use crate::error::{Refusal, Refused};
 use crate::policy::WhenFull;
 use crate::stats::labels::LabelId;
 use crate::task::cell::{AnyCell, Cell};
 use crate::task::context::Context;
 use crate::task::job::{self, Job, Work};
-use crate::task::{Class, Extras, Task};
+use crate::task::{Class, Extras, Facts, Task};
 use crate::time::{self, NEVER, Nanos};
 use std::any::TypeId;
 use std::sync::Arc;
@@ -31,6 +31,8 @@ pub(crate) enum Via {
 
 pub(crate) struct Draft {
     pub(crate) submission: Submission,
+    /// A place that was reserved for it.
+    pub(crate) place: Option<Place>,
     /// The request of which it is a step.
     steps: Option<Arc<Steps>>,
     /// The other pools that must admit that request first.
@@ -62,13 +64,13 @@ impl Draft {
             may_be_abandoned: via == Via::Run,
             waits_for_room: via == Via::Reserve || matches!(when_full, WhenFull::Wait(_)),
             in_request: step.of.is_some(),
-            is_later_step: step.standing.is_later,
+            is_later_step: step.status.is_later,
             ..Class::default()
         };
         // Work that has begun is not given up for want of a place, if it can wait for one.
         let when_full = match (when_full, options.when_full) {
             (WhenFull::Refuse | WhenFull::CallerRuns, None)
-                if step.standing.is_later && via == Via::Run =>
+                if step.status.is_later && via == Via::Run =>
             {
                 WhenFull::Wait(Duration::MAX)
             }
@@ -76,11 +78,13 @@ impl Draft {
         };
         let unlisted_label = options.label.filter(|_| label == LabelId::OTHER);
         let submission = Submission {
-            now,
-            deadline,
+            facts: Facts {
+                class,
+                accepted_at: now,
+                deadline,
+            },
             key: options.key.or(step.key),
             priority: options.priority.unwrap_or(step.priority),
-            class,
             state,
             when_full,
             submitter: if via == Via::Spawn {
@@ -88,13 +92,12 @@ impl Draft {
             } else {
                 Submitter::Async
             },
-            place: None,
             is_future: false,
             resolves_if_closed: false,
-            opens_request: step.standing.is_first,
+            opens_request: step.status.is_first,
             token: None,
             context: Context::default(),
-            extras: (unlisted_label.is_some()).then(|| {
+            extras: unlisted_label.is_some().then(|| {
                 Box::new(Extras {
                     unlisted_label,
                     ..Extras::default()
@@ -103,26 +106,28 @@ impl Draft {
         };
         Self {
             submission,
+            place: None,
             steps: step.of,
-            unasked: step.standing.unasked,
-            lacks_layer: step.standing.lacks_layer,
+            unasked: step.status.unasked,
+            lacks_layer: step.status.lacks_layer,
             is_late: via == Via::Run && step.time_left == Some(Duration::ZERO),
         }
     }
 
     #[inline(always)]
     pub(crate) fn capture_context(&mut self, engine: &Engine) {
-        let (task, propagators) = (&mut self.submission, &engine.settings.propagators);
+        let task = &mut self.submission;
+        let propagators = &engine.settings.propagators;
         task.context = Context::capture(propagators, &engine.hooks);
         if !propagators.is_empty() {
             // That ran user code, whose time is not the pool's.
-            task.now = engine.settings.clock.now();
+            task.facts.accepted_at = engine.settings.clock.now();
         }
     }
 
     pub(crate) fn use_place(&mut self, engine: &Engine, place: Place) {
-        self.submission.place = Some(place);
-        self.submission.now = engine.settings.clock.now();
+        self.place = Some(place);
+        self.submission.facts.accepted_at = engine.settings.clock.now();
     }
 
     /// Asks whether the task would be accepted, and if so, notes that its request has been admitted.
@@ -142,10 +147,10 @@ impl Draft {
             return Ok(());
         }
         let mut task = Self::new(engine, Options::default(), None, Via::Run).submission;
-        task.class.label = label;
-        task.class.has_deadline = false;
-        task.class.is_later_step = false;
-        task.deadline = NEVER;
+        task.facts.class.label = label;
+        task.facts.class.has_deadline = false;
+        task.facts.class.is_later_step = false;
+        task.facts.deadline = NEVER;
         submit::check(engine, &mut task)
     }
 
@@ -175,7 +180,10 @@ impl Draft {
         engine: &Arc<Engine>,
         start: impl FnOnce(&Engine, &mut Submission) -> Option<T>,
     ) -> Option<T> {
-        let started = (self.unasked.is_empty()).then(|| start(engine, &mut self.submission))??;
+        let started = self
+            .unasked
+            .is_empty()
+            .then(|| start(engine, &mut self.submission))??;
         self.note_step(engine, || None);
         Some(started)
     }
@@ -246,7 +254,7 @@ impl Draft {
         }
         let mut work = Some(work);
         let job = || make(work.take().expect("it is called once"));
-        let result = submit::submit(engine, &mut self.submission, job);
+        let result = submit::submit(engine, &mut self.submission, self.place.take(), job);
         if self.lacks_layer && matches!(result, Err(Rejected::Refused(it)) if it.reason().is_load())
         {
             log_missing_layer(engine);
@@ -258,7 +266,7 @@ impl Draft {
     fn note_step(&self, engine: &Arc<Engine>, cell: impl FnOnce() -> Option<AnyCell>) {
         if let Some(steps) = &self.steps {
             let task = &self.submission;
-            steps.add(engine, task.class.label, cell(), task.opens_request);
+            steps.add(engine, task.facts.class.label, cell(), task.opens_request);
         }
     }
 

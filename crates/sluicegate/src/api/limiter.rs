@@ -5,7 +5,7 @@ use super::draft::{Draft, Via};
 use super::options::{Options, task_options};
 use crate::engine::permit::Permit;
 use crate::engine::shutdown::{self, Accepts};
-use crate::engine::{Engine, permit};
+use crate::engine::{Engine, MayBlock, permit};
 use crate::task::job::Plain;
 use crate::{Builder, ConfigError, Error, Handle, ManualClock, Stats, Task, TaskError};
 use std::fmt;
@@ -84,7 +84,7 @@ impl Limiter {
 
 impl Drop for Open {
     fn drop(&mut self) {
-        shutdown::close(&self.0.engine, Accepts::Nothing, false);
+        shutdown::close(&self.0.engine, Accepts::Nothing, MayBlock::No);
     }
 }
 
@@ -178,23 +178,23 @@ async fn run<F: IntoFuture>(
     future: F,
 ) -> Result<F::Output, Error> {
     // Declared before the future is pinned, so that however this ends, the future is dropped first.
-    let mut entry = Entry::new(&open.0.engine, options);
+    let mut call = LimitedCall::new(&open.0.engine, options);
     let mut polls = 0_u64;
     let output = {
         let mut future = pin!(future.into_future());
         poll_fn(|cx| {
             polls += 1;
-            entry.poll(future.as_mut(), cx)
+            call.poll(future.as_mut(), cx)
         })
         .await
     };
-    let result = entry.finish(output);
+    let result = call.finish(output);
     coop::count_ended(polls > 1).await;
     result
 }
 
 /// How far a future has come.
-enum Entry<'a> {
+enum LimitedCall<'a> {
     Failed(Option<Error>),
     Queued {
         engine: &'a Engine,
@@ -204,14 +204,14 @@ enum Entry<'a> {
     Running(Permit<'a>),
 }
 
-impl<'a> Entry<'a> {
+impl<'a> LimitedCall<'a> {
     fn new(engine: &'a Arc<Engine>, options: Options) -> Self {
         let mut draft = Draft::new(engine, options, None, Via::Run);
         if draft.gives_up_as_late() {
             return Self::Failed(Some(TaskError::Expired.into()));
         }
         draft.submission.is_future = true;
-        let has_deadline = draft.submission.class.has_deadline;
+        let has_deadline = draft.submission.facts.class.has_deadline;
         if let Some(slot) = draft.start_with(engine, permit::start_at_once) {
             return Self::Running(Permit::new(engine, slot, has_deadline, None));
         }

@@ -1,8 +1,8 @@
-//! The owner of a pool.
+//! The last_clone of a pool.
 
 use super::shutdown;
 use crate::engine::shutdown::Accepts;
-use crate::engine::{self, Engine};
+use crate::engine::{self, Engine, MayBlock};
 use crate::{Builder, Growth, Handle, Resize, Resizer, ShutdownReport};
 use std::fmt;
 use std::ops::Deref;
@@ -36,11 +36,11 @@ use std::time::Duration;
 #[derive(Clone)]
 pub struct Pool {
     handle: Handle,
-    owner: Arc<Owner>,
+    last_clone: Arc<LastClone>,
 }
 
 /// Shared by the clones of a pool, and ends it when the last is dropped.
-struct Owner {
+struct LastClone {
     engine: Arc<Engine>,
     /// A shutdown has begun, or the pool is detached, so the drop does not wait.
     is_released: AtomicBool,
@@ -48,13 +48,13 @@ struct Owner {
 
 impl Pool {
     pub(super) fn new(engine: Arc<Engine>) -> Self {
-        let owner = Owner {
+        let last_clone = LastClone {
             engine: Arc::clone(&engine),
             is_released: AtomicBool::new(false),
         };
         Self {
             handle: Handle { engine },
-            owner: Arc::new(owner),
+            last_clone: Arc::new(last_clone),
         }
     }
 
@@ -131,7 +131,7 @@ impl Pool {
     /// # Ok::<(), sluicegate::Error>(())
     /// ```
     pub fn close(&self) {
-        engine::shutdown::close(&self.engine, Accepts::Nothing, true);
+        engine::shutdown::close(&self.engine, Accepts::Nothing, MayBlock::Yes);
     }
 
     /// Waits at most `limit` until the pool is closed, its work is done and its threads are gone,
@@ -213,18 +213,18 @@ impl Pool {
     /// # Ok::<(), sluicegate::Error>(())
     /// ```
     pub fn detach(self) {
-        self.owner.is_released.store(true, Ordering::Relaxed);
+        self.last_clone.is_released.store(true, Ordering::Relaxed);
     }
 
     fn begin_shutdown(&self) {
-        self.owner.is_released.store(true, Ordering::Relaxed);
+        self.last_clone.is_released.store(true, Ordering::Relaxed);
         // A task that shuts its own pool down would keep the other workers waiting for its next step.
         let accepts = if engine::shutdown::is_own_thread(&self.engine) {
             Accepts::Nothing
         } else {
             Accepts::Requests
         };
-        engine::shutdown::close(&self.engine, accepts, false);
+        engine::shutdown::close(&self.engine, accepts, MayBlock::No);
     }
 }
 
@@ -237,12 +237,16 @@ impl Deref for Pool {
     }
 }
 
-impl Drop for Owner {
+impl Drop for LastClone {
     fn drop(&mut self) {
-        let may_block = !*self.is_released.get_mut();
+        let may_block = if *self.is_released.get_mut() {
+            MayBlock::No
+        } else {
+            MayBlock::Yes
+        };
         engine::shutdown::close(&self.engine, Accepts::FollowUps, may_block);
         let on_own_thread = engine::shutdown::is_own_thread(&self.engine);
-        if may_block && !std::thread::panicking() && !on_own_thread {
+        if may_block == MayBlock::Yes && !std::thread::panicking() && !on_own_thread {
             shutdown::await_all_work(&self.engine);
         }
     }

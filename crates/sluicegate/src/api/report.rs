@@ -88,14 +88,9 @@ pub struct Unstarted {
 
 impl Unstarted {
     pub(crate) fn new(task: QueuedTask, pool: Arc<Engine>) -> Self {
-        let unlisted = task
-            .extras
-            .as_ref()
-            .and_then(|it| it.unlisted_label.as_deref());
+        let label = pool.label(task.facts.class.label, task.extras.as_deref());
         Self {
-            label: unlisted
-                .or(pool.labels.text(task.class.label))
-                .map(str::to_owned),
+            label: label.map(str::to_owned),
             task: Mutex::new(task),
             pool,
         }

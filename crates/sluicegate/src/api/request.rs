@@ -3,7 +3,7 @@
 //! The current request is in a thread-local that is set only during a poll. So it follows its future
 //! from thread to thread, as a runtime's task-local would, but needs no runtime.
 
-use super::steps::{Standing, Steps};
+use super::steps::{RequestStatus, Steps};
 use crate::engine::Engine;
 use crate::key::{Key, Priority};
 use crate::task::cell::AnyCell;
@@ -133,17 +133,17 @@ impl Request {
     }
 
     pub(super) fn next_step(&self, engine: &Engine) -> NextStep {
-        let standing = self.steps.standing(engine);
+        let status = self.steps.status(engine);
         let mut step = NextStep {
             of: Some(Arc::clone(&self.steps)),
             time_left: self.time_left(),
             ..NextStep::default()
         };
-        if standing.is_named || !engine.settings.keeps_order {
+        if status.is_named || !engine.settings.keeps_order {
             step.key = self.key.clone();
             step.priority = self.priority;
         }
-        NextStep { standing, ..step }
+        NextStep { status, ..step }
     }
 
     #[cfg(feature = "tower")]
@@ -215,7 +215,9 @@ pub(crate) fn enter<T>(request: &mut Option<Request>, code: impl FnOnce() -> T) 
 /// Looks at the request that this thread is handling, if there is one.
 #[inline]
 pub(crate) fn with_current<T>(look: impl FnOnce(&Request) -> T) -> Option<T> {
-    (CURRENT.try_with(|current| current.borrow().as_ref().map(look))).ok()?
+    CURRENT
+        .try_with(|current| current.borrow().as_ref().map(look))
+        .ok()?
 }
 
 /// Notes a timer that the current request has set, with its cell if it has a handle.
@@ -238,5 +240,5 @@ pub(super) struct NextStep {
     pub(super) time_left: Option<Duration>,
     pub(super) key: Option<Key>,
     pub(super) priority: Priority,
-    pub(super) standing: Standing,
+    pub(super) status: RequestStatus,
 }

@@ -3,7 +3,7 @@
 use super::coop;
 use super::draft::{Draft, Via};
 use super::options::Options;
-use crate::engine::waiters::{self, Place};
+use crate::engine::reserve::{self, Place};
 use crate::engine::{Engine, submit};
 use crate::task::job::{Plain, Stateful, Work};
 use crate::time::NEVER;
@@ -24,7 +24,7 @@ pub struct Reservation {
 impl Reservation {
     pub(super) async fn wait_for(engine: Arc<Engine>, options: Options) -> Result<Self, Refusal> {
         let mut task = Draft::new(&engine, options.clone(), None, Via::Reserve).submission;
-        match coop::count(waiters::wait(&engine, &mut task, NEVER)).await {
+        match coop::count(reserve::place_for(&engine, &mut task, NEVER)).await {
             Ok(place) => Ok(Self {
                 engine,
                 place,

@@ -86,6 +86,6 @@ impl Resize {
     ///
     /// If the limits would not fit together. Then nothing changes.
     pub fn apply(self) -> Result<(), ConfigError> {
-        self.pool.engine.resize(self.change)
+        crate::engine::resize(&self.pool.engine, self.change)
     }
 }

@@ -2,7 +2,8 @@
 
 use super::{ShutdownReport, Unstarted};
 use crate::engine::shutdown::{self, await_termination};
-use crate::engine::{Engine, helpers, snapshot};
+use crate::engine::threads::helper;
+use crate::engine::{Engine, snapshot};
 use crate::task::runtime::Runtime;
 use std::future::poll_fn;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -27,12 +28,12 @@ pub(super) fn in_stages(engine: &Arc<Engine>, drain: Duration, grace: Duration) 
     if !terminated && snapshot::running(engine).is_empty() {
         terminated = await_termination(engine, TIME_TO_EXIT.saturating_sub(grace));
     }
-    let progress = shutdown::progress(engine);
+    let undone = shutdown::undone(engine);
     let report = ShutdownReport {
         terminated,
-        never_started: progress.never_started,
-        signalled: progress.signalled,
-        unfinished_requests: progress.unfinished_requests,
+        never_started: undone.never_started,
+        signalled: undone.signalled,
+        unfinished_requests: undone.unfinished_requests,
         still_running: snapshot::running(engine),
         unstarted,
     };
@@ -48,7 +49,7 @@ fn force_stop(engine: &Arc<Engine>) -> Vec<Unstarted> {
         .collect()
 }
 
-/// Waits for a dropped pool to finish its work, for as long as it makes progress.
+/// Waits for a dropped pool to finish its work, for as long as it makes undone.
 pub(super) fn await_all_work(engine: &Engine) {
     let log = |what: &str| {
         let running = snapshot::running(engine).into_iter();
@@ -161,6 +162,6 @@ fn discard(engine: &Engine, unstarted: Vec<Unstarted>) {
             let hooks = Arc::clone(&engine.hooks);
             Box::new(move || hooks.drop_safely(job)) as _
         };
-        helpers::call_each(engine, unstarted.into_iter().map(drop_later).collect());
+        helper::call_each(engine, unstarted.into_iter().map(drop_later).collect());
     }
 }

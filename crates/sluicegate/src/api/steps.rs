@@ -42,7 +42,7 @@ struct Visit {
 
 /// How a request stands with one pool.
 #[derive(Default)]
-pub(super) struct Standing {
+pub(super) struct RequestStatus {
     pub(super) is_named: bool,
     /// The pool has admitted the request, and its work has begun.
     pub(super) is_later: bool,
@@ -123,11 +123,12 @@ impl Steps {
         self.lock().has_started()
     }
 
-    pub(super) fn standing(&self, engine: &Engine) -> Standing {
+    pub(super) fn status(&self, engine: &Engine) -> RequestStatus {
         let mut record = self.lock();
-        let (has_started, visit) = (record.has_started(), record.find(engine));
+        let has_started = record.has_started();
+        let visit = record.find(engine);
         let has_layer = || record.pools.iter().any(|it| it.named.is_some());
-        Standing {
+        RequestStatus {
             is_named: visit.is_some_and(|it| it.named.is_some()),
             is_later: has_started && visit.is_some_and(|it| it.is_admitted),
             is_first: visit.is_none_or(|it| it.opened == 0),

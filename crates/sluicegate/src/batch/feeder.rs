@@ -7,8 +7,8 @@ use super::in_flight::InFlight;
 use super::source::Source;
 use crate::api::draft::{Draft, Via};
 use crate::api::options::Options;
-use crate::engine::submit::{Rejected, Submitter};
-use crate::engine::waiters::{self, Place};
+use crate::engine::reserve::{self, Place};
+use crate::engine::submission::{Rejected, Submitter};
 use crate::engine::{Engine, local, snapshot};
 use crate::task::job::Work;
 use crate::time::{self, MILLISECOND, Nanos};
@@ -37,7 +37,7 @@ pub(super) struct Feeder<I: Iterator, T> {
     window: Option<usize>,
     state: Option<TypeId>,
     spawn: Spawn<I::Item, T>,
-    phase: Phase,
+    phase: Feeding,
     /// The end of the batch's own time limit, once the clock has started.
     deadline: Option<Nanos>,
     renewal: Option<Renewal>,
@@ -47,7 +47,7 @@ pub(super) struct Feeder<I: Iterator, T> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Phase {
+enum Feeding {
     Feeding,
     OutOfTime,
     Refused(Refusal),
@@ -104,7 +104,10 @@ impl<I: Iterator, T> Feeder<I, T> {
         items: I,
         work_for: impl Fn(I::Item) -> W + Send + 'static,
     ) -> Self {
-        let each = (engine.settings.timeout).filter(|_| options.timeout.is_none());
+        let each = engine
+            .settings
+            .timeout
+            .filter(|_| options.timeout.is_none());
         let renewal = each.map(|timeout| Renewal {
             deadline: Arc::default(),
             timeout: time::nanos(timeout),
@@ -120,7 +123,7 @@ impl<I: Iterator, T> Feeder<I, T> {
             spawn: Box::new(move |draft, engine, item| {
                 draft.spawn_from(engine, item, |item| Item(work_for(item), for_items.clone()))
             }),
-            phase: Phase::Feeding,
+            phase: Feeding::Feeding,
             deadline: None,
             renewal,
             wait: None,
@@ -134,7 +137,7 @@ impl<I: Iterator, T> Feeder<I, T> {
 
     /// Adds what tasks it may. If it is waiting for room or for an item, `waker` hears of that.
     pub(super) fn feed(&mut self, tasks: &mut InFlight<T>, waker: &Waker) {
-        if self.phase != Phase::Feeding {
+        if self.phase != Feeding::Feeding {
             return;
         }
         let (needed, wanted) = self.plan(tasks.len());
@@ -145,7 +148,7 @@ impl<I: Iterator, T> Feeder<I, T> {
         while tasks.len() < wanted && !(self.source.is_slow() && tasks.has_outcome()) {
             let item = match self.source.poll(waker) {
                 Poll::Pending => return,
-                Poll::Ready(None) => return self.phase = Phase::Done,
+                Poll::Ready(None) => return self.phase = Feeding::Done,
                 Poll::Ready(Some(item)) => item,
             };
             match self.submit(item, tasks.len() < needed, waker) {
@@ -164,9 +167,13 @@ impl<I: Iterator, T> Feeder<I, T> {
     fn plan(&mut self, in_flight: usize) -> (usize, usize) {
         let room = snapshot::headroom(&self.engine);
         let share = room.threads.saturating_add(room.queue_limit / 2);
-        let per_thread = (room.typical_run_time).map_or(0, |run| (SUPPLY / run) as usize);
+        let per_thread = room
+            .typical_run_time
+            .map_or(0, |run| (SUPPLY / run) as usize);
         let per_thread = per_thread.clamp(PER_THREAD.0, PER_THREAD.1);
-        let window = (self.window).unwrap_or(share.min(room.threads.saturating_mul(per_thread)));
+        let window = self
+            .window
+            .unwrap_or(share.min(room.threads.saturating_mul(per_thread)));
         // Inside the pool, a task that finds no room runs on the caller, who then hands out nothing.
         let needed = if self.is_inside_the_pool() {
             1
@@ -199,15 +206,18 @@ impl<I: Iterator, T> Feeder<I, T> {
             };
             self.wait = None;
             let mut draft = self.draft();
-            if self.deadline.is_some_and(|end| end <= draft.submission.now) {
-                self.phase = Phase::OutOfTime;
+            if self
+                .deadline
+                .is_some_and(|end| end <= draft.submission.facts.accepted_at)
+            {
+                self.phase = Feeding::OutOfTime;
                 return Err(item);
             }
-            draft.submission.place = place;
+            draft.place = place;
             match (self.spawn)(&mut draft, &self.engine, item) {
                 Ok(task) => return Ok(task),
                 Err((Rejected::MustWait(until), back)) if may_wait => {
-                    self.wait = Some(Box::pin(waiters::wait(
+                    self.wait = Some(Box::pin(reserve::place_for(
                         &self.engine,
                         &mut draft.submission,
                         until,
@@ -216,7 +226,7 @@ impl<I: Iterator, T> Feeder<I, T> {
                 }
                 Err((Rejected::MustWait(_), item)) => return Err(item),
                 Err((Rejected::Refused(refusal), item)) => {
-                    self.phase = Phase::Refused(refusal);
+                    self.phase = Feeding::Refused(refusal);
                     return Err(item);
                 }
             }
@@ -224,9 +234,10 @@ impl<I: Iterator, T> Feeder<I, T> {
     }
 
     fn draft(&mut self) -> Draft {
-        let (when_full, submitter) = match self.is_inside_the_pool() {
-            true => (WhenFull::CallerRuns, Submitter::Blocking),
-            false => (WhenFull::Wait(std::time::Duration::MAX), Submitter::Batch),
+        let (when_full, submitter) = if self.is_inside_the_pool() {
+            (WhenFull::CallerRuns, Submitter::Blocking)
+        } else {
+            (WhenFull::Wait(std::time::Duration::MAX), Submitter::Batch)
         };
         let options = Options {
             when_full: Some(when_full),
@@ -238,10 +249,10 @@ impl<I: Iterator, T> Feeder<I, T> {
         task.submitter = submitter;
         if let Some(renewal) = &self.renewal {
             // The deadline moves, so it tells admission nothing.
-            task.class.has_deadline = false;
+            task.facts.class.has_deadline = false;
             task.extras().extended_deadline = Some(Arc::clone(&renewal.deadline));
         } else if self.options.timeout.is_some() {
-            task.deadline = *self.deadline.get_or_insert(task.deadline);
+            task.facts.deadline = *self.deadline.get_or_insert(task.facts.deadline);
         }
         draft
     }
@@ -249,26 +260,26 @@ impl<I: Iterator, T> Feeder<I, T> {
     /// The outcome of the next item that will never be submitted.
     pub(super) fn leftover(&mut self, waker: &Waker) -> Poll<Option<TaskError>> {
         let error = match self.phase {
-            Phase::Feeding => return Poll::Pending,
-            Phase::Done => return Poll::Ready(None),
-            Phase::OutOfTime => TaskError::Expired,
-            Phase::Refused(refusal) => TaskError::Refused(refusal),
+            Feeding::Feeding => return Poll::Pending,
+            Feeding::Done => return Poll::Ready(None),
+            Feeding::OutOfTime => TaskError::Expired,
+            Feeding::Refused(refusal) => TaskError::Refused(refusal),
         };
         let item = ready!(self.source.poll(waker));
         if self.source.size_hint().1.is_none() {
-            self.phase = Phase::Done;
+            self.phase = Feeding::Done;
         }
         Poll::Ready(item.map(|_| error))
     }
 
     /// Whether the next outcome from here would be that of an item never submitted.
     pub(super) fn is_cut_short(&self) -> bool {
-        matches!(self.phase, Phase::OutOfTime | Phase::Refused(_))
+        matches!(self.phase, Feeding::OutOfTime | Feeding::Refused(_))
     }
 
     pub(super) fn size_hint(&self) -> (usize, Option<usize>) {
         match self.phase {
-            Phase::Done => (0, Some(0)),
+            Feeding::Done => (0, Some(0)),
             _ => self.source.size_hint(),
         }
     }

@@ -62,7 +62,8 @@ impl<I: Iterator, T, E> Batch<I, Result<T, E>> {
             }
             // Reported now, as the caller may leave before the verdict (P9).
             Err(TaskError::Panicked(panic)) => {
-                let (message, label) = (panic.message().to_owned(), panic.label());
+                let message = panic.message().to_owned();
+                let label = panic.label();
                 let copy = Panic::new(Box::new(message), label.map(str::to_owned));
                 self.feeder.engine.hooks.report(&panic);
                 Continue(NoSuccess::Task(TaskError::Panicked(copy)))

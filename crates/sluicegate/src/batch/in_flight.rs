@@ -27,8 +27,10 @@ impl<T> InFlight<T> {
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &Task<T>> {
-        let slots = self.unordered.iter().flat_map(|it| &it.slots);
-        (self.ordered.iter()).chain(slots.filter_map(|slot| slot.task.as_ref()))
+        let entries = self.unordered.iter().flat_map(|it| &it.entries);
+        self.ordered
+            .iter()
+            .chain(entries.filter_map(|entry| entry.task.as_ref()))
     }
 
     pub(super) fn push(&mut self, task: Task<T>) {
@@ -85,17 +87,17 @@ impl<T> Drop for InFlight<T> {
     }
 }
 
-/// Tasks in the order in which they end. Each sits in a slot, whose waker reports the slot's number
+/// Tasks in the order in which they end. Each sits in an entry, whose waker reports the entry's number
 /// once for each task.
 struct Unordered<T> {
-    slots: Vec<Slot<T>>,
+    entries: Vec<Watched<T>>,
     vacant: Vec<usize>,
     /// Taken from `shared` in one go, and older than all that are there.
     finished: VecDeque<usize>,
     shared: Arc<Mutex<Shared>>,
 }
 
-struct Slot<T> {
+struct Watched<T> {
     task: Option<Task<T>>,
     waker: Waker,
 }
@@ -106,15 +108,15 @@ struct Shared {
     caller: Option<Waker>,
 }
 
-struct SlotWaker {
-    slot: usize,
+struct EntryWaker {
+    entry: usize,
     shared: Arc<Mutex<Shared>>,
 }
 
 impl<T> Unordered<T> {
     fn new() -> Self {
         Self {
-            slots: Vec::new(),
+            entries: Vec::new(),
             vacant: Vec::new(),
             finished: VecDeque::new(),
             shared: Arc::new(Mutex::new(Shared::default())),
@@ -122,23 +124,24 @@ impl<T> Unordered<T> {
     }
 
     fn len(&self) -> usize {
-        self.slots.len() - self.vacant.len()
+        self.entries.len() - self.vacant.len()
     }
 
     fn push(&mut self, task: Task<T>) {
         let number = self.vacant.pop().unwrap_or_else(|| {
-            let (slot, shared) = (self.slots.len(), Arc::clone(&self.shared));
-            self.slots.push(Slot {
+            let entry = self.entries.len();
+            let shared = Arc::clone(&self.shared);
+            self.entries.push(Watched {
                 task: None,
-                waker: Waker::from(Arc::new(SlotWaker { slot, shared })),
+                waker: Waker::from(Arc::new(EntryWaker { entry, shared })),
             });
-            slot
+            entry
         });
-        let slot = &mut self.slots[number];
-        if task.watch(&slot.waker).is_ready() {
-            slot.waker.wake_by_ref();
+        let entry = &mut self.entries[number];
+        if task.watch(&entry.waker).is_ready() {
+            entry.waker.wake_by_ref();
         }
-        slot.task = Some(task);
+        entry.task = Some(task);
     }
 
     fn next_finished(&mut self) -> Option<Task<T>> {
@@ -147,18 +150,18 @@ impl<T> Unordered<T> {
         }
         let number = self.finished.pop_front()?;
         self.vacant.push(number);
-        self.slots[number].task.take()
+        self.entries[number].task.take()
     }
 }
 
-impl Wake for SlotWaker {
+impl Wake for EntryWaker {
     fn wake(self: Arc<Self>) {
         self.wake_by_ref();
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
         let mut shared = lock(&self.shared);
-        shared.finished.push_back(self.slot);
+        shared.finished.push_back(self.entry);
         let caller = shared.caller.take();
         drop(shared);
         caller.into_iter().for_each(Waker::wake);

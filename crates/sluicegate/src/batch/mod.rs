@@ -122,7 +122,10 @@ impl<I: Iterator, T> Batch<I, T> {
             }
             let engine = &self.feeder.engine;
             if self.tasks.watch(waker).is_pending()
-                && !(self.tasks.iter()).any(|task| engine.run_unless_a_worker_will(task.state()))
+                && !self
+                    .tasks
+                    .iter()
+                    .any(|task| crate::engine::join::run_unless_a_worker_will(engine, task.state()))
             {
                 return Poll::Pending;
             }
@@ -148,7 +151,8 @@ impl<I: Iterator, T> Iterator for Batch<I, T> {
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        let (tasks, (least, most)) = (self.tasks.len(), self.feeder.size_hint());
+        let tasks = self.tasks.len();
+        let (least, most) = self.feeder.size_hint();
         (
             least.saturating_add(tasks),
             most.and_then(|most| most.checked_add(tasks)),

@@ -1,7 +1,7 @@
 //! What a thread knows about itself: whose thread it is, which task it runs, and its worker state.
 
-use super::Engine;
-use super::running::Slot;
+use super::parts::running::Slot;
+use super::state::Engine;
 use crate::sync::{local, lock};
 use crate::task::cell::AnyCell;
 use crate::time::Nanos;
@@ -49,15 +49,15 @@ fn address(engine: &Engine) -> usize {
 
 /// Gives this thread a role until the guard is dropped.
 pub(super) fn take_role(engine: &Engine, role: Role) -> impl Sized + use<> {
-    struct Guard;
-    impl Drop for Guard {
+    struct KeepsRole;
+    impl Drop for KeepsRole {
         fn drop(&mut self) {
             // Destructors of thread-locals run later, when the address may be another pool's.
             ROLE.with(|role| role.set(None));
         }
     }
     ROLE.with(|kept| kept.set(Some((address(engine), role))));
-    Guard
+    KeepsRole
 }
 
 /// What this thread is to the pool, if it is one of its own.
@@ -120,7 +120,7 @@ pub(crate) fn current_task() -> Option<CurrentTask> {
         if scope.found.is_none() || scope.is_borrowed {
             let mut state = lock(&scope.engine.state);
             let task = state.running.get_mut(scope.slot);
-            scope.found = task.map(|task| (task.cell(), task.deadline));
+            scope.found = task.map(|task| (task.cell(), task.facts.deadline));
         }
         let (cell, deadline) = scope.found.clone()?;
         let engine = Arc::clone(&scope.engine);

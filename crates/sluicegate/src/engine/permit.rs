@@ -1,17 +1,17 @@
-//! A limiter's engine. It has the pool's gate, queue and timer, but no workers: where a worker would
-//! start a task, the task's caller is *granted* a running slot, and polls its own future.
-//!
-//! A grant becomes a [`Permit`] when the caller *begins* to poll. Until then a cancel or the deadline
-//! frees the slot. From then on only the permit does, once the future has been dropped.
+//! The caller's side of a limiter's task: starting it without the queue, polling its future, and freeing
+//! its slot. `locked::grants` has the other side.
 
-use super::running::Slot;
-use super::submit::{self, Submission};
-use super::{Engine, Locked, local, tasks};
+use super::guard::{self, MayBlock};
+use super::locked::{admit, grants};
+use super::parts::running::Slot;
+use super::state::Engine;
+use super::submission::Submission;
+use super::{cancel, local};
 use crate::sync::lock;
 use crate::sync::parker::Wakeup;
 use crate::task::cell::AnyCell;
 use crate::task::job::{self, Plain};
-use crate::task::{Cause, Owner, TaskId};
+use crate::task::{CancelCause, TaskId};
 use std::pin::Pin;
 use std::sync::atomic::Ordering;
 use std::task::{Context, Poll};
@@ -25,57 +25,25 @@ pub(crate) fn start_at_once(engine: &Engine, task: &mut Submission) -> Option<Sl
     if engine.has_queued_futures.load(Ordering::Relaxed) {
         return None;
     }
-    let mut pool = Locked::for_worker(engine, task.now);
-    task.find_flow(&mut pool);
+    let mut pool = guard::lock_without_inbox(engine, task.facts.accepted_at, MayBlock::No);
+    admit::find_flow(&mut pool, task);
+    let facts = task.facts;
     // An earlier deadline than the alarm would have to wake the timer.
-    let is_watched = task.deadline >= pool.timer.alarm() && task.deadline > pool.now;
-    if !is_watched || !pool.gate.would_start_at_once(task.class) {
+    let is_watched = facts.deadline >= pool.timer.alarm() && facts.deadline > pool.now;
+    if !is_watched || !pool.gate.would_start_at_once(facts.class) {
         return None;
     }
-    submit::count_request(&mut pool, task);
-    let time_left = task.time_left();
-    let mut task = task.queued(job::new(Plain(|| ()), None));
-    let (slot, now) = (pool.running.acquire_for_future(), pool.now);
+    if task.opens_request {
+        pool.open_request();
+    }
+    let mut task = task.take_task(job::new(Plain(|| ()), None));
+    let slot = pool.running.acquire_for_future();
+    let now = pool.now;
     let id = NEVER_QUEUED | slot as TaskId;
-    pool.gate.accepted(id, task.class, time_left);
-    let started = pool.gate.started(id, task.class, false);
+    pool.gate.accepted(id, facts.class, facts.time_given());
+    let started = pool.gate.started(id, facts.class, false);
     pool.running.occupy(slot, id, &mut task, started, now);
     Some(slot)
-}
-
-/// Grants the free slots to queued futures, and says whether any has left the queue.
-pub(super) fn grant(pool: &mut Locked<'_>) -> bool {
-    let queued = pool.queue.len();
-    while pool.gate.running() < pool.gate.thread_limit()
-        && let Some(id) = tasks::next(pool)
-    {
-        let slot = pool.running.acquire_for_future();
-        // What is left of the task has no closure or context, and so may be dropped under the lock.
-        tasks::start(pool, slot, id, false, &mut None);
-        let cell = pool.running.get_mut(slot).expect("it has started").cell();
-        pool.after.wake(cell.state.grant(slot));
-    }
-    if pool.gate.is_drained() {
-        pool.gate.workers.live = 0;
-    }
-    let (hint, has_queue) = (&pool.engine.has_queued_futures, !pool.queue.is_empty());
-    if hint.load(Ordering::Relaxed) != has_queue {
-        hint.store(has_queue, Ordering::Relaxed);
-    }
-    pool.queue.len() < queued
-}
-
-/// Frees the slot of a task that has just been stopped, if it was granted and has not begun.
-pub(super) fn revoke_if_unused(pool: &mut Locked<'_>, slot: Slot) {
-    let task = pool.running.get_mut(slot).expect("it is running");
-    if task.cell().state.is_unused_grant() {
-        release(pool, slot, false);
-    }
-}
-
-fn release(pool: &mut Locked<'_>, slot: Slot, panicked: bool) {
-    tasks::finish(pool, slot, panicked, pool.now);
-    pool.running.release(slot);
 }
 
 /// The right to poll one future. Dropping it frees its slot.
@@ -85,13 +53,13 @@ pub(crate) struct Permit<'a> {
     has_deadline: bool,
     /// Fetched when the future first waits, to learn of its deadline.
     cell: Option<AnyCell>,
-    stage: Stage,
+    state: PollState,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Stage {
+enum PollState {
     Waiting,
-    /// If the permit is dropped at this stage, the future has panicked.
+    /// If the permit is dropped at this state, the future has panicked.
     Polling,
     /// The future has given its output, or its time is up.
     Over,
@@ -113,7 +81,7 @@ impl<'a> Permit<'a> {
             slot,
             has_deadline,
             cell,
-            stage: Stage::Waiting,
+            state: PollState::Waiting,
         }
     }
 
@@ -125,26 +93,25 @@ impl<'a> Permit<'a> {
         cx: &mut Context<'_>,
     ) -> Poll<Option<F::Output>> {
         if !self.cell.as_ref().is_some_and(|it| it.state.is_resolved()) {
-            self.stage = Stage::Polling;
+            self.state = PollState::Polling;
             let polled = local::with_slot(self.engine, self.slot, || future.poll(cx));
             if let Poll::Ready(output) = polled {
-                self.stage = Stage::Over;
+                self.state = PollState::Over;
                 return Poll::Ready(Some(output));
             }
-            self.stage = Stage::Waiting;
+            self.state = PollState::Waiting;
             let wakeup = || Wakeup::Future(cx.waker().clone());
             if !self.has_deadline || !self.cell().state.watch(wakeup()) {
                 return Poll::Pending;
             }
         }
-        self.stage = Stage::Over;
+        self.state = PollState::Over;
         Poll::Ready(None)
     }
 
     fn cell(&mut self) -> &AnyCell {
         self.cell.get_or_insert_with(|| {
-            let mut state = lock(&self.engine.state);
-            state
+            lock(&self.engine.state)
                 .running
                 .get_mut(self.slot)
                 .expect("it is running")
@@ -155,23 +122,23 @@ impl<'a> Permit<'a> {
     /// Frees the slot, and says whether the task was in time.
     #[inline]
     pub(crate) fn release(&mut self) -> bool {
-        let (engine, stage) = (
-            self.engine,
-            std::mem::replace(&mut self.stage, Stage::Released),
-        );
-        if stage == Stage::Waiting {
-            engine.cancel(&self.cell().state, Cause::Abandoned);
+        let engine = self.engine;
+        let state = std::mem::replace(&mut self.state, PollState::Released);
+        if state == PollState::Waiting {
+            cancel::cancel(engine, &self.cell().state, CancelCause::Abandoned);
         }
         if let Some(cell) = &self.cell {
             cell.state.unwatch();
         }
-        let mut pool = Locked::for_worker(engine, engine.settings.clock.now());
+        let mut pool =
+            guard::lock_without_inbox(engine, engine.settings.clock.now(), MayBlock::Yes);
         let task = pool.running.get_mut(self.slot).expect("it is running");
-        task.is_abandoned = stage == Stage::Waiting;
+        task.is_abandoned = state == PollState::Waiting;
         let is_in_time = !task.has_timed_out();
-        release(&mut pool, self.slot, stage == Stage::Polling);
+        grants::release(&mut pool, self.slot, state == PollState::Polling);
         if !pool.queue.is_empty() || pool.watchers.awaits_idle() {
-            pool.drain_inbox();
+            // That has the guard settle the pool, which grants the slot to the next in line.
+            pool.hold_inbox();
         }
         is_in_time
     }
@@ -180,7 +147,7 @@ impl<'a> Permit<'a> {
 impl Drop for Permit<'_> {
     #[inline]
     fn drop(&mut self) {
-        if self.stage != Stage::Released {
+        if self.state != PollState::Released {
             self.release();
         }
     }

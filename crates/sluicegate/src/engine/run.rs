@@ -1,7 +1,10 @@
 //! One run of one task, with its context, hooks and worker state around it.
 
-use super::running::Slot;
-use super::{Engine, Locked, join, local, tasks};
+use super::guard::{self, Guard, MayBlock};
+use super::local;
+use super::locked::tasks;
+use super::parts::running::Slot;
+use super::state::Engine;
 use crate::error::{StateError, TaskError};
 use crate::panic::{Panic, PanicSink, Payload};
 use crate::task::hooks::{Hooks, TaskHooks};
@@ -23,13 +26,14 @@ pub(super) fn on_worker(engine: &Engine, to_run: &mut Option<QueuedTask>) -> boo
 pub(super) fn inline(engine: &Engine, slot: Slot, task: QueuedTask) {
     let run_it = |task| run_in_slot(engine, slot, task);
     #[cfg(feature = "tracing")]
-    let panicked = match task.context.has_span() {
-        true => run_it(task),
-        false => crate::task::trace::outside_spans(&engine.hooks, || run_it(task)),
+    let panicked = if task.context.has_span() {
+        run_it(task)
+    } else {
+        crate::task::trace::outside_spans(&engine.hooks, || run_it(task))
     };
     #[cfg(not(feature = "tracing"))]
     let panicked = run_it(task);
-    let mut pool = engine.lock();
+    let mut pool = guard::lock(engine, MayBlock::Yes);
     let now = pool.now;
     tasks::finish(&mut pool, slot, panicked, now);
     pool.running.release(slot);
@@ -37,36 +41,40 @@ pub(super) fn inline(engine: &Engine, slot: Slot, task: QueuedTask) {
 
 /// Runs a task for which there is no room on the thread that submits it. It is never accepted, but
 /// has a slot, so that its deadline and a shutdown can stop it.
-pub(super) fn on_caller(mut pool: Locked<'_>, mut task: QueuedTask) {
+pub(super) fn on_caller(mut pool: Guard<'_>, mut task: QueuedTask) {
     let engine = pool.engine;
-    let (id, slot) = (pool.inbox().assign_id(&task), pool.running.acquire());
-    let started = pool.gate.started_on_caller(task.class);
+    let id = pool.hold_inbox().assign_id(&task);
+    let slot = pool.running.acquire();
+    let started = pool.gate.started_on_caller(task.facts.class);
     let now = pool.now;
-    super::timer::wake_by(&mut pool, task.deadline);
+    pool.wake_timer_by(task.facts.deadline);
     pool.running.occupy(slot, id, &mut task, started, now);
-    pool.running.caller_runs += 1;
+    pool.counts.caller_runs += 1;
     pool.threads.add_caller();
     drop(pool);
 
     let panicked = run_in_slot(engine, slot, task);
 
-    let mut pool = engine.lock();
+    let mut pool = guard::lock(engine, MayBlock::Yes);
     let now = pool.now;
     let task = pool.running.vacate(slot);
-    let (outcome, run) = (task.outcome(panicked), now.saturating_sub(task.started_at));
-    let (cell, started) = (task.cell.take(), std::mem::take(&mut task.started));
-    task.notice = None;
+    let outcome = task.outcome(panicked);
+    let run = now.saturating_sub(task.started_at);
+    let cell = task.cell.take();
+    let started = std::mem::take(&mut task.started);
+    task.extras = None;
     pool.after
         .wake(cell.and_then(|cell| cell.state.resolve(outcome)));
     pool.gate.ended_on_caller(started, run);
-    join::wake_joiners(&mut pool);
+    pool.wake_joiners();
     pool.running.release(slot);
     pool.threads.remove_caller();
 }
 
 /// Runs a job that a shutdown handed back, in its context. A panic goes to the caller.
 pub(crate) fn outside_the_pool(engine: &Engine, mut task: QueuedTask, mut state: WorkerState<'_>) {
-    let (hooks, mut result) = (&*engine.hooks, Ok(()));
+    let hooks = &*engine.hooks;
+    let mut result = Ok(());
     let mut context = std::mem::take(&mut task.context);
     task.runtime.around(hooks, || {
         context.around(&engine.settings.propagators, hooks, &mut |installed| {
@@ -87,16 +95,20 @@ fn run_in_slot(engine: &Engine, slot: Slot, mut task: QueuedTask) -> bool {
 
 #[inline]
 fn run(engine: &Engine, task: &mut QueuedTask) -> bool {
-    let (hooks, mut panic) = (&*engine.hooks, None);
+    let hooks = &*engine.hooks;
+    let mut panic = None;
     let job = &mut task.job;
-    let unlisted = (task.extras.as_ref()).and_then(|it| it.unlisted_label.as_deref());
-    let label = unlisted.or(engine.labels.text(task.class.label));
-    let (runtime, context) = (&task.runtime, &mut task.context);
-    runtime.around(hooks, || match context.is_empty() {
-        true => panic = between_hooks(hooks, job, label, Ok(())),
-        false => context.around(&engine.settings.propagators, hooks, &mut |installed| {
-            panic = between_hooks(hooks, job, label, installed);
-        }),
+    let label = engine.label(task.facts.class.label, task.extras.as_deref());
+    let runtime = &task.runtime;
+    let context = &mut task.context;
+    runtime.around(hooks, || {
+        if context.is_empty() {
+            panic = between_hooks(hooks, job, label, Ok(()));
+        } else {
+            context.around(&engine.settings.propagators, hooks, &mut |installed| {
+                panic = between_hooks(hooks, job, label, installed);
+            })
+        }
     });
     let Some(panic) = panic else { return false };
     // If no handle takes it, dropping it tells the panic hook (P9).
@@ -117,12 +129,15 @@ fn between_hooks(
     };
     let caught = context_installed.and_then(|()| {
         tell(&hooks.before_task, None);
-        match job.needs_state() {
-            true => call_with_state(job, hooks),
-            false => call(job, None, hooks),
+        if job.needs_state() {
+            call_with_state(job, hooks)
+        } else {
+            call(job, None, hooks)
         }
     });
-    let panic = (caught.err()).map(|payload| Panic::new(payload, label.map(str::to_owned)));
+    let panic = caught
+        .err()
+        .map(|payload| Panic::new(payload, label.map(str::to_owned)));
     tell(&hooks.after_task, panic.as_ref());
     panic
 }
@@ -169,7 +184,11 @@ fn fail_unstarted(job: &mut Job, error: StateError, hooks: &Hooks) {
 
 /// Builds this worker's state, if the pool has any, or says why that failed.
 pub(super) fn build_state(hooks: &Hooks) -> Result<(), String> {
-    let build = || (hooks.build_state()).map_err(|error| error.get_ref().to_string());
+    let build = || {
+        hooks
+            .build_state()
+            .map_err(|error| error.get_ref().to_string())
+    };
     let state = catch_unwind(AssertUnwindSafe(build)).map_err(|payload| {
         let panic = Panic::new(payload, None);
         hooks.report(&panic);

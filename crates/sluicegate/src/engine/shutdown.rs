@@ -1,40 +1,18 @@
-//! Closing, the stages of a shutdown, and termination (P14).
+//! Closing a pool, stopping it by force, and waiting for its end (P14).
+//!
+//! The steps in between happen by themselves, as the lock is released: see `locked::settle`.
 
+use super::guard::{self, MayBlock};
 use super::local::{self, Role};
-use super::{Engine, Locked, State, helpers, outcomes, requests, tasks, threads, timer};
+use super::locked::{outcomes, tasks, threads};
+use super::parts::shutdown::Undone;
+use super::state::{Engine, State};
+use super::threads::helper;
 use crate::admission::gate::Phase;
 use crate::stats::Outcome;
 use crate::sync::{self, Countdown, lock, thread};
 use crate::task::QueuedTask;
 use std::time::Duration;
-
-/// How far a closed pool has come. It only moves forward.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Progress {
-    is_forced: bool,
-    is_terminating: bool,
-    is_terminated: bool,
-    /// Queued tasks that a forced stop has removed.
-    pub(crate) never_started: usize,
-    /// Running tasks that it has asked to stop.
-    pub(crate) signalled: usize,
-    /// Requests that had not ended by then.
-    pub(crate) unfinished_requests: usize,
-}
-
-impl Progress {
-    pub(super) fn is_terminating(&self) -> bool {
-        self.is_terminating
-    }
-}
-
-pub(crate) fn progress(engine: &Engine) -> Progress {
-    lock(&engine.state).shutdown
-}
-
-pub(crate) fn is_closed(engine: &Engine) -> bool {
-    lock(&engine.state).gate.phase != Phase::Open
-}
 
 /// What a closed pool still accepts.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,145 +24,130 @@ pub(crate) enum Accepts {
     Requests,
 }
 
-/// Closes the pool, or begins to drain one that is closed. If this thread `may_block`, it drops the
+pub(crate) fn undone(engine: &Engine) -> Undone {
+    lock(&engine.state).shutdown.undone()
+}
+
+pub(crate) fn is_closed(engine: &Engine) -> bool {
+    lock(&engine.state).gate.phase() != Phase::Open
+}
+
+/// Closes the pool, or begins to drain one that is closed. If this thread may block, it drops the
 /// schedulers' timers itself.
-pub(crate) fn close(engine: &Engine, accepts: Accepts, may_block: bool) {
-    let mut pool = engine.lock();
-    let was_open = pool.gate.phase == Phase::Open;
+pub(crate) fn close(engine: &Engine, accepts: Accepts, may_block: MayBlock) {
+    let mut pool = guard::lock(engine, may_block);
+    let was_open = pool.gate.phase() == Phase::Open;
     if accepts == Accepts::Requests {
-        requests::tell_gate(&mut pool);
+        pool.tell_gate_of_requests();
     }
     let may_drain = match accepts {
         Accepts::Nothing => false,
         Accepts::FollowUps => was_open,
-        Accepts::Requests => !pool.shutdown.is_forced && (was_open || !is_over(&pool)),
+        Accepts::Requests => !pool.shutdown.is_forced() && (was_open || !pool.is_over()),
     };
     if may_drain {
-        pool.gate.phase = Phase::Draining;
+        pool.gate.set_phase(Phase::Draining);
     } else if was_open {
-        pool.gate.phase = Phase::Closed;
+        pool.gate.set_phase(Phase::Closed);
     }
-    pool.may_block = may_block;
-    if was_open {
-        // The pool must not terminate before its schedulers' timers have been dropped.
-        pool.threads.add_caller();
-        let clients = pool.timer.clients();
-        drop(pool);
-        let cleanups = clients.iter().flat_map(|client| client.pool_closed());
-        if may_block {
-            cleanups.for_each(|cleanup| cleanup());
-        } else {
-            helpers::call_each(engine, cleanups.collect());
-        }
-        let mut pool = engine.lock();
-        pool.may_block = may_block;
-        pool.threads.remove_caller();
-        drop(pool);
-        #[cfg(feature = "tracing")]
-        engine.monitor.wake();
+    if !was_open {
+        return;
     }
+    // Counted as a caller, this thread keeps the pool from terminating until those timers are dropped.
+    pool.threads.add_caller();
+    let clients = pool.timer.clients();
+    drop(pool);
+    let cleanups = clients.iter().flat_map(|client| client.pool_closed());
+    match may_block {
+        MayBlock::Yes => cleanups.for_each(|cleanup| cleanup()),
+        MayBlock::No => helper::call_each(engine, cleanups.collect()),
+    }
+    guard::lock(engine, may_block).threads.remove_caller();
+    #[cfg(feature = "tracing")]
+    engine.monitor.wake();
 }
 
 /// Ends a drain. What has been accepted still runs.
 pub(crate) fn refuse_follow_ups(engine: &Engine) {
-    engine.lock().gate.phase = Phase::Closed;
+    guard::lock(engine, MayBlock::Yes)
+        .gate
+        .set_phase(Phase::Closed);
 }
 
 /// So many delayed tasks will never run, and so many of them have no handle to tell.
 pub(crate) fn note_lost_timers(engine: &Engine, lost: usize, unseen: usize) {
-    let mut pool = engine.lock();
-    pool.may_block = false;
-    if pool.gate.phase != Phase::Open {
-        pool.shutdown.never_started += lost;
+    let mut pool = guard::lock(engine, MayBlock::No);
+    if pool.gate.phase() != Phase::Open {
+        pool.shutdown.add_never_started(lost);
     }
     if unseen > 0 {
-        outcomes::note_unseen(&mut pool, unseen as u64);
+        outcomes::note_lost(&mut pool, unseen as u64);
     }
 }
 
 /// Empties the queue of a closed pool and stops its running tasks. Returns the jobs that have no
 /// handle to tell. It runs no user code.
 pub(crate) fn force_stop(engine: &Engine) -> Vec<QueuedTask> {
-    let (mut pool, mut unstarted) = (engine.lock(), Vec::new());
-    (pool.may_block, pool.shutdown.is_forced, pool.gate.phase) = (false, true, Phase::Closed);
-    let unfinished = pool.shutdown.unfinished_requests;
-    pool.shutdown.unfinished_requests = unfinished.max(pool.gate.claims.requests);
+    let mut pool = guard::lock(engine, MayBlock::No);
+    pool.gate.set_phase(Phase::Closed);
+    let mut unstarted = Vec::new();
     while let Some((id, _)) = pool.queue.first() {
         let task = tasks::remove(&mut pool, id, Outcome::ShutDown).expect("it is queued");
-        pool.shutdown.never_started += 1;
+        pool.shutdown.add_never_started(1);
         match task.cell {
-            Some(_) => helpers::drop_task(&mut pool, task),
+            Some(_) => threads::drop_on_helper(&mut pool, task),
             None => unstarted.push(task),
         }
     }
+    let slots: Vec<_> = pool.running.iter().map(|(slot, _)| slot).collect();
     let mut signalled = 0;
-    for slot in pool.running.iter().map(|it| it.0).collect::<Vec<_>>() {
+    for slot in slots {
         let cell = pool.running.get_mut(slot).expect("it is running").cell();
         signalled += usize::from(tasks::stop(&mut pool, &cell.state));
     }
-    pool.shutdown.signalled = pool.shutdown.signalled.max(signalled);
+    let requests = pool.gate.open_requests();
+    pool.shutdown.force(signalled, requests);
     unstarted
-}
-
-/// Whether no task is running, and none ever will.
-pub(super) fn is_over(state: &State) -> bool {
-    let workers = state.gate.workers;
-    state.gate.is_drained() && workers.live + workers.exiting + state.threads.callers() == 0
-}
-
-/// Takes a closed pool as far towards termination as it can go just now.
-pub(super) fn wind_down(pool: &mut Locked<'_>) {
-    if !pool.gate.is_drained() || pool.shutdown.is_terminating {
-        return;
-    }
-    pool.wake_all_workers();
-    for helper in pool.helpers.wake_all() {
-        pool.after.unpark(helper);
-    }
-    pool.engine.changed.notify_all();
-    if !is_over(pool) {
-        return;
-    }
-    timer::wake(pool);
-    #[cfg(feature = "tracing")]
-    pool.engine.monitor.wake();
-    // A thread that must not run the last hook leaves that to a helper, as the last thread to end.
-    let has_hook = !pool.engine.hooks.terminated.is_empty();
-    if pool.threads.alive() == 0 && has_hook && !pool.may_block {
-        _ = threads::start_other(pool, "helper", |_| ());
-    }
-    if pool.threads.alive() == 0 {
-        pool.shutdown.is_terminating = true;
-        outcomes::log_unseen(pool);
-        let engine = pool.engine.arc();
-        pool.after.call(move || {
-            (engine.hooks).call_each(&engine.hooks.terminated, |hook| hook());
-            lock(&engine.state).shutdown.is_terminated = true;
-            engine.changed.notify_all();
-        });
-    }
 }
 
 /// Whether the pool cannot terminate without this thread.
 pub(crate) fn is_own_thread(engine: &Engine) -> bool {
-    local::role_in(engine).is_some() || {
-        let (me, state) = (thread::current().id(), lock(&engine.state));
-        state.running.of_thread(me).next().is_some()
+    if local::role_in(engine).is_some() {
+        return true;
     }
+    let me = thread::current().id();
+    lock(&engine.state).running.has_task_on(me)
 }
 
 /// Waits until the pool has terminated and its threads are gone, and says whether they are.
 /// A thread of the pool's own can only wait for the other workers.
 pub(crate) fn await_termination(engine: &Engine, limit: Duration) -> bool {
-    let (is_own, role) = (is_own_thread(engine), local::role_in(engine));
+    let is_own = is_own_thread(engine);
+    let role = local::role_in(engine);
     let others_are_gone = |state: &State| {
         let me = usize::from(role == Some(Role::Worker));
-        role == Some(Role::Other) || (state.gate.is_drained() && state.gate.workers.live <= me)
+        role == Some(Role::Other) || (state.gate.is_drained() && state.gate.workers().live <= me)
     };
-    let done = |state: &State| state.shutdown.is_terminated || (is_own && others_are_gone(state));
+    let done = |state: &State| state.shutdown.is_terminated() || (is_own && others_are_gone(state));
     let countdown = Countdown::new(limit);
     let state = sync::wait_until(&engine.changed, lock(&engine.state), limit, done);
-    let is_terminated = state.shutdown.is_terminated;
+    let is_terminated = state.shutdown.is_terminated();
     drop(state);
-    is_terminated && (is_own || threads::join_all(engine, countdown.left().unwrap_or_default()))
+    is_terminated && (is_own || join_threads(engine, countdown.left().unwrap_or_default()))
+}
+
+/// Waits at most `limit` for the threads of a terminated pool to be gone, and says whether they are.
+fn join_threads(engine: &Engine, limit: Duration) -> bool {
+    // A join has no time limit, and a thread-local's destructor may block.
+    let wait_group = lock(&engine.state).threads.wait_group();
+    if !wait_group.await_empty(limit) {
+        return false;
+    }
+    let handles = lock(&engine.state).threads.take_handles();
+    for handle in handles {
+        handle
+            .join()
+            .expect("a pool's threads contain their panics");
+    }
+    true
 }

@@ -1,64 +1,31 @@
 //! Reading the whole pool at one moment (P12), and watching it.
 
-use super::{Engine, State, tasks};
+use super::guard::{self, MayBlock};
+use super::locked::tasks;
+use super::state::{Engine, State};
 use crate::admission::gate::Phase;
 use crate::error::Reason;
 use crate::stats::{Outcome, RunningTask, Stats};
 use crate::sync::{self, lock};
 use crate::task::Class;
 use crate::time::{self, NEVER, Nanos};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
-
-/// Those who want to know what happens between two snapshots.
-#[derive(Default)]
-pub(super) struct Watchers {
-    queue_peaks: Vec<Arc<AtomicUsize>>,
-    awaits_idle: bool,
-    times_idle: u64,
-}
-
-impl Watchers {
-    #[inline]
-    pub(super) fn note_backlog(&self, backlog: usize) {
-        for peak in &self.queue_peaks {
-            peak.fetch_max(backlog, Ordering::Relaxed);
-        }
-    }
-
-    #[inline]
-    pub(super) fn awaits_idle(&self) -> bool {
-        self.awaits_idle
-    }
-
-    /// Notes that the pool has no task, and says whether anybody must be told.
-    #[inline]
-    pub(super) fn note_idle(&mut self) -> bool {
-        if self.awaits_idle {
-            self.times_idle += 1;
-        }
-        std::mem::take(&mut self.awaits_idle)
-    }
-}
 
 /// A number that the pool raises to each length that its queue reaches.
 #[cfg(feature = "ops")]
-pub(crate) fn watch_queue_peak(engine: &Engine) -> Arc<AtomicUsize> {
-    let (peak, mut pool) = (Arc::default(), engine.lock());
-    let peaks = &mut pool.watchers.queue_peaks;
-    peaks.retain(|peak| Arc::strong_count(peak) > 1);
-    peaks.push(Arc::clone(&peak));
-    peak
+pub(crate) fn watch_queue_peak(engine: &Engine) -> std::sync::Arc<std::sync::atomic::AtomicUsize> {
+    guard::lock(engine, MayBlock::Yes)
+        .watchers
+        .watch_queue_peak()
 }
 
 /// Waits at most `limit` for a moment at which no task is queued or running.
 pub(crate) fn await_idle(engine: &Engine, limit: Duration) -> bool {
-    let mut pool = engine.lock();
-    pool.watchers.awaits_idle = true;
-    let before = pool.watchers.times_idle;
+    let mut pool = guard::lock(engine, MayBlock::Yes);
+    pool.watchers.await_idle();
+    let before = pool.watchers.times_idle();
     drop(pool);
-    let was_idle = |state: &State| state.watchers.times_idle > before;
+    let was_idle = |state: &State| state.watchers.times_idle() > before;
     was_idle(&sync::wait_until(
         &engine.changed,
         lock(&engine.state),
@@ -68,9 +35,11 @@ pub(crate) fn await_idle(engine: &Engine, limit: Duration) -> bool {
 }
 
 pub(crate) fn stats(engine: &Engine) -> Stats {
-    let pool = engine.lock();
-    let (gate, timeout) = (&pool.gate, engine.settings.timeout);
-    let (limits, total) = (gate.limits(), pool.counts.total());
+    let pool = guard::lock(engine, MayBlock::Yes);
+    let gate = &pool.gate;
+    let timeout = engine.settings.timeout;
+    let limits = gate.limits();
+    let total = pool.counts.total();
     let ended: u64 = Outcome::ALL.iter().map(|&it| total.count(it)).sum();
     let age = |since| time::between(since, pool.now);
     let time_left = timeout.map_or(NEVER, time::nanos);
@@ -82,7 +51,10 @@ pub(crate) fn stats(engine: &Engine) -> Stats {
     let active = gate.load() - gate.backlog();
     // A retiring worker begins again if a task needs it.
     let needed = active.max(usize::from(gate.queued() > 0));
-    let threads = needed.clamp(gate.workers.live, gate.workers.live + gate.workers.exiting);
+    let threads = needed.clamp(
+        gate.workers().live,
+        gate.workers().live + gate.workers().exiting,
+    );
     let is_limiter = engine.settings.is_limiter;
     let (priorities, keys) = gate.shares();
     let mut stats = Stats {
@@ -92,7 +64,7 @@ pub(crate) fn stats(engine: &Engine) -> Stats {
         queued: gate.backlog(),
         reserved: gate.reserved(),
         waiting: pool.waiters.len(),
-        closed: gate.phase != Phase::Open,
+        closed: gate.phase() != Phase::Open,
         core_threads: limits.threads,
         max_threads: limits.max_threads,
         thread_limit: gate.thread_limit(),
@@ -117,13 +89,17 @@ pub(crate) fn stats(engine: &Engine) -> Stats {
         refused: total.refusals.total(),
         refusals: total.refusals,
         refused_outside: pool.counts.refused_outside,
-        caller_runs: pool.running.caller_runs,
+        caller_runs: pool.counts.caller_runs,
         latest_failure: pool.counts.latest_failure,
         wait_time: total.wait_time,
         run_time: total.run_time,
         typical_run_time: gate.typical_run_time().map(Duration::from_nanos),
-        oldest_queued: tasks::oldest_waiting(&pool).map(|(_, task)| age(task.accepted_at)),
-        oldest_running: (pool.running.iter().map(|(.., task)| age(task.started_at))).max(),
+        oldest_queued: tasks::oldest_waiting(&pool).map(|(_, task)| age(task.facts.accepted_at)),
+        oldest_running: pool
+            .running
+            .iter()
+            .map(|(.., task)| age(task.started_at))
+            .max(),
         labels: Vec::new(),
         priorities,
         keys,
@@ -136,16 +112,14 @@ pub(crate) fn stats(engine: &Engine) -> Stats {
 
 /// The running tasks, oldest first.
 pub(crate) fn running(engine: &Engine) -> Vec<RunningTask> {
-    let pool = engine.lock();
+    let pool = guard::lock(engine, MayBlock::Yes);
     let tasks = pool.running.iter().map(|(slot, task)| {
-        let label = task
-            .notice
-            .as_ref()
-            .and_then(|it| it.unlisted_label.as_deref());
         let age = time::between(task.started_at, pool.now);
         let thread = pool.running.thread(slot);
         RunningTask {
-            label: (label.or(engine.labels.text(task.class.label))).map(str::to_owned),
+            label: engine
+                .label(task.facts.class.label, task.extras.as_deref())
+                .map(str::to_owned),
             thread: thread
                 .map_or("its caller", |it| it.name().unwrap_or("(unnamed)"))
                 .to_owned(),
@@ -162,7 +136,10 @@ pub(crate) fn running(engine: &Engine) -> Vec<RunningTask> {
 
 /// The hint that a refusal for load would carry just now.
 pub(crate) fn retry_after(engine: &Engine) -> Duration {
-    engine.lock().gate.refusal(Reason::Full).retry_after()
+    guard::lock(engine, MayBlock::Yes)
+        .gate
+        .refusal(Reason::Full)
+        .retry_after()
 }
 
 /// How much room a pool has. It is out of date as soon as it is read.
@@ -176,7 +153,7 @@ pub(crate) struct Headroom {
 }
 
 pub(crate) fn headroom(engine: &Engine) -> Headroom {
-    let gate = &engine.lock().gate;
+    let gate = &guard::lock(engine, MayBlock::Yes).gate;
     Headroom {
         threads: gate.thread_limit(),
         queue_limit: gate.typical_queue_limit(Class::default(), NEVER),

@@ -1,197 +1,154 @@
 //! The one way in, for single tasks, batches and the scheduler alike.
 
+use super::guard::{self, Guard, MayBlock};
 use super::local::{self, Role};
-use super::waiters::{self, Place};
-use super::{Engine, Locked, helpers, requests, run, tasks, threads, timer};
+use super::locked::{Locked, admit, tasks, threads, waiting};
+use super::parts::waiters::Holds;
+use super::reserve::{self, Place};
+use super::run;
+use super::state::Engine;
+use super::submission::{Rejected, Submission, Submitter};
 use crate::admission::gate::{Phase, Verdict};
 use crate::error::{Reason, Refusal};
-use crate::key::{Key, Priority};
 use crate::policy::WhenFull;
 use crate::stats::Outcome;
 use crate::sync::lock;
+use crate::task::TaskId;
 use crate::task::cell::AnyCell;
-use crate::task::context::Context;
 use crate::task::job::Job;
-use crate::task::runtime::Runtime;
-use crate::task::{Class, Extras, QueuedTask, TaskId};
 use crate::time::{self, NEVER, Nanos};
-use std::any::TypeId;
-use std::sync::Arc;
 
 type MakeJob<'a> = &'a mut dyn FnMut() -> (Job, Option<AnyCell>);
 
-/// Everything about a task but its closure.
-pub(crate) struct Submission {
-    pub(crate) now: Nanos,
-    pub(crate) deadline: Nanos,
-    pub(crate) key: Option<Key>,
-    pub(crate) priority: Priority,
-    /// Its flow is filled in from those two, under the lock.
-    pub(crate) class: Class,
-    /// The type of worker state that the closure takes.
-    pub(crate) state: Option<TypeId>,
-    pub(crate) when_full: WhenFull,
-    pub(crate) submitter: Submitter,
-    /// A place that was reserved for it.
-    pub(crate) place: Option<Place>,
-    /// It stands for a limiter's future, and has no closure.
-    pub(crate) is_future: bool,
-    /// Whether a closed pool resolves it as shut down, since its submitter cannot take a refusal.
-    pub(crate) resolves_if_closed: bool,
-    /// Whether its request is new to this pool. Then, if the task is accepted, a drain waits for the
-    /// request until [`requests::end`].
-    pub(crate) opens_request: bool,
-    /// Kept for as long as the task waits for room, so that its submitter can count those that do.
-    pub(crate) token: Option<Arc<()>>,
-    pub(crate) context: Context,
-    pub(crate) extras: Option<Box<Extras>>,
-}
-
-/// What the submitting thread may be made to do.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Submitter {
-    /// Anything: wait for room, or run the task.
-    Blocking,
-    /// Neither of those, and no other task's hooks, waker or destructor (P7). A task that must wait
-    /// for room is left with the pool to do so.
-    Async,
-    /// The same, but such a task is handed back, as the batch may have others to wait for first.
-    Batch,
-    /// As `Async`, and not even call a hook or a waker.
-    Timer,
-}
-
-/// Why a task is not in the pool. Its closure has not been asked for.
-pub(crate) enum Rejected {
-    Refused(Refusal),
-    /// A batch must [wait for a place](waiters::wait), until this moment at most.
-    MustWait(Nanos),
-}
-
-impl Submission {
-    /// The time that admission reckons with.
-    #[inline]
-    pub(super) fn time_left(&self) -> Nanos {
-        match self.class.has_deadline {
-            true => time::time_left(self.now, self.deadline),
-            false => NEVER,
-        }
-    }
-
-    /// Must be called under each new hold of the lock, before the gate is asked about the task.
-    #[inline]
-    pub(super) fn find_flow(&mut self, pool: &mut Locked<'_>) {
-        self.class.flow = pool.flow(self.key.as_ref(), self.priority);
-    }
-
-    pub(crate) fn extras(&mut self) -> &mut Extras {
-        self.extras.get_or_insert_default()
-    }
-
-    #[inline(always)]
-    pub(super) fn queued(&mut self, (job, cell): (Job, Option<AnyCell>)) -> QueuedTask {
-        QueuedTask {
-            job,
-            cell,
-            accepted_at: self.now,
-            deadline: self.deadline,
-            class: self.class,
-            runtime: if self.is_future {
-                Runtime::default()
-            } else {
-                Runtime::current()
-            },
-            context: std::mem::take(&mut self.context),
-            extras: self.extras.take(),
-        }
-    }
-}
-
-/// Offers a task to the pool. `job` is called only if the task is taken, so a refusal allocates
-/// nothing and leaves the caller its closure. It is called under a lock, and must only move values.
+/// Offers a task to the pool, perhaps with a `place` that was reserved for it.
+///
+/// `job` is called only if the task is taken, so a refusal allocates nothing and leaves the caller its
+/// closure. It is called under a lock, and must only move values.
 #[inline]
 pub(crate) fn submit(
     engine: &Engine,
     task: &mut Submission,
+    place: Option<Place>,
     job: impl FnOnce() -> (Job, Option<AnyCell>),
 ) -> Result<(), Rejected> {
     #[cfg(feature = "tokio")]
     if engine.hooks.holds_paused_time && task.extras().on_end.is_none() {
         // It is let go only after the caller is woken, or the clock could jump in between.
-        task.extras().on_end = Runtime::current().hold_paused_time();
+        task.extras().on_end = crate::task::runtime::Runtime::current().hold_paused_time();
     }
-    if !task.is_future
-        && let mut inbox = lock(&engine.inbox)
-        && inbox.allows(task)
-        && engine.hooks.can_lend(task.state)
-    {
-        inbox.note_flow(task);
-        if task.opens_request {
-            requests::open(engine);
+    if place.is_none() && !task.is_future {
+        let mut inbox = lock(&engine.inbox);
+        if inbox.allows(task) && engine.hooks.can_lend(task.state) {
+            inbox.note_flow(task);
+            if task.opens_request {
+                // Only a drain would have to be told, and during a drain the inbox allows nothing.
+                engine.requests.open();
+            }
+            let sleeper = inbox.push(task.take_task(job()));
+            drop(inbox);
+            if let Some(sleeper) = sleeper {
+                sleeper.unpark();
+            }
+            return Ok(());
         }
-        let sleeper = inbox.push(task.queued(job()));
-        drop(inbox);
-        if let Some(sleeper) = sleeper {
-            sleeper.unpark();
-        }
-        return Ok(());
     }
+    // The rest is not generic, so that it is compiled once and not for each closure.
     let mut job = Some(job);
-    ask_the_gate(engine, task, &mut || {
+    ask_the_gate(engine, task, place, &mut || {
         job.take().expect("it is called once")()
     })
 }
 
 /// Has the gate decide, and applies the policy if there is no room.
-fn ask_the_gate(engine: &Engine, task: &mut Submission, job: MakeJob<'_>) -> Result<(), Rejected> {
-    let mut pool = Locked::whole(engine, task.now);
-    pool.may_block = task.submitter == Submitter::Blocking;
-    let has_place = task.place.take().map(|place| place.redeem(&mut pool));
-    let Err(reason) = admit(&mut pool, task, has_place.is_some()) else {
+fn ask_the_gate(
+    engine: &Engine,
+    task: &mut Submission,
+    place: Option<Place>,
+    job: MakeJob<'_>,
+) -> Result<(), Rejected> {
+    let mut pool = guard::lock_at(engine, task.facts.accepted_at, may_block(task));
+    let has_place = place.is_some();
+    if let Some(place) = place {
+        place.redeem(&mut pool);
+    }
+    let Err(reason) = try_to_admit(&mut pool, task, has_place) else {
         accept(&mut pool, task, job);
         return Ok(());
     };
     if reason == Reason::Closed && task.resolves_if_closed {
-        pool.shutdown.never_started += 1;
+        pool.shutdown.add_never_started(1);
         accept_and_drop(pool, task, job, Outcome::ShutDown);
         return Ok(());
     }
-    let policy = match reason.is_load() {
-        true => possible_policy(engine, task),
-        false => WhenFull::Refuse,
+    if reason.is_load() {
+        apply_policy(pool, task, job, reason)
+    } else {
+        Err(Rejected::Refused(refuse_and_unlock(pool, task, reason)))
+    }
+}
+
+fn may_block(task: &Submission) -> MayBlock {
+    match task.submitter {
+        Submitter::Blocking => MayBlock::Yes,
+        Submitter::Async | Submitter::Batch | Submitter::Timer => MayBlock::No,
+    }
+}
+
+/// Makes sure of all that the task needs: a place, a worker and, for a deadline, the timer.
+fn try_to_admit(
+    pool: &mut Locked<'_>,
+    task: &mut Submission,
+    has_place: bool,
+) -> Result<(), Reason> {
+    admit::find_flow(pool, task);
+    if !pool.engine.hooks.can_lend(task.state) {
+        return Err(Reason::NoState);
+    }
+    if pool.engine.settings.is_limiter && !task.is_future {
+        return Err(Reason::NoThread);
+    }
+    // A drain lets running tasks submit their follow-ups (P14).
+    if pool.gate.phase() == Phase::Draining && local::role_in(pool.engine) == Some(Role::Worker) {
+        task.facts.class.is_later_step = true;
+    }
+    let verdict = if has_place {
+        pool.gate.decide_reserved(task.facts.class)
+    } else {
+        admit::decide(pool, task)
     };
-    match policy {
-        WhenFull::Refuse => {}
+    admit::follow(pool, verdict, task.facts.deadline)
+}
+
+fn accept(pool: &mut Locked<'_>, task: &mut Submission, job: MakeJob<'_>) -> TaskId {
+    if task.opens_request {
+        pool.open_request();
+    }
+    tasks::enqueue(pool, task.take_task(job()))
+}
+
+/// Counts the task as accepted, and at once as having this `outcome`.
+fn accept_and_drop(mut pool: Guard<'_>, task: &mut Submission, job: MakeJob<'_>, outcome: Outcome) {
+    let id = accept(&mut pool, task, job);
+    let removed = tasks::remove(&mut pool, id, outcome);
+    pool.unlock_and_drop(removed);
+}
+
+/// Deals with a task that the gate has refused for load.
+fn apply_policy(
+    mut pool: Guard<'_>,
+    task: &mut Submission,
+    job: MakeJob<'_>,
+    reason: Reason,
+) -> Result<(), Rejected> {
+    match possible_policy(pool.engine, task) {
         WhenFull::Wait(limit) => {
-            let until = (task.now).saturating_add(time::nanos(limit).min(task.time_left()));
-            match task.submitter {
-                Submitter::Blocking => {}
-                Submitter::Batch => return Err(Rejected::MustWait(until)),
-                _ if until != NEVER && timer::start(&mut pool).is_err() => {
-                    let refusal = refuse_under(pool, task, Reason::NoThread);
-                    return Err(Rejected::Refused(refusal));
-                }
-                Submitter::Async | Submitter::Timer => {
-                    count_request(&mut pool, task);
-                    waiters::leave_task(&mut pool, task, job(), until);
-                    return Ok(());
-                }
-            }
-            let (mut pool, waited) = waiters::block(pool, task, until);
-            task.now = pool.now;
-            task.find_flow(&mut pool);
-            return match waited.and_then(|()| admit(&mut pool, task, true)) {
-                Ok(()) => {
-                    accept(&mut pool, task, job);
-                    Ok(())
-                }
-                Err(reason) => Err(Rejected::Refused(refuse_under(pool, task, reason))),
-            };
+            let time = time::nanos(limit).min(task.facts.time_given());
+            let until = task.facts.accepted_at.saturating_add(time);
+            return wait_for_room(pool, task, job, until);
         }
-        WhenFull::CallerRuns if !pool.gate.may_start_now(task.class.flow, None) => {}
-        WhenFull::CallerRuns => {
+        WhenFull::CallerRuns if pool.gate.may_start_now(task.facts.class.flow, None) => {
             task.opens_request = false;
-            run::on_caller(pool, task.queued(job()));
+            run::on_caller(pool, task.take_task(job()));
             return Ok(());
         }
         WhenFull::Discard => {
@@ -199,86 +156,18 @@ fn ask_the_gate(engine: &Engine, task: &mut Submission, job: MakeJob<'_>) -> Res
             return Ok(());
         }
         WhenFull::EvictOldest => {
-            if let Some(evicted) = tasks::evict_for(&mut pool, task.class) {
+            if let Some(evicted) = tasks::evict_for(&mut pool, task.facts.class) {
                 accept(&mut pool, task, job);
-                if task.submitter == Submitter::Blocking {
-                    drop(pool);
-                    engine.hooks.drop_safely(evicted);
-                } else {
-                    helpers::drop_task(&mut pool, evicted);
+                match may_block(task) {
+                    MayBlock::Yes => pool.unlock_and_drop(Some(evicted)),
+                    MayBlock::No => threads::drop_on_helper(&mut pool, evicted),
                 }
                 return Ok(());
             }
         }
+        WhenFull::Refuse | WhenFull::CallerRuns => {}
     }
-    Err(Rejected::Refused(refuse_under(pool, task, reason)))
-}
-
-/// Makes sure of all that the task needs: a place, a worker and, for a deadline, the timer.
-///
-/// A task is accepted only after its thread has started. So a start that fails can be answered with
-/// a refusal, and never strands a task (P9).
-fn admit(pool: &mut Locked<'_>, task: &mut Submission, has_place: bool) -> Result<(), Reason> {
-    task.find_flow(pool);
-    if !pool.engine.hooks.can_lend(task.state) {
-        return Err(Reason::NoState);
-    }
-    if pool.engine.settings.is_limiter && !task.is_future {
-        return Err(Reason::NoThread);
-    }
-    if pool.gate.phase == Phase::Draining && local::role_in(pool.engine) == Some(Role::Worker) {
-        task.class.is_later_step = true;
-    }
-    let verdict = match has_place {
-        true => pool.gate.decide_reserved(task.class),
-        false => decide(pool, task),
-    };
-    follow(pool, verdict, task.deadline)
-}
-
-/// Starts the threads that a verdict calls for, for a task with this `deadline`.
-pub(super) fn follow(
-    pool: &mut Locked<'_>,
-    verdict: Verdict,
-    deadline: Nanos,
-) -> Result<(), Reason> {
-    if deadline != NEVER && verdict != Verdict::Refuse(Reason::Closed) {
-        timer::start(pool).map_err(|_| Reason::NoThread)?;
-    }
-    match verdict {
-        Verdict::Refuse(reason) => Err(reason),
-        Verdict::Grow if threads::start_worker(pool).is_err() && pool.gate.workers.live == 0 => {
-            Err(Reason::NoThread)
-        }
-        Verdict::Grow | Verdict::Accept => Ok(()),
-    }
-}
-
-/// The gate's verdict on a newcomer, who comes after all of its flow that wait for room (P7).
-pub(super) fn decide(pool: &mut Locked<'_>, task: &Submission) -> Verdict {
-    let waiters = pool.waiters.ahead_of(task);
-    pool.gate.decide(task.class, task.time_left(), waiters)
-}
-
-fn accept(pool: &mut Locked<'_>, task: &mut Submission, job: MakeJob<'_>) -> TaskId {
-    count_request(pool, task);
-    tasks::enqueue(pool, task.queued(job()))
-}
-
-pub(super) fn count_request(pool: &mut Locked<'_>, task: &Submission) {
-    if task.opens_request {
-        requests::open_under(pool);
-    }
-}
-
-fn accept_and_drop(
-    mut pool: Locked<'_>,
-    task: &mut Submission,
-    job: MakeJob<'_>,
-    outcome: Outcome,
-) {
-    let id = accept(&mut pool, task, job);
-    tasks::remove_and_drop(pool, id, outcome);
+    Err(Rejected::Refused(refuse_and_unlock(pool, task, reason)))
 }
 
 /// The policy that the task asks for, or `Refuse` if this thread cannot follow it (P7, P10).
@@ -301,6 +190,40 @@ fn possible_policy(engine: &Engine, task: &Submission) -> WhenFull {
     }
 }
 
+/// Has the task wait for a place until the moment `until`, in the way that its submitter can.
+fn wait_for_room(
+    mut pool: Guard<'_>,
+    task: &mut Submission,
+    job: MakeJob<'_>,
+    until: Nanos,
+) -> Result<(), Rejected> {
+    let reason = match task.submitter {
+        Submitter::Batch => return Err(Rejected::MustWait(until)),
+        Submitter::Blocking => {
+            let waited;
+            (pool, waited) = reserve::block_until_room(pool, task, until);
+            task.facts.accepted_at = pool.now;
+            admit::find_flow(&mut pool, task);
+            let Err(reason) = waited.and_then(|()| try_to_admit(&mut pool, task, true)) else {
+                accept(&mut pool, task, job);
+                return Ok(());
+            };
+            reason
+        }
+        _ if until != NEVER && threads::start_timer(&mut pool).is_err() => Reason::NoThread,
+        Submitter::Async | Submitter::Timer => {
+            if task.opens_request {
+                pool.open_request();
+            }
+            let holds = Holds::Task(task.take_task(job()));
+            waiting::join_line(&mut pool, task, holds, until);
+            pool.waiters.make_urgent();
+            return Ok(());
+        }
+    };
+    Err(Rejected::Refused(refuse_and_unlock(pool, task, reason)))
+}
+
 /// Whether a new request is sure to pass a [`check`]. If not, only that can tell.
 #[inline]
 pub(crate) fn has_room_for_request(engine: &Engine, has_flow: bool) -> bool {
@@ -312,73 +235,48 @@ pub(crate) fn check(engine: &Engine, task: &mut Submission) -> Result<(), Refusa
     if lock(&engine.inbox).allows(task) {
         return Ok(());
     }
-    let mut pool = engine.lock();
-    task.find_flow(&mut pool);
-    let copes = || possible_policy(engine, task) != WhenFull::Refuse;
-    match decide(&mut pool, task) {
-        Verdict::Refuse(reason) if !(reason.is_load() && copes()) => {
-            Err(refuse_under(pool, task, reason))
-        }
-        _ => Ok(()),
+    let mut pool = guard::lock(engine, MayBlock::Yes);
+    admit::find_flow(&mut pool, task);
+    let Verdict::Refuse(reason) = admit::decide(&mut pool, task) else {
+        return Ok(());
+    };
+    if reason.is_load() && possible_policy(engine, task) != WhenFull::Refuse {
+        return Ok(());
     }
+    Err(refuse_and_unlock(pool, task, reason))
 }
 
 /// Counts a refusal and tells the hooks.
 pub(crate) fn refuse(engine: &Engine, task: &mut Submission, reason: Reason) -> Refusal {
-    let mut pool = engine.lock();
-    task.find_flow(&mut pool);
-    refuse_under(pool, task, reason)
+    let mut pool = guard::lock(engine, MayBlock::Yes);
+    admit::find_flow(&mut pool, task);
+    refuse_and_unlock(pool, task, reason)
 }
 
 /// The same for a task that the app has turned away by itself.
 pub(crate) fn refuse_outside(engine: &Engine, task: &mut Submission) -> Refusal {
-    let mut pool = engine.lock();
+    let mut pool = guard::lock(engine, MayBlock::Yes);
     pool.counts.refused_outside += 1;
-    task.find_flow(&mut pool);
-    refuse_under(pool, task, Reason::Overloaded)
+    admit::find_flow(&mut pool, task);
+    refuse_and_unlock(pool, task, Reason::Overloaded)
 }
 
-fn refuse_under(mut pool: Locked<'_>, task: &Submission, reason: Reason) -> Refusal {
-    let refusal = count_refusal(&mut pool, task.class, reason);
-    let (engine, extras) = (pool.engine, task.extras.as_deref());
+fn refuse_and_unlock(mut pool: Guard<'_>, task: &Submission, reason: Reason) -> Refusal {
+    let engine = pool.engine;
+    let class = task.facts.class;
+    let extras = task.extras.as_deref();
+    let refusal = admit::count_refusal(&mut pool, class, reason);
     if task.submitter == Submitter::Timer {
-        report_refusal_later(&mut pool, refusal, task.class, extras);
+        admit::report_refusal_later(&mut pool, refusal, class, extras);
     } else {
         drop(pool);
-        report_refusal(engine, refusal, label_of(engine, task.class, extras));
+        report_refusal(engine, refusal, engine.label(class.label, extras));
     }
     refusal
 }
 
-pub(super) fn count_refusal(pool: &mut Locked<'_>, class: Class, reason: Reason) -> Refusal {
-    pool.counts.refused(class.label, reason);
-    if reason.is_load() {
-        pool.gate.refused(class);
-    }
-    let mut refusal = pool.gate.refusal(reason);
-    refusal.is_over_share = reason.is_load() && pool.gate.is_over_share(class.flow);
-    refusal
-}
-
-fn label_of<'a>(engine: &'a Engine, class: Class, extras: Option<&'a Extras>) -> Option<&'a str> {
-    let unlisted = extras.and_then(|it| it.unlisted_label.as_deref());
-    unlisted.or(engine.labels.text(class.label))
-}
-
-/// Tells the hooks once the lock is free, on another thread if this one must not be held up.
-pub(super) fn report_refusal_later(
-    pool: &mut Locked<'_>,
-    refusal: Refusal,
-    class: Class,
-    extras: Option<&Extras>,
-) {
-    let engine = pool.engine.arc();
-    let label = label_of(&engine, class, extras).map(str::to_owned);
-    pool.after
-        .call(move || report_refusal(&engine, refusal, label.as_deref()));
-}
-
-fn report_refusal(engine: &Engine, refusal: Refusal, label: Option<&str>) {
+/// Tells the log and the hooks. The caller must hold no lock.
+pub(super) fn report_refusal(engine: &Engine, refusal: Refusal, label: Option<&str>) {
     #[cfg(feature = "tracing")]
     if refusal.reason().is_load() {
         super::monitor::note_overload(engine);

@@ -1,5 +1,6 @@
 //! Faults that can be staged only from inside: a failed thread start, and who is woken.
 
+use super::guard::{self, MayBlock};
 use crate::sync::lock;
 use crate::{ManualClock, Pool, Priority, Reason, Scheduler, TaskError};
 use std::sync::mpsc;
@@ -10,9 +11,9 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 /// Runs `code` while the operating system seems to deny the pool any new thread.
 fn without_new_threads<T>(pool: &Pool, code: impl FnOnce() -> T) -> T {
-    pool.engine.lock().threads.starts_fail = true;
+    guard::lock(&pool.engine, MayBlock::Yes).threads.starts_fail = true;
     let result = code();
-    pool.engine.lock().threads.starts_fail = false;
+    guard::lock(&pool.engine, MayBlock::Yes).threads.starts_fail = false;
     result
 }
 
@@ -97,7 +98,7 @@ fn a_resize_that_cannot_start_its_thread_leaves_that_to_the_next_call() {
 #[test]
 fn one_task_wakes_one_of_four_sleepers() {
     let pool = Pool::fixed("test", 4).prestart().build().unwrap();
-    let asleep = || lock(&pool.engine.inbox).idle.asleep();
+    let asleep = || lock(&pool.engine.inbox).idle_workers().asleep();
     let countdown = crate::sync::Countdown::new(PATIENCE);
     while asleep() < 4 {
         countdown.left().expect("the workers never fell asleep");
@@ -135,7 +136,7 @@ fn keyed_tasks_go_through_the_inbox_and_keep_their_keys_and_priorities() {
         .priority(Priority::High)
         .execute(task("high"))
         .unwrap();
-    assert_eq!(lock(&pool.engine.inbox).tasks.len(), 3);
+    assert_eq!(lock(&pool.engine.inbox).sizes().0, 3);
     drop(release);
     assert!(order.iter().take(4).eq(["high", "a1", "b", "a2"]));
 }
@@ -149,8 +150,8 @@ fn a_burst_of_keyed_tasks_leaves_no_large_buffer() {
     (0..10_000).for_each(|_| submit());
     drop(held);
     assert!(pool.await_idle(PATIENCE));
-    let mut pool = pool.engine.lock();
-    assert!(pool.new_flows.capacity().max(pool.inbox().flows.capacity()) < 4096);
+    let mut pool = guard::lock(&pool.engine, MayBlock::Yes);
+    assert!(pool.new_flows.capacity().max(pool.hold_inbox().sizes().1) < 4096);
 }
 
 #[test]
@@ -160,5 +161,10 @@ fn schedulers_that_come_and_go_leave_nothing_in_the_pool() {
         let scheduler = Scheduler::new(pool.handle());
         scheduler.every(PATIENCE).start(|| ()).unwrap();
     }
-    assert_eq!(pool.engine.lock().timer.client_entries(), 1);
+    assert_eq!(
+        guard::lock(&pool.engine, MayBlock::Yes)
+            .timer
+            .client_entries(),
+        1
+    );
 }

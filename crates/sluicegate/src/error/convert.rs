@@ -38,7 +38,9 @@ impl<'a> Cause<'a> {
             None => error.source(),
         };
         std::iter::successors(Some(error), inner).find_map(|error| {
-            (error.downcast_ref().map(Self::of))
+            error
+                .downcast_ref()
+                .map(Self::of)
                 .or_else(|| error.downcast_ref().map(Self::of_task))
                 .or_else(|| error.downcast_ref().copied().map(Self::Refused))
         })

@@ -340,7 +340,9 @@ impl Error {
     /// If the task was refused, [how long to wait](Refusal::retry_after) before another try. The
     /// other errors carry no such hint; [`Handle::retry_after`](crate::Handle::retry_after) has one.
     pub fn retry_after(&self) -> Option<Duration> {
-        (Cause::of(self).refusal()).map(|refusal| refusal.retry_after())
+        Cause::of(self)
+            .refusal()
+            .map(|refusal| refusal.retry_after())
     }
 
     /// Whether the task started, and so may have had an effect. If not, a retry is safe.

@@ -4,14 +4,14 @@ use std::error::Error;
 use std::fmt;
 use std::panic::AssertUnwindSafe;
 
-type Cause = Box<dyn Error + Send + Sync>;
+type BoxError = Box<dyn Error + Send + Sync>;
 
 /// What the closure given to [`try_worker_state`](crate::Builder::try_worker_state) failed with.
 // Boxed twice, so that it makes no task's result larger.
-pub struct StateError(Box<AssertUnwindSafe<Cause>>);
+pub struct StateError(Box<AssertUnwindSafe<BoxError>>);
 
 impl StateError {
-    pub(crate) fn new(cause: Cause) -> Self {
+    pub(crate) fn new(cause: BoxError) -> Self {
         Self(Box::new(AssertUnwindSafe(cause)))
     }
 

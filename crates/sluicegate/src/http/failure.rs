@@ -242,7 +242,8 @@ impl Failure {
     #[cfg(feature = "tonic")]
     pub(super) fn retry_after_millis(&self) -> Option<u64> {
         let backlog = self.backlog.unwrap_or_default().max(Duration::from_secs(1));
-        (self.retry_after()).map(|_| spread_in(Duration::from_millis(1), backlog))
+        self.retry_after()
+            .map(|_| spread_in(Duration::from_millis(1), backlog))
     }
 
     /// Sets `Retry-After` and the extension.

@@ -1,6 +1,6 @@
 //! The tower middleware's settings.
 
-use super::route::Settings;
+use super::route::LayerSettings;
 use super::{Classifier, Classify, Failure};
 use crate::{Handle, Key, Priority};
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
@@ -27,7 +27,7 @@ use std::time::Duration;
 /// For a tonic server, end with `grpc()`, which needs the `tonic` feature.
 #[derive(Clone)]
 #[must_use]
-pub struct ShedLayer<C = ()>(pub(super) Arc<Settings>, pub(super) C);
+pub struct ShedLayer<C = ()>(pub(super) Arc<LayerSettings>, pub(super) C);
 
 #[derive(Clone)]
 pub(super) struct ErrorBody {
@@ -39,7 +39,7 @@ impl ShedLayer {
     /// Sheds on the state of `pool`.
     pub fn new(pool: Handle) -> Self {
         Self(
-            Arc::new(Settings {
+            Arc::new(LayerSettings {
                 pool,
                 timeout: None,
                 label: None,

@@ -16,7 +16,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 #[derive(Clone)]
-pub(super) struct Settings {
+pub(super) struct LayerSettings {
     pub(super) pool: Handle,
     pub(super) timeout: Option<Duration>,
     pub(super) label: Option<&'static str>,
@@ -28,7 +28,7 @@ pub(super) struct Settings {
 
 /// The layer as it is applied to one kind of call: a route in axum, a method in gRPC.
 pub(super) struct Route {
-    pub(super) settings: Arc<Settings>,
+    pub(super) settings: Arc<LayerSettings>,
     latest: Latest,
 }
 
@@ -64,7 +64,7 @@ impl Latest {
 }
 
 impl Route {
-    pub(super) fn new(settings: &Arc<Settings>) -> Arc<Self> {
+    pub(super) fn new(settings: &Arc<LayerSettings>) -> Arc<Self> {
         let latest = Latest::default();
         latest.set_has_waited(settings.latest.has_waited.load(Relaxed));
         let has_tasks = settings.latest.has_tasks_in_bodies.load(Relaxed);
@@ -85,7 +85,7 @@ impl Route {
         may_refuse: bool,
         call: impl FnOnce() -> F,
     ) -> Answer<F> {
-        let Settings {
+        let LayerSettings {
             pool,
             timeout,
             has_429,
@@ -105,19 +105,19 @@ impl Route {
             Ok(())
         };
         let state = match request::enter(&mut request, || check().map(|()| call())) {
-            Ok(future) => State::Admitted {
+            Ok(future) => Handling::Admitted {
                 future,
                 request,
                 is_new: true,
                 has_label: false,
             },
-            Err(failure) => State::Refused { failure },
+            Err(failure) => Handling::Refused { failure },
         };
         Answer { state, route: self }
     }
 
     fn label(&self) -> LabelId {
-        let Settings {
+        let LayerSettings {
             pool,
             label,
             latest,
@@ -173,21 +173,21 @@ pub(super) trait Protocol<R> {
     fn update(failure: Failure, response: &mut R);
 
     /// The last word on every response that reports a failure.
-    fn finish(_: &Settings, _: Failure, _: &mut R) {}
+    fn finish(_: &LayerSettings, _: Failure, _: &mut R) {}
 }
 
 pin_project_lite::pin_project! {
     /// The answer to one call, on its way.
     pub(super) struct Answer<F> {
         #[pin]
-        state: State<F>,
+        state: Handling<F>,
         route: Arc<Route>,
     }
 }
 
 pin_project_lite::pin_project! {
     #[project = Projected]
-    enum State<F> {
+    enum Handling<F> {
         Admitted { #[pin] future: F, request: Option<Request>, is_new: bool, has_label: bool },
         Refused { failure: Failure },
     }
@@ -196,7 +196,7 @@ pin_project_lite::pin_project! {
 impl<F> Answer<F> {
     /// A service that was made ready may hold a permit for the call. A clone holds none.
     pub(super) fn release_if_refused(&self, inner: &mut impl Clone) {
-        if matches!(self.state, State::Refused { .. }) {
+        if matches!(self.state, Handling::Refused { .. }) {
             *inner = inner.clone();
         }
     }
@@ -242,7 +242,7 @@ impl<F: Future<Output = Result<Response<B>, E>>, B: 'static, E> Answer<F> {
 }
 
 /// Adds what only the layer knows to a response that was made from a [`Failure`].
-fn complete<P: Protocol<R>, R>(settings: &Settings, request: &Request, response: &mut R) {
+fn complete<P: Protocol<R>, R>(settings: &LayerSettings, request: &Request, response: &mut R) {
     let Some(mut failure) = P::failure_of(response) else {
         return;
     };

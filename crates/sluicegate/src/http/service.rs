@@ -1,6 +1,6 @@
 //! The middleware for plain HTTP.
 
-use super::route::{Answer, Protocol, Route, Settings};
+use super::route::{Answer, LayerSettings, Protocol, Route};
 use super::{Classify, Failure, ShedLayer};
 use crate::Request;
 use http::Response;
@@ -105,7 +105,7 @@ impl<B: From<String> + From<&'static str>> Protocol<Response<B>> for Http {
         failure.mark(response);
     }
 
-    fn finish(settings: &Settings, failure: Failure, response: &mut Response<B>) {
+    fn finish(settings: &LayerSettings, failure: Failure, response: &mut Response<B>) {
         if let Some(body) = &settings.error_body {
             body.put(&failure, response);
         }

@@ -29,7 +29,8 @@ pub(super) fn advise(recent: &Recent, trouble: &Trouble) -> Vec<String> {
 /// The mean of the recent runs or, if they are too few, the pool's moving average. After a failure,
 /// that average may be one of tasks that were stopped.
 fn run_time(recent: &Recent) -> Option<Duration> {
-    let (runs, now) = (recent.runs(), &recent.now);
+    let runs = recent.runs();
+    let now = &recent.now;
     if runs.count() >= ENOUGH_RUNS {
         runs.mean()
     } else {
@@ -52,8 +53,10 @@ fn hang(now: &Stats, trouble: &Trouble) -> Option<String> {
 }
 
 fn failures(recent: &Recent, trouble: &Trouble) -> Option<String> {
-    let (now, failed) = (&recent.now, counted(trouble.failures.total(), "task"));
-    let (pool, thread) = (pool(now), thread(now));
+    let now = &recent.now;
+    let failed = counted(trouble.failures.total(), "task");
+    let pool = pool(now);
+    let thread = thread(now);
     let check = "what the tasks wait for, such as a database or a lock";
     // A time-out that is blamed on the queue gets the advice on losses instead.
     let latest = trouble.latest.filter(|_| trouble.losses.total() == 0);
@@ -87,8 +90,10 @@ fn failures(recent: &Recent, trouble: &Trouble) -> Option<String> {
 
 /// The losses that more threads would not cure.
 fn losses(recent: &Recent, trouble: &Trouble) -> Option<String> {
-    let (now, is_spare) = (&recent.now, recent.had_spare_threads());
-    let (pool, thread) = (pool(now), thread(now));
+    let now = &recent.now;
+    let is_spare = recent.had_spare_threads();
+    let pool = pool(now);
+    let thread = thread(now);
     let text = match trouble.losses.commonest()? {
         Loss::Refused(Reason::Full) | Loss::NoRoom if is_spare => format!(
             "The {thread}s were mostly free. Tasks come in bursts that a queue of {} cannot hold: \
@@ -127,7 +132,8 @@ fn losses(recent: &Recent, trouble: &Trouble) -> Option<String> {
 }
 
 fn too_few_threads(recent: &Recent, trouble: &Trouble) -> Option<String> {
-    let (now, run) = (&recent.now, run_time(recent)?);
+    let now = &recent.now;
+    let run = run_time(recent)?;
     if trouble.losses.commonest() == Some(Loss::RefusedOutside) {
         return None;
     }
@@ -266,7 +272,8 @@ mod tests {
             "a wait of 50 s, and the pool has no time-out",
         );
         let mut deserted = pool(10, fixed);
-        (deserted.now.abandoned, deserted.now.cancelled) = (50, 50);
+        deserted.now.abandoned = 50;
+        deserted.now.cancelled = 50;
         assert_only(deserted, "the default admission");
     }
 
@@ -341,12 +348,10 @@ mod tests {
     #[test]
     fn threads_that_the_queue_keeps_from_starting() {
         let one_of_four = |stats: &mut Stats| {
-            (
-                stats.core_threads,
-                stats.threads,
-                stats.active,
-                stats.queued,
-            ) = (1, 1, 1, 50);
+            stats.core_threads = 1;
+            stats.threads = 1;
+            stats.active = 1;
+            stats.queued = 50;
         };
         let mut recent = Recent::example(one_of_four).ran(100, 50, 1);
         assert_eq!(advice(&recent), "");

@@ -2,7 +2,7 @@
 
 use super::change::Invalid;
 use super::recorder::Recorder;
-use super::report::{PoolReport, Report, Settings};
+use super::report::{PoolReport, Report, SettingsReport};
 use super::tuning::{Denied, Tuning};
 use super::{Change, Ops};
 use crate::Handle;
@@ -74,7 +74,7 @@ async fn tune(
     State(api): State<Arc<Api>>,
     named: Result<Path<Named>, PathRejection>,
     fields: Result<Json<Map<String, Value>>, JsonRejection>,
-) -> Result<Json<Settings>, Problem> {
+) -> Result<Json<SettingsReport>, Problem> {
     let Path(Named { name }) =
         named.map_err(|error| Problem::new(error.status(), error.body_text()))?;
     if !api.pools.iter().any(|pool| pool.name() == name) {
@@ -90,7 +90,7 @@ async fn tune(
         _ => Problem::new(error.status(), error.body_text()),
     })?;
     match api.tuning.apply(&name, &Change::parse(fields)?) {
-        Ok(stats) => Ok(Json(Settings::of(&stats))),
+        Ok(stats) => Ok(Json(SettingsReport::of(&stats))),
         Err(Denied::Invalid(why)) => Err(why.into()),
         Err(Denied::Off) => Err(Problem::new(
             StatusCode::FORBIDDEN,

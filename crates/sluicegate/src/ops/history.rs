@@ -22,7 +22,7 @@ const RUNS_A_WINDOW: u32 = 3;
 /// About one second of a pool. Rates are per second, and times in seconds.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Sample {
+pub(super) struct Point {
     /// Its end, in milliseconds of Unix time.
     at: u64,
     accepted: f64,
@@ -48,7 +48,7 @@ pub(super) struct Sample {
 
 /// One pool's past. Times are since the Unix epoch.
 pub(super) struct History {
-    samples: VecDeque<Sample>,
+    samples: VecDeque<Point>,
     /// The pool at the end of each of the latest samples; never empty.
     snapshots: VecDeque<(Duration, Stats)>,
     /// Since the last sample.
@@ -104,7 +104,7 @@ impl History {
         self.window(samples, at, now, running)
     }
 
-    pub(super) fn samples_after(&self, at: u64) -> Vec<Sample> {
+    pub(super) fn samples_after(&self, at: u64) -> Vec<Point> {
         let known = self.samples.partition_point(|sample| sample.at <= at);
         self.samples.range(known..).cloned().collect()
     }
@@ -134,12 +134,13 @@ impl History {
     }
 }
 
-fn sum_up(at: Duration, second: &Recent, recent: &Recent, readings: &[Reading]) -> Sample {
+fn sum_up(at: Duration, second: &Recent, recent: &Recent, readings: &[Reading]) -> Point {
     let most = |figure: fn(&Reading) -> usize| readings.iter().map(figure).max().unwrap_or(0);
     let active: usize = readings.iter().map(|reading| reading.active).sum();
     let seconds = |times: &Histogram, q| Some(times.quantile(q)?.as_secs_f64());
-    let (waits, runs) = (recent.waits(), recent.runs());
-    Sample {
+    let waits = recent.waits();
+    let runs = recent.runs();
+    Point {
         at: at.as_millis() as u64,
         accepted: second.rate(|stats| stats.accepted),
         refused: second.rate(|stats| stats.refused),

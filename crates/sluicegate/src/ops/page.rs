@@ -58,7 +58,8 @@ impl Page {
 
     /// Adds a link to the page's header.
     pub fn link(mut self, text: impl Into<String>, url: impl Into<String>) -> Self {
-        let (text, url) = (text.into(), url.into());
+        let text = text.into();
+        let url = url.into();
         self.links.push(Link { text, url });
         self
     }

@@ -114,7 +114,8 @@ impl Recent {
         let handle = pool.handle();
         let task = pool.spawn(move || handle.running().remove(0));
         let mut task = task.unwrap().join().unwrap();
-        (task.age, task.overdue) = (Duration::from_secs(seconds), overdue);
+        task.age = Duration::from_secs(seconds);
+        task.overdue = overdue;
         self.running.push(task);
         self.now.active += 1;
         self

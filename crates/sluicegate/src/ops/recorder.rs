@@ -1,7 +1,7 @@
 //! The thread that records each pool whether or not anybody looks: people open the page after the
 //! trouble has begun.
 
-use super::history::{History, READ_EVERY, Sample};
+use super::history::{History, Point, READ_EVERY};
 use super::recent::Recent;
 use crate::{Handle, Stats};
 use std::sync::atomic::Ordering;
@@ -77,7 +77,7 @@ impl Recorder {
     }
 
     /// The pool at `index`: its last few seconds, and its samples later than `after`.
-    pub(super) fn read(&self, index: usize, after: u64) -> (Recent, Vec<Sample>) {
+    pub(super) fn read(&self, index: usize, after: u64) -> (Recent, Vec<Point>) {
         let (pool, history) = &self.pools[index];
         let history = lock(history);
         let recent = history.recent(self.clock.now(), pool.stats(), pool.running());

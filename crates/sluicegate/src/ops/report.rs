@@ -1,7 +1,7 @@
 //! The JSON that the page reads. `page/api.js` has the same types. Times are in seconds.
 
 use super::advice::advise;
-use super::history::Sample;
+use super::history::Point;
 use super::recent::Recent;
 use super::state::{State, describe};
 use super::trouble::Trouble;
@@ -26,7 +26,7 @@ pub(super) struct PoolReport {
     summary: String,
     advice: Vec<String>,
     tunable: bool,
-    settings: Settings,
+    settings: SettingsReport,
     threads: usize,
     thread_limit: usize,
     /// Why it last moved, on a pool that chooses its own.
@@ -38,17 +38,18 @@ pub(super) struct PoolReport {
     abandoned: u64,
     finished: BTreeMap<&'static str, u64>,
     refused: BTreeMap<&'static str, u64>,
-    labels: Vec<Label>,
-    total: Label,
-    running: Vec<Running>,
+    labels: Vec<LabelReport>,
+    total: LabelReport,
+    running: Vec<RunningReport>,
     priorities: Vec<Usage>,
     keys: Vec<Usage>,
-    samples: Vec<Sample>,
+    samples: Vec<Point>,
 }
 
 impl PoolReport {
-    pub(super) fn new(pool: &Handle, recent: &Recent, samples: Vec<Sample>, tunable: bool) -> Self {
-        let (stats, trouble) = (&recent.now, Trouble::of(recent));
+    pub(super) fn new(pool: &Handle, recent: &Recent, samples: Vec<Point>, tunable: bool) -> Self {
+        let stats = &recent.now;
+        let trouble = Trouble::of(recent);
         let (state, summary) = describe(recent, &trouble);
         let finished = Outcome::ALL
             .iter()
@@ -59,15 +60,15 @@ impl PoolReport {
         let labels = stats
             .labels
             .iter()
-            .map(Label::of)
-            .chain([Label::rest(stats)]);
+            .map(LabelReport::of)
+            .chain([LabelReport::rest(stats)]);
         Self {
             name: pool.name().to_owned(),
             state,
             summary,
             advice: advise(recent, &trouble),
             tunable,
-            settings: Settings::of(stats),
+            settings: SettingsReport::of(stats),
             threads: stats.threads,
             thread_limit: stats.thread_limit,
             thread_limit_reason: stats.thread_limit_reason.map(|why| why.to_string()),
@@ -78,9 +79,9 @@ impl PoolReport {
             abandoned: stats.abandoned,
             finished: finished.collect(),
             refused: refused.collect(),
-            labels: labels.filter(Label::has_counts).collect(),
-            total: Label::total(stats),
-            running: recent.running.iter().map(Running::of).collect(),
+            labels: labels.filter(LabelReport::has_counts).collect(),
+            total: LabelReport::total(stats),
+            running: recent.running.iter().map(RunningReport::of).collect(),
             priorities: recent.priorities.clone(),
             keys: recent.keys.clone(),
             samples,
@@ -90,7 +91,7 @@ impl PoolReport {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Settings {
+pub(super) struct SettingsReport {
     is_limiter: bool,
     threads: usize,
     max_threads: usize,
@@ -100,7 +101,7 @@ pub(super) struct Settings {
     timeout: Option<f64>,
 }
 
-impl Settings {
+impl SettingsReport {
     pub(super) fn of(stats: &Stats) -> Self {
         Self {
             is_limiter: stats.is_limiter,
@@ -122,7 +123,7 @@ impl Settings {
 /// The tasks with one label, since the pool was built.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Label {
+struct LabelReport {
     label: Option<String>,
     completed: u64,
     /// Ran, but did not complete.
@@ -133,7 +134,7 @@ struct Label {
     run_p99: Option<f64>,
 }
 
-impl Label {
+impl LabelReport {
     fn of(part: &LabelStats) -> Self {
         let count = |outcome| part.count(outcome);
         Self {
@@ -173,7 +174,7 @@ impl Label {
 }
 
 #[derive(Serialize)]
-struct Running {
+struct RunningReport {
     label: Option<String>,
     thread: String,
     age: f64,
@@ -181,7 +182,7 @@ struct Running {
     overdue: bool,
 }
 
-impl Running {
+impl RunningReport {
     fn of(task: &RunningTask) -> Self {
         Self {
             label: task.label.clone(),

@@ -90,7 +90,8 @@ fn failure_words(failure: Failure) -> &'static str {
 
 fn failures(recent: &Recent, trouble: &Trouble) -> String {
     let cause = cause(&trouble.failures, failure_words);
-    let (failed, ran) = (trouble.failures.total(), counted(trouble.ran, "task"));
+    let failed = trouble.failures.total();
+    let ran = counted(trouble.ran, "task");
     let more = match trouble.losses.total() {
         0 => String::new(),
         lost => format!(" {lost} went unserved."),
@@ -127,7 +128,8 @@ fn losses(recent: &Recent, trouble: &Trouble) -> String {
 
 /// A further sentence, if one key among several has most of the refusals.
 fn most_refused_key(recent: &Recent) -> Option<String> {
-    let (key, refused) = (recent.keys.first()?, recent.count(|stats| stats.refused));
+    let key = recent.keys.first()?;
+    let refused = recent.count(|stats| stats.refused);
     let amount = if key.recently_refused == refused {
         "Only"
     } else {
@@ -223,7 +225,9 @@ mod tests {
                 continue;
             }
             let mut now = idle.clone();
-            (now.failed, now.panicked, now.timed_out) = (failed, panicked, timed_out);
+            now.failed = failed;
+            now.panicked = panicked;
+            now.timed_out = timed_out;
             (now.abandoned, now.expired, now.accepted) = (abandoned, expired, expired);
             let ran = random.u64(..bad) + failed + panicked + timed_out + abandoned;
             let recent = pool(|stats| *stats = now).ran(ran, random.u64(..20), 10);

@@ -102,7 +102,9 @@ impl Usage {
         // Taking the most that it can have had means that no key is wrongly shown as refused.
         let at_most = |then: &&Stats| match known(then) {
             Some(totals) => totals.refused,
-            None => (then.refused).saturating_sub(then.keys.iter().map(|key| key.refused).sum()),
+            None => then
+                .refused
+                .saturating_sub(then.keys.iter().map(|key| key.refused).sum()),
         };
         let refused_before = window.iter().map(at_most).min().unwrap_or(0);
         Self {

@@ -148,7 +148,7 @@ impl<T> Fifo<T> {
         let guess = id.checked_sub(self.entries.front()?.0)? as usize;
         match self.entries.get(guess) {
             Some(entry) if entry.0 == id => Some(guess),
-            _ => (self.entries.binary_search_by_key(&id, |entry| entry.0)).ok(),
+            _ => self.entries.binary_search_by_key(&id, |entry| entry.0).ok(),
         }
     }
 
@@ -169,7 +169,8 @@ impl<T> Fifo<T> {
             }
         }
         if self.entries.capacity() > KEPT_CAPACITY.max(4 * self.entries.len()) {
-            (self.entries).shrink_to(KEPT_CAPACITY.max(2 * self.entries.len()));
+            self.entries
+                .shrink_to(KEPT_CAPACITY.max(2 * self.entries.len()));
         }
     }
 }
@@ -187,8 +188,11 @@ mod tests {
     fn it_is_an_ordered_set_of_ids_at_any_depth() {
         for seed in 0..20 {
             let mut rng = fastrand::Rng::with_seed(seed);
-            let (mut queue, mut newer) = (Fifo::default(), Arrivals::default());
-            let (mut model, mut newest, pushes) = (BTreeSet::new(), 0, rng.u8(1..6));
+            let mut queue = Fifo::default();
+            let mut newer = Arrivals::default();
+            let mut model = BTreeSet::new();
+            let mut newest = 0;
+            let pushes = rng.u8(1..6);
             for _ in 0..2_000 {
                 let any = rng.u64(..=newest + 1);
                 let any = model.range(any..).next().copied().unwrap_or(any);

@@ -51,7 +51,9 @@ impl<T> TimerQueue<T> {
     }
 
     pub(crate) fn next_due(&self) -> Nanos {
-        (self.entries.first_key_value()).map_or(NEVER, |((due, _), _)| *due)
+        self.entries
+            .first_key_value()
+            .map_or(NEVER, |((due, _), _)| *due)
     }
 
     /// Takes the first entry, if it is due by `now`.

@@ -79,7 +79,9 @@ mod tests {
     /// When the first runs start, and the ticks skipped, for a period of 10 and these run times.
     fn starts(mode: Mode, run_times: &[Nanos]) -> (Vec<Nanos>, u64) {
         let mut cadence = Cadence::new(mode, 10, 10);
-        let (mut starts, mut now, mut skipped) = (Vec::new(), 10, 0);
+        let mut starts = Vec::new();
+        let mut now = 10;
+        let mut skipped = 0;
         for run_time in run_times {
             starts.push(now);
             let next = cadence.after_run(now + run_time);

@@ -2,7 +2,7 @@
 
 use super::Scheduler;
 use super::cadence::{Cadence, Mode};
-use super::periodic::{Periodic, Routine, Settings};
+use super::periodic::{JobSettings, Periodic, Routine};
 use crate::api::options::{Options, task_options};
 use crate::task::job;
 use crate::task::runtime::Runtime;
@@ -137,7 +137,7 @@ impl<'a> Every<'a> {
         }
         let timers = &self.scheduler.timers;
         let first = timers.after(self.first_after);
-        let settings = Settings {
+        let settings = JobSettings {
             options: self.options,
             state,
             runtime: Runtime::current(),

@@ -6,7 +6,7 @@ use super::timers::{Cleanup, State, Timer, Timers};
 use crate::api::options::{Options, task_options};
 use crate::api::request;
 use crate::engine::local::{self, Role};
-use crate::engine::submit::Rejected;
+use crate::engine::submission::Rejected;
 use crate::engine::{Engine, shutdown};
 use crate::panic::ignore_panic;
 use crate::queue::timers::TimerKey;
@@ -17,7 +17,7 @@ use crate::task::hooks::Hooks;
 use crate::task::job::{self, Job, Plain, Stateful, Work};
 use crate::task::runtime::Runtime;
 use crate::task::state::TaskState;
-use crate::task::{Cause, Owner};
+use crate::task::{CancelCause, Owner};
 use crate::{Cancel, Reason, Refused, Task, TaskError, WhenFull};
 use std::any::TypeId;
 use std::sync::Arc;
@@ -91,7 +91,8 @@ impl Once<'_> {
     fn spawn_work<W: Work>(self, work: W) -> Result<Task<W::Output>, Refused<W::Closure>> {
         let timers = &self.scheduler.timers;
         let context = Context::capture(&timers.engine.settings.propagators, &timers.engine.hooks);
-        let (due, needs) = (timers.after(self.delay), W::state_type());
+        let due = timers.after(self.delay);
+        let needs = W::state_type();
         let mut state = match timers.admit(needs) {
             Ok(state) => state,
             Err(refusal) => return Err(Refused::new(refusal, work.into_closure())),
@@ -132,7 +133,7 @@ impl Delayed {
         let (options, needs, context) = self.terms.take().map(|it| *it).unwrap_or_default();
         let mut draft = timers.draft(options, needs, WhenFull::Wait(Duration::MAX));
         // It was accepted when it was set, and is not judged again.
-        draft.submission.class.is_later_step = true;
+        draft.submission.facts.class.is_later_step = true;
         draft.submission.token = Some(Arc::clone(&timers.waiting));
         draft.submission.context = context;
         state.stats.pending -= 1;
@@ -176,8 +177,9 @@ impl Delayed {
 struct DelayedOwner(Arc<Timers>, TimerKey);
 
 impl Owner for DelayedOwner {
-    fn cancel(&self, task: &TaskState, cause: Cause) -> Cancel {
-        let (timers, mut state) = (&self.0, self.0.lock());
+    fn cancel(&self, task: &TaskState, cause: CancelCause) -> Cancel {
+        let timers = &self.0;
+        let mut state = self.0.lock();
         let timer = state.queue.remove(self.1);
         let cleanup = timer.map(|timer| timers.end(&mut state, timer, Ended::Cancelled));
         drop(state);

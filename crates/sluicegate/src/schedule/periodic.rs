@@ -3,14 +3,14 @@
 use super::cadence::{Cadence, Next};
 use super::timers::{Cleanup, State, Timer, Timers};
 use crate::api::options::Options;
-use crate::engine::submit::Rejected;
+use crate::engine::submission::Rejected;
 use crate::queue::timers::TimerKey;
 use crate::sync::{self, Condvar, Mutex, local, lock};
 use crate::task::cell::{self, AnyCell};
 use crate::task::hooks::Hooks;
 use crate::task::job::{Job, Run, WorkerState};
 use crate::task::runtime::Runtime;
-use crate::task::{Cause, Owner};
+use crate::task::{CancelCause, Owner};
 use crate::time::Nanos;
 use crate::{Outcome, Reason, TaskError};
 use std::any::TypeId;
@@ -23,7 +23,7 @@ use std::time::Duration;
 ///
 /// Dropping it lets the job run on, until its scheduler is dropped or its pool closes.
 #[derive(Clone)]
-pub struct Periodic(Arc<Record>);
+pub struct Periodic(Arc<JobRecord>);
 
 /// Why a periodic job runs no more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,16 +57,16 @@ pub struct PeriodicStats {
 
 pub(super) type Routine = Box<dyn FnMut(WorkerState<'_>) + Send>;
 
-pub(super) struct Settings {
+pub(super) struct JobSettings {
     pub(super) options: Options,
     pub(super) state: Option<TypeId>,
     pub(super) runtime: Runtime,
     pub(super) stop_on_panic: bool,
 }
 
-struct Record {
+struct JobRecord {
     timers: Arc<Timers>,
-    settings: Settings,
+    settings: JobSettings,
     /// Locked only by a run, and to drop it at the end.
     routine: Mutex<Option<Routine>>,
     /// Taken inside the scheduler's lock.
@@ -78,13 +78,13 @@ struct Progress {
     stats: PeriodicStats,
     cadence: Cadence,
     /// The job is in one place at a time, which is why its runs cannot overlap.
-    place: Place,
+    place: Whereabouts,
     /// Why it must end once its run is over.
     must_end: Option<Ended>,
     ended: Option<Ended>,
 }
 
-enum Place {
+enum Whereabouts {
     Timers(TimerKey),
     Pool(AnyCell),
     Nowhere,
@@ -98,17 +98,17 @@ impl Periodic {
     pub(super) fn new(
         timers: Arc<Timers>,
         routine: Routine,
-        settings: Settings,
+        settings: JobSettings,
         cadence: Cadence,
     ) -> Self {
         let progress = Progress {
             stats: PeriodicStats::default(),
             cadence,
-            place: Place::Nowhere,
+            place: Whereabouts::Nowhere,
             must_end: None,
             ended: None,
         };
-        Self(Arc::new(Record {
+        Self(Arc::new(JobRecord {
             timers,
             settings,
             routine: Mutex::new(Some(routine)),
@@ -147,20 +147,20 @@ impl Periodic {
         let (timers, mut state) = (&self.0.timers, self.0.timers.lock());
         let mut progress = lock(&self.0.progress);
         progress.must_end.get_or_insert(Ended::Cancelled);
-        let place = std::mem::replace(&mut progress.place, Place::Nowhere);
+        let place = std::mem::replace(&mut progress.place, Whereabouts::Nowhere);
         drop(progress);
         match place {
-            Place::Timers(key) => {
+            Whereabouts::Timers(key) => {
                 let timer = state.queue.remove(key);
                 let cleanup = timer.map(|timer| timers.end(&mut state, timer, Ended::Cancelled));
                 drop(state);
                 cleanup.into_iter().for_each(|cleanup| cleanup());
             }
-            Place::Pool(cell) => {
+            Whereabouts::Pool(cell) => {
                 drop(state);
-                timers.engine.cancel(&cell.state, Cause::Choice);
+                timers.engine.cancel(&cell.state, CancelCause::Choice);
             }
-            Place::Nowhere => {}
+            Whereabouts::Nowhere => {}
         }
     }
 
@@ -184,8 +184,8 @@ impl Periodic {
     }
 
     pub(super) fn arm(&self, state: &mut State, due: Nanos) {
-        let key = (self.0.timers).arm(state, due, Timer::Periodic(self.clone()));
-        lock(&self.0.progress).place = Place::Timers(key);
+        let key = self.0.timers.arm(state, due, Timer::Periodic(self.clone()));
+        lock(&self.0.progress).place = Whereabouts::Timers(key);
     }
 
     fn rearm(&self, state: &mut State, next: impl FnOnce(&mut Cadence, Nanos) -> Next) {
@@ -200,7 +200,8 @@ impl Periodic {
     /// Offers the pool a run. A job outlives whatever started it, so it carries no context from
     /// there, only the runtime.
     pub(super) fn submit(self, state: &mut State) -> Option<Cleanup> {
-        let (timers, settings) = (Arc::clone(&self.0.timers), &self.0.settings);
+        let timers = Arc::clone(&self.0.timers);
+        let settings = &self.0.settings;
         let mut draft = timers.draft(
             settings.options.clone(),
             settings.state,
@@ -224,7 +225,7 @@ impl Periodic {
             }
             Ok(()) => {
                 state.stats.submitted += 1;
-                lock(&self.0.progress).place = Place::Pool(cell);
+                lock(&self.0.progress).place = Whereabouts::Pool(cell);
             }
         }
         None
@@ -239,7 +240,9 @@ impl Periodic {
             u64::from(matches!(outcome, Completed | Failed | Panicked | TimedOut));
         progress.stats.timed_out += u64::from(outcome == TimedOut);
         progress.stats.shed += u64::from(matches!(outcome, Evicted | Expired));
-        let ending = (progress.must_end).or(state.is_closed.then_some(Ended::ShutDown));
+        let ending = progress
+            .must_end
+            .or(state.is_closed.then_some(Ended::ShutDown));
         drop(progress);
         let Some(why) = ending else {
             return self.rearm(&mut state, Cadence::after_run);
@@ -250,7 +253,7 @@ impl Periodic {
     }
 
     pub(super) fn end(self, why: Ended) -> Cleanup {
-        lock(&self.0.progress).place = Place::Nowhere;
+        lock(&self.0.progress).place = Whereabouts::Nowhere;
         Box::new(move || {
             let routine = lock(&self.0.routine).take();
             self.0.timers.engine.hooks.drop_safely(routine);
@@ -281,7 +284,9 @@ impl Run for OneRun {
             }
         }
         let _restore = Restore(RUNNING.with(|running| running.replace(Some(self.0.clone()))));
-        (lock(&self.0.0.routine).as_mut()).expect("a job that has ended is not run")(state);
+        lock(&self.0.0.routine)
+            .as_mut()
+            .expect("a job that has ended is not run")(state);
     }
 
     fn needs_state(&self) -> bool {

@@ -8,9 +8,9 @@ use super::once::Delayed;
 use super::periodic::{Ended, Periodic};
 use crate::api::draft::{Draft, Via};
 use crate::api::options::Options;
-use crate::engine::submit::Submitter;
-use crate::engine::timer::{self, TimerClient};
-use crate::engine::{Engine, helpers, shutdown};
+use crate::engine::submission::Submitter;
+use crate::engine::threads::{helper, timer};
+use crate::engine::{Engine, TimerClient, shutdown};
 use crate::queue::timers::{TimerKey, TimerQueue};
 use crate::sync::{self, Condvar, Mutex, MutexGuard, lock};
 use crate::time::{self, NEVER, Nanos};
@@ -20,7 +20,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 /// How many timers are submitted before the timer thread sees to the pool's deadlines again.
-const ROUND: usize = 64;
+const MOST_AT_ONCE: usize = 64;
 
 /// User code that is left to run once a timer has been taken out: wakers and destructors.
 pub(super) type Cleanup = Box<dyn FnOnce() + Send>;
@@ -143,9 +143,11 @@ impl Timers {
     /// Ends the timers that are waiting. Tasks already in the pool are the pool's.
     #[must_use]
     pub(super) fn close(&self) -> Vec<Cleanup> {
-        let (mut state, mut cleanups) = (self.lock(), Vec::new());
+        let mut state = self.lock();
+        let mut cleanups = Vec::new();
         state.is_closed = true;
-        let (mut lost, mut unseen) = (0, 0);
+        let mut lost = 0;
+        let mut unseen = 0;
         while let Some(timer) = state.queue.pop_due(NEVER) {
             if let Timer::Once(task) = &timer {
                 lost += 1;
@@ -176,8 +178,10 @@ impl Timers {
 
 impl TimerClient for Timers {
     fn run_due(&self) -> Nanos {
-        let (mut state, now, mut cleanups) = (self.lock(), self.now(), Vec::new());
-        for _ in 0..ROUND {
+        let mut state = self.lock();
+        let now = self.now();
+        let mut cleanups = Vec::new();
+        for _ in 0..MOST_AT_ONCE {
             match state.queue.pop_due(now) {
                 Some(Timer::Once(task)) => cleanups.extend(task.submit(self, &mut state)),
                 Some(Timer::Periodic(job)) => cleanups.extend(job.submit(&mut state)),
@@ -188,7 +192,7 @@ impl TimerClient for Timers {
         let next = state.queue.next_due();
         state.alarm = next;
         drop(state);
-        helpers::call_each(&self.engine, cleanups);
+        helper::call_each(&self.engine, cleanups);
         next
     }
 

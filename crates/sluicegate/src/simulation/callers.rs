@@ -10,14 +10,14 @@ const BETWEEN_STEPS: f64 = 50e-6;
 const TRIES: usize = 3;
 
 /// How far a call has got.
-pub(super) struct Progress {
+pub(super) struct CallState {
     pub(super) call: Call,
     pub(super) answer: Option<Answer>,
     gives_up_at: Nanos,
     handlers: Vec<usize>,
 }
 
-impl From<Call> for Progress {
+impl From<Call> for CallState {
     fn from(call: Call) -> Self {
         Self {
             call,
@@ -183,7 +183,8 @@ impl<'a> World<'a> {
         if progress.answer.is_some() {
             return;
         }
-        let (made, at) = (progress.call, seconds(self.now));
+        let made = progress.call;
+        let at = seconds(self.now);
         let fate = match fate {
             _ if made.hangs_up.is_some() => Fate::HungUp,
             // Only the end of a pause can make an answer come before its caller has noticed the time.

@@ -48,7 +48,8 @@ impl State {
 
 impl World<'_> {
     pub(super) fn advance_downstream(&mut self, now: Nanos) {
-        let (state, passed) = (&mut self.downstream, seconds(now - self.now));
+        let state = &mut self.downstream;
+        let passed = seconds(now - self.now);
         state.progress += passed * state.speed();
     }
 

@@ -197,7 +197,7 @@ struct World<'a> {
     agenda: BinaryHeap<Reverse<(Nanos, Event)>>,
     callers: Vec<Caller<'a>>,
     /// The first `planned` of them depend on no answer, and arrive in order.
-    calls: Vec<callers::Progress>,
+    calls: Vec<callers::CallState>,
     planned: usize,
     handlers: Vec<callers::Handler>,
     tasks: Vec<pool::Task>,
@@ -276,7 +276,8 @@ impl<'a> World<'a> {
 
     /// Gives the pools the size, and the downstream the kind, that the scene has now.
     fn follow_scene(&mut self) {
-        let (mut threads, mut downstream) = (self.scene.workers, self.scene.downstream);
+        let mut threads = self.scene.workers;
+        let mut downstream = self.scene.downstream;
         for (event, _) in self.scene.events_at(seconds(self.now + 1)) {
             match *event {
                 scenes::Event::Threads(count) => threads = count,
@@ -299,7 +300,7 @@ impl<'a> World<'a> {
         for pool in &self.pools {
             assert_eq!(pool.gate.taken(), 0, "{}: tasks are left", self.scene.name);
         }
-        let answer = |it: &callers::Progress| it.answer.expect("each call ends");
+        let answer = |it: &callers::CallState| it.answer.expect("each call ends");
         History {
             workers: self.scene.workers,
             answers: self.calls.iter().map(answer).collect(),

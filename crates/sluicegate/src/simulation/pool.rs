@@ -39,7 +39,8 @@ impl Pool {
     }
 
     fn flow(&mut self, (key, rank): Line) -> Flow {
-        let (key, queued) = (key.map(Key::from), self.queue.keys().copied());
+        let key = key.map(Key::from);
+        let queued = self.queue.keys().copied();
         self.gate.flow(key.as_ref(), Priority::ALL[rank], queued)
     }
 
@@ -74,8 +75,10 @@ impl World<'_> {
     /// Offers a handler's next task, and returns it unless it is refused.
     pub(super) fn submit(&mut self, handler: usize) -> Option<usize> {
         let (class, line) = self.class_of_next_task(handler);
-        let (task, from) = (self.tasks.len(), &mut self.handlers[handler]);
-        let (pool, deadline) = (from.pool, from.deadline);
+        let task = self.tasks.len();
+        let from = &mut self.handlers[handler];
+        let pool = from.pool;
+        let deadline = from.deadline;
         let Pool { gate, lines, .. } = &mut self.pools[pool];
         let waiters = lines.get(&line).map_or(0, VecDeque::len);
         let verdict = gate.decide(class, time::time_left(self.now, deadline), waiters);
@@ -112,7 +115,9 @@ impl World<'_> {
         it.id = pool.last_id;
         it.accepted_at = self.now;
         let time_left = time::time_left(self.now, it.deadline);
-        pool.gate.workers.live += usize::from(verdict == Verdict::Grow);
+        if verdict == Verdict::Grow {
+            pool.gate.add_worker();
+        }
         pool.gate.accepted(it.id, it.class, time_left);
         pool.queue.insert(it.id, task);
         if time_left != NEVER && pool.gate.may_add_thread() {
@@ -126,7 +131,8 @@ impl World<'_> {
         let mut firsts: BTreeSet<_> = self.pools[pool].lines.iter().map(first).collect();
         while let Some((rank, task)) = firsts.pop_first() {
             let it = &mut self.tasks[task];
-            let (pool, line) = (&mut self.pools[pool], it.line);
+            let pool = &mut self.pools[pool];
+            let line = it.line;
             it.class.flow = pool.flow(line);
             match pool
                 .gate
@@ -171,15 +177,16 @@ impl World<'_> {
             let Pool { gate, queue, .. } = &mut self.pools[pool];
             gate.settle_threads();
             while gate.backlog_wants_thread() {
-                gate.workers.live += 1;
+                gate.add_worker();
             }
-            while gate.has_excess_threads() && gate.running() < gate.workers.live {
-                gate.workers.live -= 1;
+            while gate.has_excess_threads() && gate.running() < gate.workers().live {
+                gate.retire_worker();
+                gate.worker_exited();
             }
             let oldest = queue
                 .keys()
                 .next()
-                .filter(|_| gate.running() < gate.workers.live);
+                .filter(|_| gate.running() < gate.workers().live);
             let Some(id) = oldest.and_then(|oldest| gate.next(*oldest)) else {
                 break;
             };

@@ -12,6 +12,7 @@ pub(crate) struct Counts {
     labels: Vec<LabelStats>,
     pub(crate) stopped: u64,
     pub(crate) refused_outside: u64,
+    pub(crate) caller_runs: u64,
     pub(crate) latest_failure: Option<Outcome>,
 }
 

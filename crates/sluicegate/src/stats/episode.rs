@@ -11,7 +11,7 @@ const CALM: Duration = Duration::from_secs(5);
 
 /// What is seen of a pool at one moment.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Sample {
+pub(crate) struct Observation {
     pub(crate) now: Nanos,
     /// How many tasks it has lost so far to this kind of trouble.
     pub(crate) lost: u64,
@@ -20,7 +20,7 @@ pub(crate) struct Sample {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Phase {
+pub(crate) enum Stage {
     Began,
     Lasts,
     Ended,
@@ -28,8 +28,8 @@ pub(crate) enum Phase {
 
 /// What to tell, with the figures of the episode so far.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Report {
-    pub(crate) phase: Phase,
+pub(crate) struct News {
+    pub(crate) stage: Stage,
     pub(crate) lost: u64,
     /// From the first sign of trouble to the latest.
     pub(crate) lasted: Duration,
@@ -55,10 +55,11 @@ impl Episodes {
         self.open.is_some()
     }
 
-    /// Takes in a sample, which may be older than one that another thread brought.
-    pub(crate) fn observe(&mut self, sample: Sample) -> Option<Report> {
-        let (now, lost_before) = (sample.now, self.lost);
-        self.lost = sample.lost.max(lost_before);
+    /// Takes in an observation, which may be older than one that another thread brought.
+    pub(crate) fn observe(&mut self, observation: Observation) -> Option<News> {
+        let now = observation.now;
+        let lost_before = self.lost;
+        self.lost = observation.lost.max(lost_before);
         let has_lost = self.lost > lost_before;
         let Some(episode) = &mut self.open else {
             self.open = has_lost.then_some(Episode {
@@ -67,13 +68,13 @@ impl Episodes {
                 last_sign: now,
                 last_told: now,
             });
-            return self.report(Phase::Began);
+            return self.report(Stage::Began);
         };
-        if has_lost || sample.is_full {
+        if has_lost || observation.is_full {
             episode.last_sign = episode.last_sign.max(now);
             if between(episode.last_told, now) >= SUMMARY_EVERY {
                 episode.last_told = now;
-                return self.report(Phase::Lasts);
+                return self.report(Stage::Lasts);
             }
         } else if between(episode.last_sign, now) >= CALM {
             return self.end();
@@ -82,15 +83,15 @@ impl Episodes {
     }
 
     /// Ends the episode, if one is open.
-    pub(crate) fn end(&mut self) -> Option<Report> {
-        let report = self.report(Phase::Ended);
+    pub(crate) fn end(&mut self) -> Option<News> {
+        let report = self.report(Stage::Ended);
         self.open = None;
         report
     }
 
-    fn report(&self, phase: Phase) -> Option<Report> {
-        self.open.as_ref().map(|episode| Report {
-            phase,
+    fn report(&self, stage: Stage) -> Option<News> {
+        self.open.as_ref().map(|episode| News {
+            stage,
             lost: self.lost - episode.lost_before,
             lasted: between(episode.began, episode.last_sign),
         })
@@ -99,16 +100,17 @@ impl Episodes {
 
 #[cfg(test)]
 mod tests {
-    use super::Phase::{Began, Ended, Lasts};
+    use super::Stage::{Began, Ended, Lasts};
     use super::*;
 
-    /// Looks once a second for a minute, and lists each line's second, phase, count and length.
-    fn lines(pool_at: impl Fn(u64) -> (u64, bool)) -> Vec<(u64, Phase, u64, u64)> {
+    /// Looks once a second for a minute, and lists each line's second, stage, count and length.
+    fn lines(pool_at: impl Fn(u64) -> (u64, bool)) -> Vec<(u64, Stage, u64, u64)> {
         let mut episodes = Episodes::default();
         let told = (0..60).filter_map(|second| {
-            let (now, (lost, is_full)) = (second * 1_000_000_000, pool_at(second));
-            let report = episodes.observe(Sample { now, lost, is_full })?;
-            Some((second, report.phase, report.lost, report.lasted.as_secs()))
+            let now = second * 1_000_000_000;
+            let (lost, is_full) = pool_at(second);
+            let report = episodes.observe(Observation { now, lost, is_full })?;
+            Some((second, report.stage, report.lost, report.lasted.as_secs()))
         });
         told.collect()
     }
@@ -128,9 +130,9 @@ mod tests {
 
     #[test]
     fn a_pool_that_hovers_at_its_limit_does_not_flap() {
-        let phases = lines(|second| (second / 4, false)).into_iter();
-        let phases: Vec<_> = phases.map(|line| line.1).collect();
-        assert_eq!(phases, [Began, Lasts, Lasts, Lasts, Lasts]);
+        let stages = lines(|second| (second / 4, false)).into_iter();
+        let stages: Vec<_> = stages.map(|line| line.1).collect();
+        assert_eq!(stages, [Began, Lasts, Lasts, Lasts, Lasts]);
     }
 
     #[test]
@@ -147,7 +149,7 @@ mod tests {
     }
 
     #[test]
-    fn each_episode_counts_its_own_and_a_stale_sample_changes_nothing() {
+    fn each_episode_counts_its_own_and_a_stale_observation_changes_nothing() {
         let lost_at = |second| match second {
             3 | 20 => 2,
             ..30 => 7,

@@ -97,7 +97,9 @@ impl Labels {
 
 /// Collisions cost at most [`MOST`] comparisons, so the hash needs no secret.
 fn hash(label: &str) -> u8 {
-    let mixed = (label.bytes()).fold(0_u64, |sum, byte| sum.rotate_left(7) ^ u64::from(byte));
+    let mixed = label
+        .bytes()
+        .fold(0_u64, |sum, byte| sum.rotate_left(7) ^ u64::from(byte));
     (mixed.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 56) as u8
 }
 

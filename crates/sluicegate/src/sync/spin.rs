@@ -83,7 +83,8 @@ impl Budget {
         if time < NEAR_MISS {
             self.near_misses += 1;
             if self.near_misses >= self.misses_per_trial {
-                (self.near_misses, self.on_trial) = (0, true);
+                self.near_misses = 0;
+                self.on_trial = true;
             }
         }
     }
@@ -122,7 +123,8 @@ mod tests {
 
     #[test]
     fn gaps_longer_than_a_sleep_costs_are_not_spun_through() {
-        let (mut budget, gap) = (Budget::NEW, 2 * LONGEST);
+        let mut budget = Budget::NEW;
+        let gap = 2 * LONGEST;
         let wait = |_| {
             let (turns, found) = (budget.turns().min(gap), budget.turns() >= gap);
             budget.learn(found);

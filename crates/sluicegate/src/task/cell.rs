@@ -39,11 +39,11 @@ impl<T> Cell<T> {
     /// still counts as running (P5). Otherwise it is the handle that drops it.
     #[inline]
     pub(crate) fn store(&self, result: Result<T, TaskError>) -> Option<Result<T, TaskError>> {
-        let mut slot = lock(&self.result);
+        let mut stored = lock(&self.result);
         if self.state.is_detached() || self.state.is_resolved() {
             return Some(result);
         }
-        slot.replace(result)
+        stored.replace(result)
     }
 
     #[inline]

@@ -156,7 +156,8 @@ impl Context {
         };
         #[cfg(feature = "tracing")]
         {
-            let (span, scoped) = (self.span.as_ref(), self.scoped());
+            let span = self.span.as_ref();
+            let scoped = self.scoped();
             let enter = || (span.map(GlobalSpan::enter), scoped.map(Scoped::enter));
             guarded(enter, hooks, &mut with_values);
         }

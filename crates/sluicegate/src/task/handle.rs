@@ -14,7 +14,7 @@ use std::time::Duration;
 
 /// Whoever holds a task on behalf of its handle: a pool or, for a delayed task, a scheduler.
 pub(crate) trait Owner: Send + Sync {
-    fn cancel(&self, task: &TaskState, cause: Cause) -> Cancel;
+    fn cancel(&self, task: &TaskState, cause: CancelCause) -> Cancel;
 
     /// Runs the task here, if it is queued and this thread is one of its pool's workers (P10).
     fn run_inline(&self, task: &TaskState);
@@ -24,7 +24,7 @@ pub(crate) trait Owner: Send + Sync {
 
 /// Why a task is cancelled.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Cause {
+pub(crate) enum CancelCause {
     /// Somebody decided against it, which says nothing about the pool.
     Choice,
     /// Its caller left without the answer, which is evidence of overload.
@@ -133,7 +133,7 @@ impl<T> Task<T> {
 
     /// Removes the task from the queue or, if it is running, asks it to stop. It never waits.
     pub fn cancel(&self) -> Cancel {
-        cancel(&*self.owner, self.state(), Cause::Choice)
+        cancel(&*self.owner, self.state(), CancelCause::Choice)
     }
 
     /// A way to cancel the task while this handle is being joined or awaited.
@@ -232,7 +232,7 @@ impl<T> Task<T> {
     fn detach(&mut self) {
         self.state().detach();
         if self.cancel_on_drop {
-            cancel(&*self.owner, self.state(), Cause::Abandoned);
+            cancel(&*self.owner, self.state(), CancelCause::Abandoned);
         }
         if let Some(result) = self.cell.take() {
             self.owner.hooks().drop_safely(result);
@@ -240,7 +240,7 @@ impl<T> Task<T> {
     }
 }
 
-fn cancel(owner: &dyn Owner, task: &TaskState, cause: Cause) -> Cancel {
+fn cancel(owner: &dyn Owner, task: &TaskState, cause: CancelCause) -> Cancel {
     if task.is_resolved() {
         Cancel::TooLate
     } else {
@@ -284,7 +284,7 @@ pub struct Canceller {
 impl Canceller {
     /// See [`Task::cancel`].
     pub fn cancel(&self) -> Cancel {
-        cancel(&*self.owner, &self.cell.state, Cause::Choice)
+        cancel(&*self.owner, &self.cell.state, CancelCause::Choice)
     }
 }
 

@@ -114,7 +114,10 @@ impl PanicSink for Hooks {
     /// Tells the panic hooks or, if there are none or they panic too, the log.
     #[cold]
     fn report(&self, panic: &Panic) {
-        let told = (self.panic.iter()).filter(|hook| ignore_panic(|| hook(panic)));
+        let told = self
+            .panic
+            .iter()
+            .filter(|hook| ignore_panic(|| hook(panic)));
         if told.count() == 0 {
             let label = panic.label().map(|label| format!(" in task {label:?}"));
             self.log_error(format_args!(

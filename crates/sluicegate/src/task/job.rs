@@ -92,7 +92,7 @@ pub(crate) trait Run: Send {
 /// A closure of up to six words needs no allocation.
 pub(crate) type Job = SmallBox<dyn Run, S8>;
 
-struct Call<W: Work> {
+struct Closure<W: Work> {
     work: Option<W>,
     cell: Option<Arc<Cell<W::Output>>>,
 }
@@ -100,14 +100,14 @@ struct Call<W: Work> {
 /// The job that runs `work`, and the pool's reference to the cell, if there is a handle.
 #[inline]
 pub(crate) fn new<W: Work>(work: W, cell: Option<&Arc<Cell<W::Output>>>) -> (Job, Option<AnyCell>) {
-    let call = Call {
+    let call = Closure {
         work: Some(work),
         cell: cell.cloned(),
     };
     (smallbox!(call), cell.map(|cell| Arc::clone(cell) as _))
 }
 
-impl<W: Work> Run for Call<W> {
+impl<W: Work> Run for Closure<W> {
     fn call(&mut self, state: WorkerState<'_>, hooks: &Hooks) {
         let work = self.work.take().expect("a job runs at most once");
         let result = Ok(work.call(state));

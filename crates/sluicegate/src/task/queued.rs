@@ -7,7 +7,7 @@ use super::runtime::Runtime;
 use crate::key::Flow;
 use crate::stats::Outcome;
 use crate::stats::labels::LabelId;
-use crate::time::Nanos;
+use crate::time::{self, NEVER, Nanos};
 use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -22,15 +22,40 @@ pub(crate) struct QueuedTask {
     pub(crate) job: Job,
     /// `None` for a task with no handle.
     pub(crate) cell: Option<AnyCell>,
-    pub(crate) accepted_at: Nanos,
-    pub(crate) deadline: Nanos,
-    pub(crate) class: Class,
+    pub(crate) facts: Facts,
     pub(crate) runtime: Runtime,
     pub(crate) context: Context,
     pub(crate) extras: Option<Box<Extras>>,
 }
 
-/// What admission knows of a task.
+/// What the pool knows of a task. It goes with the task from its submission to its end.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Facts {
+    pub(crate) class: Class,
+    /// Until it is accepted, when it was submitted.
+    pub(crate) accepted_at: Nanos,
+    pub(crate) deadline: Nanos,
+}
+
+impl Facts {
+    /// The time that admission reckons with. A deadline that a batch will move on does not count.
+    #[inline]
+    pub(crate) fn time_left(&self, now: Nanos) -> Nanos {
+        if self.class.has_deadline {
+            time::time_left(now, self.deadline)
+        } else {
+            NEVER
+        }
+    }
+
+    /// The time that it had left as it came.
+    #[inline]
+    pub(crate) fn time_given(&self) -> Nanos {
+        self.time_left(self.accepted_at)
+    }
+}
+
+/// The facts by which the gate tells one task from another.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Class {
     pub(crate) label: LabelId,
@@ -60,9 +85,25 @@ impl QueuedTask {
     /// The deadline as it stands now.
     #[inline]
     pub(crate) fn current_deadline(&self) -> Nanos {
-        let extended = (self.extras.as_ref()).and_then(|extras| extras.extended_deadline.as_ref());
-        extended.map_or(self.deadline, |at| {
-            at.load(Ordering::Relaxed).max(self.deadline)
-        })
+        let extended = self
+            .extras
+            .as_ref()
+            .and_then(|extras| extras.extended_deadline.as_ref());
+        let extended = extended.map_or(0, |at| at.load(Ordering::Relaxed));
+        extended.max(self.facts.deadline)
+    }
+
+    /// What the pool needs of its extras when it ends, if anything. By then the rest of it may be gone.
+    #[inline]
+    pub(crate) fn extras_for_end(&mut self) -> Option<Box<Extras>> {
+        let extras = self.extras.as_mut()?;
+        if extras.unlisted_label.is_none() && extras.on_end.is_none() {
+            return None;
+        }
+        Some(Box::new(Extras {
+            unlisted_label: extras.unlisted_label.clone(),
+            on_end: extras.on_end.take(),
+            extended_deadline: None,
+        }))
     }
 }

@@ -30,7 +30,10 @@ impl Runtime {
     pub(crate) fn around<T>(&self, hooks: &Hooks, body: impl FnOnce() -> T) -> T {
         // Entering panics in a thread-local's destructor, and leaving if `body` has leaked a guard.
         #[cfg(feature = "tokio")]
-        let entered = (self.0.as_ref()).and_then(|runtime| hooks.contain(|| runtime.enter()));
+        let entered = self
+            .0
+            .as_ref()
+            .and_then(|runtime| hooks.contain(|| runtime.enter()));
         let result = body();
         #[cfg(feature = "tokio")]
         hooks.drop_safely(entered);

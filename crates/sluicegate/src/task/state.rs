@@ -85,10 +85,9 @@ impl TaskState {
     #[inline]
     fn set_unless(&self, flags: u32, obstacle: u32) -> Option<u32> {
         let set = |before| (before & obstacle == 0).then_some(before | flags);
-        (self
-            .flags
-            .fetch_update(Ordering::AcqRel, Ordering::Acquire, set))
-        .ok()
+        self.flags
+            .fetch_update(Ordering::AcqRel, Ordering::Acquire, set)
+            .ok()
     }
 
     /// False if the task has committed. Otherwise the caller must fire its [`StopHooks`].

@@ -58,7 +58,10 @@ impl Trace {
         if subscriber.is::<NoSubscriber>() && own_address != Some(address(subscriber)) {
             return Self::Nothing;
         }
-        let span = (subscriber.current_span().id()).map(|id| subscriber.clone_span(id));
+        let span = subscriber
+            .current_span()
+            .id()
+            .map(|id| subscriber.clone_span(id));
         match GLOBAL_SUBSCRIBER.get() {
             Some(global) if global.1 == address(subscriber) => {
                 span.map_or(Self::Nothing, |id| Self::Global(GlobalSpan(id)))
@@ -79,7 +82,9 @@ impl GlobalSpan {
     /// The global subscriber, which is this thread's default until the guard is dropped. A registry
     /// needs that to close a span's parents.
     fn subscriber() -> (&'static Dispatch, Option<DefaultGuard>) {
-        let (global, at) = (GLOBAL_SUBSCRIBER.get()).expect("it is found before any of its spans");
+        let (global, at) = GLOBAL_SUBSCRIBER
+            .get()
+            .expect("it is found before any of its spans");
         let is_replaced = dispatcher::get_default(address) != *at;
         (global, is_replaced.then(|| dispatcher::set_default(global)))
     }

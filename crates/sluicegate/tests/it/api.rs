@@ -105,8 +105,10 @@ fn a_task_can_ask_about_itself() -> Checked {
 
 #[test]
 fn a_scheduler_runs_later_and_again() -> Checked {
-    let (pool, log) = (sized(1, 4).build()?, Log::new());
-    let (scheduler, ticks) = (Scheduler::new(pool.handle()), log.clone());
+    let pool = sized(1, 4).build()?;
+    let log = Log::new();
+    let scheduler = Scheduler::new(pool.handle());
+    let ticks = log.clone();
     let period = Duration::from_millis(1);
     assert_eq!(scheduler.after(period, || 9)?.join()?, 9);
     let job = scheduler.every(period).start(move || ticks.push(()))?;

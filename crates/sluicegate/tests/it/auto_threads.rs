@@ -78,7 +78,8 @@ impl Rig {
         // round that is ending, and seem to take no time.
         let mut round = self.beds.state.lock().unwrap();
         self.clock.advance(run_time);
-        (round.number, round.asleep) = (round.number + 1, 0);
+        round.number = round.number + 1;
+        round.asleep = 0;
         self.beds.round_ended.notify_all();
     }
 
@@ -205,7 +206,8 @@ fn tasks_with_deadlines_are_served_once_it_has_grown() {
         rig.fill(usize::MAX);
         rig.pool.stats().completed
     };
-    let (before, after) = (offer(60), offer(20));
+    let before = offer(60);
+    let after = offer(20);
     assert_eq!(after - before, 20 * 20);
 }
 
@@ -229,7 +231,8 @@ fn callers_who_leave_are_served_once_it_has_grown() {
         rig.fill(usize::MAX);
         rig.pool.stats().shed()
     };
-    let (before, after) = (offer(60), offer(20));
+    let before = offer(60);
+    let after = offer(20);
     assert_eq!(after, before);
 }
 
@@ -261,7 +264,8 @@ fn tasks_that_wait_for_their_key_draw_no_threads() {
 #[test]
 fn a_batch_keeps_up_with_the_limit() {
     let rig = Rig::new();
-    let (pool, sleep) = (rig.pool.handle(), rig.sleep());
+    let pool = rig.pool.handle();
+    let sleep = rig.sleep();
     let reader = std::thread::spawn(move || {
         let batch = pool.batch().map(0..40 * MAX, move |_| sleep());
         batch.filter(Result::is_ok).count()
@@ -339,7 +343,8 @@ fn tasks_that_never_end_do_not_stop_the_pool() {
 fn with_nothing_set_blocked_tasks_get_threads_which_end_after_the_burst() {
     let clock = ManualClock::new();
     let pool = Pool::builder("db").clock(&clock).build().unwrap();
-    let (gate, burst) = (Gate::default(), 100 + num_cpus::get());
+    let gate = Gate::default();
+    let burst = 100 + num_cpus::get();
     let tasks = Vec::from_iter((0..burst).map(|_| pool.spawn(gate.hold()).unwrap()));
     eventually("all ran at once", || {
         clock.advance(RUN);
@@ -355,7 +360,8 @@ fn with_nothing_set_blocked_tasks_get_threads_which_end_after_the_burst() {
 
 #[test]
 fn a_count_growth_or_worker_state_keeps_a_pool_from_sizing_itself() {
-    let (cpus, builder) = (num_cpus::get(), || Pool::builder("db"));
+    let cpus = num_cpus::get();
+    let builder = || Pool::builder("db");
     for (builder, most) in [
         (builder().threads(3), 3),
         (builder().max_threads(cpus + 1), cpus + 1),

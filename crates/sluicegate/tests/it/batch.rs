@@ -391,7 +391,8 @@ async fn among_short_tasks_a_stuck_one_holds_back_no_outcome_that_is_due() {
     let pool = pool(1, 200);
     assert_eq!(pool.batch().map(0..2000, |_| ()).count(), 2000);
     for (in_order, is_async) in [(true, true), (true, false), (false, true), (false, false)] {
-        let (first, rest) = (Gate::default(), Gate::default());
+        let first = Gate::default();
+        let rest = Gate::default();
         let holds = [held(&first), held(&rest)];
         let batch = pool.batch().map(0..50, move |n| holds[n.min(1)](n));
         let mut batch = if in_order { batch } else { batch.unordered() };

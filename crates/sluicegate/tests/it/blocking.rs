@@ -31,8 +31,10 @@ fn slow_to_drop(gate: &Gate) -> impl FnOnce() + Send + use<> {
 #[test]
 fn p10_an_unwanted_result_may_join_a_child_in_its_destructor() {
     for round in 0..200 {
-        let (pool, log) = (sized(1 + round % 4, 8).build().unwrap(), Log::new());
-        let (handle, note) = (pool.handle(), log.note("joined"));
+        let pool = sized(1 + round % 4, 8).build().unwrap();
+        let log = Log::new();
+        let handle = pool.handle();
+        let note = log.note("joined");
         let parent = pool.spawn(move || {
             let child = handle.spawn(note).unwrap();
             OnDrop::new(move || child.join().unwrap())
@@ -48,7 +50,8 @@ fn p10_an_unwanted_result_may_join_a_child_in_its_destructor() {
 fn a_waker_that_blocks_holds_up_one_worker_whether_or_not_the_others_have_started() {
     for builder in [sized(8, 8), sized(8, 8).prestart()] {
         let pool = builder.build().unwrap();
-        let (running, waking) = (Gate::default(), Gate::default());
+        let running = Gate::default();
+        let waking = Gate::default();
         let mut task = running.occupy(&pool, 1).remove(0);
         poll_with_blocking_waker(&mut task, &waking);
         running.open();
@@ -75,7 +78,8 @@ fn a_worker_takes_no_task_before_it_has_called_a_waker() {
 fn a_waker_that_blocks_delays_no_other_deadline() {
     let clock = ManualClock::new();
     let pool = sized(1, 8).clock(&clock).build().unwrap();
-    let (running, waking) = (Gate::default(), Gate::default());
+    let running = Gate::default();
+    let waking = Gate::default();
     running.occupy(&pool, 1);
     let hasty = |hours| pool.task().timeout(HOUR * hours);
     let mut first = hasty(1).spawn(forbidden).unwrap();
@@ -92,7 +96,8 @@ fn a_waker_or_a_hook_that_blocks_does_not_keep_a_waiter_from_its_place() {
     let blocked = Gate::default();
     let hold = blocked.hold();
     let pool = sized(1, 0).on_outcome(move |_| hold()).build().unwrap();
-    let (running, blocked) = (Gate::default(), blocked);
+    let running = Gate::default();
+    let blocked = blocked;
     let mut task = running.occupy(&pool, 1).remove(0);
     poll_with_blocking_waker(&mut task, &blocked);
     let waiter = Polled::pending(pool.reserve());
@@ -161,11 +166,14 @@ fn p1_closures_that_are_slow_to_drop_cannot_pile_up() {
 
 #[test]
 fn worker_states_never_outnumber_the_threads_allowed() {
-    let (alive, dropping) = (Arc::new(AtomicUsize::new(0)), Gate::default());
-    let (count, hold) = (Arc::clone(&alive), dropping.hold());
+    let alive = Arc::new(AtomicUsize::new(0));
+    let dropping = Gate::default();
+    let count = Arc::clone(&alive);
+    let hold = dropping.hold();
     let connect = move || {
         assert!(count.fetch_add(1, SeqCst) < 2, "too many are alive");
-        let (count, hold) = (Arc::clone(&count), hold.clone());
+        let count = Arc::clone(&count);
+        let hold = hold.clone();
         OnDrop::new(move || (hold(), count.fetch_sub(1, SeqCst)).0)
     };
     let builder = Pool::cached("db", 2).keep_alive(Duration::ZERO);
@@ -185,16 +193,18 @@ fn worker_states_never_outnumber_the_threads_allowed() {
 
 #[tokio::test(flavor = "current_thread")]
 async fn p7_a_loop_that_never_has_to_wait_still_yields_to_the_runtime() {
-    let (open, full) = (sized(1, 1).build().unwrap(), sized(1, 0).build().unwrap());
+    let open = sized(1, 1).build().unwrap();
+    let full = sized(1, 0).build().unwrap();
     let _only_place = full.reserve().await.unwrap();
     for reserves in [true, false] {
         let has_run = Arc::new(AtomicBool::new(false));
         let other = Arc::clone(&has_run);
         tokio::spawn(async move { other.store(true, SeqCst) });
         for _ in 0..1_000 {
-            match reserves {
-                true => drop(open.reserve().await.unwrap()),
-                false => drop(full.run(forbidden).await.unwrap_err()),
+            if reserves {
+                drop(open.reserve().await.unwrap())
+            } else {
+                drop(full.run(forbidden).await.unwrap_err())
             }
         }
         assert!(has_run.load(SeqCst));
@@ -204,7 +214,8 @@ async fn p7_a_loop_that_never_has_to_wait_still_yields_to_the_runtime() {
 #[test]
 fn a_batch_delivers_what_is_ready_before_it_waits_for_a_slow_source() {
     let pool = sized(2, 16).build().unwrap();
-    let (handle, mut read) = (pool.handle(), 0);
+    let handle = pool.handle();
+    let mut read = 0;
     let slow_items = std::iter::from_fn(|| {
         read += 1;
         // A source counts as slow by the real time that it takes.

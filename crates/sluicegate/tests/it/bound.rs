@@ -28,7 +28,8 @@ fn threads_then_the_queue_then_more_threads_then_a_refusal() {
 
 /// Offers ten held tasks to an idle pool of two threads and three places.
 fn five_of_ten_run(pool: &Pool) {
-    let (gate, before) = (Gate::default(), pool.stats());
+    let gate = Gate::default();
+    let before = pool.stats();
     let tasks: Vec<_> = (0..10).map(|_| pool.spawn(gate.hold()).ok()).collect();
     assert!(tasks[..5].iter().all(Option::is_some));
     assert!(tasks[5..].iter().all(Option::is_none));
@@ -98,7 +99,8 @@ fn a_direct_hand_off_never_queues() {
 fn p1_racing_submitters_get_exactly_the_bound() {
     for _ in 0..20 {
         let pool = sized(2, 3).max_threads(4).build().unwrap();
-        let (gate, start) = (Gate::default(), Barrier::new(4));
+        let gate = Gate::default();
+        let start = Barrier::new(4);
         std::thread::scope(|scope| {
             for _ in 0..4 {
                 scope.spawn(|| {
@@ -150,7 +152,8 @@ fn p2_an_idle_worker_is_reused() {
 #[test]
 fn p2_tasks_start_in_the_order_accepted() {
     let builder = sized(1, 7).when_full(WhenFull::Wait(PATIENCE));
-    let (pool, log) = (builder.build().unwrap(), Log::new());
+    let pool = builder.build().unwrap();
+    let log = Log::new();
     (0..2000).for_each(|n| pool.execute(log.note(n)).unwrap());
     drain(&pool);
     assert!(log.take().into_iter().eq(0..2000));
@@ -159,7 +162,8 @@ fn p2_tasks_start_in_the_order_accepted() {
 #[test]
 fn p2_a_new_thread_takes_the_oldest_task() {
     let pool = sized(1, 2).max_threads(2).build().unwrap();
-    let (gate, log) = (Gate::default(), Log::new());
+    let gate = Gate::default();
+    let log = Log::new();
     gate.occupy(&pool, 1);
     (0..3).for_each(|n| pool.execute(log.note(n)).unwrap());
     assert_eq!(log.await_events(3), [0, 1, 2]);

@@ -8,7 +8,8 @@ use std::time::Duration;
 
 #[test]
 fn a_time_out_leaves_a_sleeper_and_a_cancel_wakes_it() {
-    let (pool, log) = (sized(1, 0).build().unwrap(), Log::new());
+    let pool = sized(1, 0).build().unwrap();
+    let log = Log::new();
     let started = log.note(());
     let sleeper = pool.spawn(|| {
         started();
@@ -42,7 +43,8 @@ fn p4_a_signalled_task_keeps_its_worker_and_gives_its_real_result() {
 #[test]
 fn p5_cancelling_anywhere_in_the_queue_frees_that_place_at_once() {
     for victim in 0..4 {
-        let (pool, log) = (sized(1, 4).build().unwrap(), Log::new());
+        let pool = sized(1, 4).build().unwrap();
+        let log = Log::new();
         let gate = Gate::default();
         gate.occupy(&pool, 1);
         let mut tasks: Vec<_> = (0..4).map(|n| pool.spawn(log.note(n)).unwrap()).collect();
@@ -59,7 +61,8 @@ fn p5_cancelling_anywhere_in_the_queue_frees_that_place_at_once() {
 
 #[test]
 fn dropping_a_queued_run_frees_its_place_and_its_captures() {
-    let (pool, log) = (sized(1, 1).build().unwrap(), Log::new());
+    let pool = sized(1, 1).build().unwrap();
+    let log = Log::new();
     let gate = Gate::default();
     gate.occupy(&pool, 1);
     let captures = OnDrop::new(log.note("dropped"));
@@ -72,9 +75,11 @@ fn dropping_a_queued_run_frees_its_place_and_its_captures() {
 
 #[test]
 fn p5_a_task_whose_caller_has_gone_is_signalled_and_keeps_its_worker() {
-    let (pool, log) = (sized(1, 0).build().unwrap(), Log::new());
+    let pool = sized(1, 0).build().unwrap();
+    let log = Log::new();
     let gate = Gate::default();
-    let (hold, seen) = (gate.hold(), log.clone());
+    let hold = gate.hold();
+    let seen = log.clone();
     let run = Polled::pending(pool.run(move || {
         hold();
         seen.push(current().is_cancelled());
@@ -89,7 +94,8 @@ fn p5_a_task_whose_caller_has_gone_is_signalled_and_keeps_its_worker() {
 #[test]
 fn p5_a_worker_that_is_dropping_an_unwanted_result_is_not_room() {
     let pool = sized(1, 0).build().unwrap();
-    let (running, dropping) = (Gate::default(), Gate::default());
+    let running = Gate::default();
+    let dropping = Gate::default();
     let (hold, result) = (running.hold(), OnDrop::new(dropping.hold()));
     drop(pool.spawn(move || (hold(), result)).unwrap());
     running.open();
@@ -117,7 +123,8 @@ fn p9_the_result_of_an_abandoned_run_is_dropped_and_its_panics_reach_the_hook() 
 
 /// A pool whose one task has armed `hook` and keeps its guard until the gate opens.
 fn armed(hook: impl FnOnce() + Send + 'static) -> (Pool, Gate, sluicegate::Task<()>) {
-    let (pool, gate) = (sized(1, 1).build().unwrap(), Gate::default());
+    let pool = sized(1, 1).build().unwrap();
+    let gate = Gate::default();
     let hold = gate.hold();
     let task = pool.spawn(move || {
         let _guard = current().on_cancel(hook);
@@ -160,7 +167,8 @@ fn p8_a_hook_runs_once_however_often_the_task_is_stopped() {
 #[test]
 fn p8_a_deadline_and_a_forced_shutdown_wake_the_sleep_and_fire_the_hook() {
     for timeout in [Duration::from_millis(20), Duration::MAX] {
-        let (pool, log) = (sized(1, 0).build().unwrap(), Log::new());
+        let pool = sized(1, 0).build().unwrap();
+        let log = Log::new();
         let events = log.clone();
         let sleeper = move || {
             let guard = current().on_cancel(events.note("hook"));
@@ -188,9 +196,11 @@ fn p8_a_deadline_and_a_forced_shutdown_wake_the_sleep_and_fire_the_hook() {
 
 #[test]
 fn p8_a_removed_hook_never_runs_and_a_late_one_runs_at_once() {
-    let (pool, log) = (sized(1, 0).build().unwrap(), Log::new());
+    let pool = sized(1, 0).build().unwrap();
+    let log = Log::new();
     let gate = Gate::default();
-    let (hold, events) = (gate.hold(), log.clone());
+    let hold = gate.hold();
+    let events = log.clone();
     let task = pool.spawn(move || {
         drop(current().on_cancel(events.note("removed")));
         hold();
@@ -207,9 +217,11 @@ fn p8_a_removed_hook_never_runs_and_a_late_one_runs_at_once() {
 
 #[test]
 fn p8_after_a_commit_nothing_stops_the_task() {
-    let (pool, log) = (sized(1, 0).build().unwrap(), Log::new());
+    let pool = sized(1, 0).build().unwrap();
+    let log = Log::new();
     let gate = Gate::default();
-    let (hold, hook) = (gate.hold(), log.note("hook"));
+    let hold = gate.hold();
+    let hook = log.note("hook");
     let task = pool.spawn(move || {
         let _guard = current().on_cancel(hook);
         current().commit()?;
@@ -243,14 +255,17 @@ fn a_cancel_never_touches_the_next_task() {
     let query = Arc::new(AtomicUsize::new(0));
     let victims = Log::new();
     for round in 1..1000 {
-        let (running, seen, victims) = (query.clone(), query.clone(), victims.clone());
+        let running = query.clone();
+        let seen = query.clone();
+        let victims = victims.clone();
         let first = pool.spawn(move || {
             running.store(round, Ordering::SeqCst);
             let _guard =
                 current().on_cancel(move || victims.push((round, seen.load(Ordering::SeqCst))));
             (0..round % 64).for_each(|_| std::hint::spin_loop());
         });
-        let (first, running) = (first.unwrap(), query.clone());
+        let first = first.unwrap();
+        let running = query.clone();
         let next = pool.spawn(move || {
             running.store(0, Ordering::SeqCst);
             current().is_cancelled()
@@ -265,10 +280,12 @@ fn a_cancel_never_touches_the_next_task() {
 #[test]
 fn a_signal_stays_with_its_task_on_any_thread() {
     let pool = sized(1, 1).build().unwrap();
-    let (first_gate, next_gate) = (Gate::default(), Gate::default());
+    let first_gate = Gate::default();
+    let next_gate = Gate::default();
     let (send, signals) = mpsc::channel();
     let spawn = |gate: &Gate| {
-        let (send, hold) = (send.clone(), gate.hold());
+        let send = send.clone();
+        let hold = gate.hold();
         let task = pool.spawn(move || (send.send(current()).unwrap(), hold()));
         (task.unwrap(), signals.recv_timeout(PATIENCE).unwrap())
     };
@@ -291,7 +308,8 @@ fn p8_outside_a_task_nothing_is_ever_cancelled() {
 fn p8_inline_and_caller_run_tasks_have_signals_of_their_own() {
     let pool = sized(1, 1).when_full(WhenFull::CallerRuns).build().unwrap();
     let gate = Gate::default();
-    let (hold, handle) = (gate.hold(), pool.handle());
+    let hold = gate.hold();
+    let handle = pool.handle();
     let parent = pool.spawn(move || {
         hold();
         let is_cancelled = || current().is_cancelled();
@@ -314,12 +332,12 @@ fn p8_inline_and_caller_run_tasks_have_signals_of_their_own() {
 #[test]
 fn p8_a_cancel_hook_runs_although_hundreds_of_destructors_block() {
     let clock = sluicegate::ManualClock::new();
-    let (pool, destructors) = (
-        sized(1, 300).clock(&clock).build().unwrap(),
-        Gate::default(),
-    );
-    let (hook, second) = (Gate::default(), std::time::Duration::from_secs(1));
-    let (gate, on_cancel) = (Gate::default(), hook.hold());
+    let pool = sized(1, 300).clock(&clock).build().unwrap();
+    let destructors = Gate::default();
+    let hook = Gate::default();
+    let second = std::time::Duration::from_secs(1);
+    let gate = Gate::default();
+    let on_cancel = hook.hold();
     let hold = gate.hold();
     let task = pool
         .spawn(move || (current().on_cancel(on_cancel), hold()).1)

@@ -27,14 +27,14 @@ fn p11_hooks_context_and_state_nest_in_order() {
         move || log.push(event.to_owned())
     };
     let scoped = |enter, leave| {
-        let (enter, leave) = (note(enter), note(leave));
+        let enter = note(enter);
+        let leave = note(leave);
         move || (enter(), OnDrop::new(leave.clone())).1
     };
-    let (outer, inner) = (
-        scoped("outer in", "outer out"),
-        scoped("inner in", "inner out"),
-    );
-    let (before, after) = (log.clone(), log.clone());
+    let outer = scoped("outer in", "outer out");
+    let inner = scoped("inner in", "inner out");
+    let before = log.clone();
+    let after = log.clone();
     let pool = sized(1, 0)
         .on_thread_start(note("start"))
         .worker_state(scoped("state built", "state dropped"))
@@ -60,7 +60,8 @@ fn p11_hooks_context_and_state_nest_in_order() {
 #[test]
 fn p11_every_way_to_submit_carries_the_context() {
     let pool = carrying_the_tenant(sized(1, 1)).build().unwrap();
-    let (tenant, log) = (|| TENANT.get(), Log::new());
+    let tenant = || TENANT.get();
+    let log = Log::new();
     let place = block_on(pool.reserve()).unwrap();
     TENANT.set(1);
     assert_eq!(outcome(place.spawn(tenant)), Ok(1));
@@ -98,7 +99,8 @@ fn p3_a_wait_that_runs_out_hands_back_a_closure_that_had_a_context_and_a_rare_la
 #[test]
 fn p11_a_task_leaves_nothing_behind_whether_it_runs_or_not_and_has_a_handle_or_not() {
     let alive = Arc::new(());
-    let (first, second) = (Arc::downgrade(&alive), Arc::downgrade(&alive));
+    let first = Arc::downgrade(&alive);
+    let second = Arc::downgrade(&alive);
     let builder = sized(1, 200)
         .context(move || first.upgrade(), |value| value)
         .context(move || (second.upgrade(), [0_u8; 100]), |value| value);

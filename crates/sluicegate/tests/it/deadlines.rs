@@ -145,7 +145,8 @@ fn a_task_replaces_the_time_out_of_its_pool() {
 #[test]
 fn the_door_refuses_a_task_that_cannot_finish_in_time_unless_a_worker_is_idle() {
     for mode in MODES {
-        let (clock, typical) = (ManualClock::new(), HOUR / 60);
+        let clock = ManualClock::new();
+        let typical = HOUR / 60;
         let pool = Pool::single("db").admission(mode).clock(&clock);
         let pool = pool.build().unwrap();
         teach(&pool, &clock, 9, typical);

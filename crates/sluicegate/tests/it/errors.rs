@@ -8,7 +8,8 @@ type Boxed = Box<dyn std::error::Error + Send + Sync>;
 
 #[test]
 fn a_refusal_is_found_again_whichever_type_carried_it() {
-    let (pool, gate) = (sized(1, 0).build().unwrap(), Gate::default());
+    let pool = sized(1, 0).build().unwrap();
+    let gate = Gate::default();
     gate.occupy(&pool, 1);
     let refused = || pool.spawn(forbidden).unwrap_err();
     let errors: [Boxed; 6] = [

@@ -64,7 +64,8 @@ async fn two_routes_and_a_cloned_router_share_one_limit() {
     pool.execute(gate.hold()).unwrap();
     let app = app(&pool, ShedLayer::new(pool.handle()).label("web"));
     let clone = app.clone();
-    let (mut first, mut second) = (pin!(call(&app, "/")), pin!(call(&clone, "/other")));
+    let mut first = pin!(call(&app, "/"));
+    let mut second = pin!(call(&clone, "/other"));
     assert!(waits(first.as_mut()) && waits(second.as_mut()));
 
     for router in [&app, &clone] {

@@ -52,7 +52,8 @@ fn a_run_that_is_stopped_because_its_caller_left_is_no_success_and_no_estimate()
 #[test]
 fn a_caller_who_leaves_while_waiting_for_room_is_shed_too() {
     let pool = sized(1, 0).when_full(sluicegate::WhenFull::Wait(PATIENCE));
-    let (pool, gate) = (pool.build().unwrap(), Gate::default());
+    let pool = pool.build().unwrap();
+    let gate = Gate::default();
     gate.occupy(&pool, 1);
     drop(Polled::pending(pool.run(forbidden)));
     drop(Polled::pending(pool.reserve()));
@@ -137,12 +138,14 @@ fn a_batch_does_not_expire_its_own_items() {
 
 #[test]
 fn p9_the_outcome_hook_hears_of_every_task_with_its_label_and_times() {
-    let (clock, log) = (ManualClock::new(), Log::new());
+    let clock = ManualClock::new();
+    let log = Log::new();
     let ends = log.clone();
     let builder = Pool::single("test").clock(&clock).on_outcome(move |end| {
         ends.push((end.outcome, end.label.map(String::from), end.wait, end.run));
     });
-    let (pool, gate) = (builder.build().unwrap(), Gate::default());
+    let pool = builder.build().unwrap();
+    let gate = Gate::default();
     gate.occupy(&pool, 1);
     pool.task()
         .label("late")

@@ -33,7 +33,8 @@ fn p10_a_worker_does_wait_for_another_pool() {
         .unwrap();
     let gate = Gate::default();
     gate.occupy(&inner, 1);
-    let (handle, id) = (inner.handle(), || std::thread::current().id());
+    let handle = inner.handle();
+    let id = || std::thread::current().id();
     let parent = outer.spawn(move || handle.spawn(id).unwrap().join().unwrap() != id());
     eventually("it was in line", || inner.stats().waiting == 1);
     gate.open();
@@ -68,10 +69,14 @@ fn p10_one_worker_gets_through_a_tree_of_joins() {
 
 #[test]
 fn a_join_runs_no_task_but_the_one_joined() {
-    let (pool, log) = (sized(1, 2).build().unwrap(), Log::new());
-    let (gate, mutex) = (Gate::default(), Arc::new(Mutex::new(())));
-    let (hold, handle, held, child) =
-        (gate.hold(), pool.handle(), mutex.clone(), log.note("child"));
+    let pool = sized(1, 2).build().unwrap();
+    let log = Log::new();
+    let gate = Gate::default();
+    let mutex = Arc::new(Mutex::new(()));
+    let hold = gate.hold();
+    let handle = pool.handle();
+    let held = mutex.clone();
+    let child = log.note("child");
     let events = log.clone();
     let a = pool.spawn(move || {
         let _guard = held.lock().unwrap();
@@ -125,7 +130,9 @@ fn p10_only_two_tasks_that_both_need_the_state_cannot_nest() {
     let pool = sized(1, 1).worker_state(|| 5_u8).build().unwrap();
     let handle = pool.handle();
     let stateful = move || handle.task().spawn_with(|n: &mut u8| *n).unwrap().join();
-    let (first, second, handle) = (stateful.clone(), stateful.clone(), pool.handle());
+    let first = stateful.clone();
+    let second = stateful.clone();
+    let handle = pool.handle();
 
     assert_eq!(outcome(pool.spawn(stateful).unwrap()), Ok(Ok(5)));
     let both = pool.task().spawn_with(move |_: &mut u8| first());
@@ -147,9 +154,11 @@ fn p10_a_destructor_may_use_the_pool() {
         .when_full(WhenFull::EvictOldest)
         .build()
         .unwrap();
-    let (gate, log) = (Gate::default(), Log::new());
+    let gate = Gate::default();
+    let log = Log::new();
     gate.occupy(&pool, 1);
-    let (handle, task) = (pool.handle(), log.note("from the destructor"));
+    let handle = pool.handle();
+    let task = log.note("from the destructor");
     let captures = OnDrop::new(move || handle.execute(task).unwrap());
     pool.execute(captures.in_forbidden_task()).unwrap();
     pool.execute(forbidden).unwrap();
@@ -164,7 +173,8 @@ fn p10_a_destructor_may_use_the_pool() {
 fn p10_a_periodic_job_whose_captures_block_in_their_destructor_holds_up_one_worker_only() {
     let pool = sized(2, 0).prestart().build().unwrap();
     let scheduler = sluicegate::Scheduler::new(pool.handle());
-    let (running, dropping) = (Gate::default(), Gate::default());
+    let running = Gate::default();
+    let dropping = Gate::default();
     let (hold, captures) = (running.hold(), OnDrop::new(dropping.hold()));
     let every = scheduler.every(PATIENCE).first_after(Duration::ZERO);
     let job = every.start(move || _ = (&captures, hold())).unwrap();

@@ -104,14 +104,10 @@ fn p9_without_a_hook_jobs_that_are_lost_are_logged_in_few_lines() {
     let stderr = stderr_of(
         "p9_without_a_hook_jobs_that_are_lost_are_logged_in_few_lines",
         || {
-            let (clock, second) = (
-                sluicegate::ManualClock::new(),
-                std::time::Duration::from_secs(1),
-            );
-            let (pool, gate) = (
-                sized(1, 100).clock(&clock).build().unwrap(),
-                Gate::default(),
-            );
+            let clock = sluicegate::ManualClock::new();
+            let second = std::time::Duration::from_secs(1);
+            let pool = sized(1, 100).clock(&clock).build().unwrap();
+            let gate = Gate::default();
             gate.occupy(&pool, 1);
             (0..63).for_each(|_| pool.task().timeout(second).execute(forbidden).unwrap());
             clock.advance(second);
@@ -328,7 +324,8 @@ fn a_thread_that_the_system_denies_is_a_typed_error() {
 fn p9_an_unclean_shutdown_and_timers_that_nobody_joins_are_logged() {
     let name = "p9_an_unclean_shutdown_and_timers_that_nobody_joins_are_logged";
     let stderr = stderr_of(name, || {
-        let (pool, gate) = (sized(1, 100).build().unwrap(), Gate::default());
+        let pool = sized(1, 100).build().unwrap();
+        let gate = Gate::default();
         gate.occupy(&pool, 1);
         (0..9).for_each(|_| pool.execute(forbidden).unwrap());
         let zero = std::time::Duration::ZERO;

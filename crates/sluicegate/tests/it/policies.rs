@@ -33,7 +33,8 @@ fn the_caller_runs_what_does_not_fit() {
 fn a_closed_pool_hands_the_closure_back_under_every_policy() {
     for policy in POLICIES {
         let pool = sized(1, 1).when_full(policy).build().unwrap();
-        let (gate, log) = (Gate::default(), Log::new());
+        let gate = Gate::default();
+        let log = Log::new();
         gate.occupy(&pool, 1);
         let queued = pool.spawn(|| 1).unwrap();
         pool.close();
@@ -56,7 +57,8 @@ fn a_closed_pool_hands_the_closure_back_under_every_policy() {
 
 #[test]
 fn a_caller_that_runs_its_refusals_loses_nothing() {
-    let (pool, written) = (sized(1, 2).build().unwrap(), Log::new());
+    let pool = sized(1, 2).build().unwrap();
+    let written = Log::new();
     let gate = Gate::default();
     gate.occupy(&pool, 1);
     for record in 0..1000 {
@@ -75,7 +77,8 @@ fn a_caller_that_runs_its_refusals_loses_nothing() {
 fn a_discarded_task_resolves_at_once() {
     for capacity in [0, 1] {
         let builder = sized(1, capacity).when_full(WhenFull::Discard);
-        let (pool, log) = (builder.build().unwrap(), Log::new());
+        let pool = builder.build().unwrap();
+        let log = Log::new();
         let gate = Gate::default();
         (0..=capacity).for_each(|_| pool.execute(gate.hold()).unwrap());
 
@@ -92,7 +95,8 @@ fn a_discarded_task_resolves_at_once() {
 #[test]
 fn the_oldest_queued_task_is_evicted_and_resolves_at_once() {
     let builder = sized(1, 2).when_full(WhenFull::EvictOldest);
-    let (pool, log) = (builder.build().unwrap(), Log::new());
+    let pool = builder.build().unwrap();
+    let log = Log::new();
     let gate = Gate::default();
     // Whether or not the worker has taken this one yet, it is not the queue's to lose.
     let held = pool.spawn(gate.hold()).unwrap();
@@ -148,7 +152,8 @@ fn p3_a_task_may_have_a_policy_of_its_own() {
 fn p3_the_refusal_hook_hears_of_each_refusal_and_may_use_the_pool() {
     let log = Log::new();
     let handle = std::sync::Arc::new(std::sync::OnceLock::<sluicegate::Handle>::new());
-    let (heard, observer) = (log.clone(), std::sync::Arc::downgrade(&handle));
+    let heard = log.clone();
+    let observer = std::sync::Arc::downgrade(&handle);
     let builder = sized(1, 0).on_refusal(move |refusal, label| {
         let counted = observer.upgrade().unwrap().get().unwrap().stats().refused;
         heard.push((refusal.reason(), label.map(String::from), counted));
@@ -171,7 +176,8 @@ fn p3_the_refusal_hook_hears_of_each_refusal_and_may_use_the_pool() {
 #[test]
 fn p7_run_is_refused_rather_than_run_on_its_caller() {
     let pool = sized(1, 0).when_full(WhenFull::CallerRuns).build().unwrap();
-    let (gate, log) = (Gate::default(), Log::new());
+    let gate = Gate::default();
+    let log = Log::new();
     gate.occupy(&pool, 1);
     let captures = OnDrop::new(log.note("dropped"));
     let run = block_on(pool.run(captures.in_forbidden_task()));

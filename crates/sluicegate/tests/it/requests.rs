@@ -14,7 +14,9 @@ fn fill(pool: &Pool, gate: &Gate) -> usize {
 #[test]
 fn a_later_step_is_held_only_to_the_hard_bound() {
     let pool = sized(1, 4).admission(Admission::Watermark(0.5));
-    let (pool, gate, request) = (pool.build().unwrap(), Gate::default(), Request::new());
+    let pool = pool.build().unwrap();
+    let gate = Gate::default();
+    let request = Request::new();
     block_on(request.scope(pool.run(|| ()))).unwrap();
     assert_eq!(fill(&pool, &gate), 3);
 
@@ -38,14 +40,16 @@ fn begun(pool: &Pool) -> Request {
 
 #[test]
 fn requests_between_steps_hold_no_place() {
-    let (pool, gate) = (sized(2, 8).build().unwrap(), Gate::default());
+    let pool = sized(2, 8).build().unwrap();
+    let gate = Gate::default();
     let _long_polls = [(); 300].map(|()| begun(&pool));
     assert_eq!(fill(&pool, &gate), 10);
 }
 
 #[test]
 fn a_later_run_waits_for_room_and_goes_before_newcomers() {
-    let (pool, gate) = (sized(1, 4).build().unwrap(), Gate::default());
+    let pool = sized(1, 4).build().unwrap();
+    let gate = Gate::default();
     let request = begun(&pool);
     let place = block_on(pool.reserve()).unwrap();
     assert_eq!(fill(&pool, &gate), 4);
@@ -61,7 +65,8 @@ fn a_later_run_waits_for_room_and_goes_before_newcomers() {
 #[test]
 fn a_later_run_stops_waiting_at_its_deadline_or_if_it_is_dropped() {
     let clock = ManualClock::new();
-    let (pool, gate) = (sized(1, 0).clock(&clock).build().unwrap(), Gate::default());
+    let pool = sized(1, 0).clock(&clock).build().unwrap();
+    let gate = Gate::default();
     let request = begun(&pool);
     gate.occupy(&pool, 1);
     drop(Polled::pending(request.scope(pool.run(forbidden))));
@@ -75,7 +80,8 @@ fn a_later_run_stops_waiting_at_its_deadline_or_if_it_is_dropped() {
 
 #[test]
 fn requests_leave_a_sixteenth_of_the_queue_to_later_steps_that_cannot_wait() {
-    let (pool, gate) = (sized(1, 32).build().unwrap(), Gate::default());
+    let pool = sized(1, 32).build().unwrap();
+    let gate = Gate::default();
     let request = begun(&pool);
     let first_step = || Request::new().enter(|| pool.execute(gate.hold())).ok();
     assert_eq!(std::iter::from_fn(first_step).count(), 31);
@@ -88,8 +94,10 @@ fn requests_leave_a_sixteenth_of_the_queue_to_later_steps_that_cannot_wait() {
 
 #[test]
 fn a_fan_out_leaves_room_for_other_keys_and_for_high_priority() {
-    let (pool, gate) = (sized(2, 64).build().unwrap(), Gate::default());
-    let (fan, quiet) = (Request::new().key("fan"), Request::new().key("quiet"));
+    let pool = sized(2, 64).build().unwrap();
+    let gate = Gate::default();
+    let fan = Request::new().key("fan");
+    let quiet = Request::new().key("quiet");
     let step = |_| Polled::pending(fan.scope(pool.run(gate.hold())));
     let steps: Vec<_> = (0..100).map(step).collect();
     let urgent = Request::new().priority(Priority::High);
@@ -101,7 +109,8 @@ fn a_fan_out_leaves_room_for_other_keys_and_for_high_priority() {
 
 #[test]
 fn p14_a_drain_finishes_a_later_step_that_waits_for_room() {
-    let (pool, gate) = (sized(1, 0).build().unwrap(), Gate::default());
+    let pool = sized(1, 0).build().unwrap();
+    let gate = Gate::default();
     let request = begun(&pool);
     gate.occupy(&pool, 1);
     let second_step = Polled::pending(request.scope(pool.run(|| 2)));
@@ -114,11 +123,9 @@ fn p14_a_drain_finishes_a_later_step_that_waits_for_room() {
 
 #[test]
 fn a_request_has_started_unless_none_of_its_tasks_ever_will() {
-    let (pool, gate, request) = (
-        sized(1, 4).build().unwrap(),
-        Gate::default(),
-        Request::new(),
-    );
+    let pool = sized(1, 4).build().unwrap();
+    let gate = Gate::default();
+    let request = Request::new();
     gate.occupy(&pool, 1);
     assert!(!request.started());
     let queued = request.enter(|| pool.spawn(forbidden)).unwrap();
@@ -139,9 +146,11 @@ fn a_request_has_started_unless_none_of_its_tasks_ever_will() {
 
 #[test]
 fn p14_a_timed_drain_finishes_the_later_steps_of_accepted_tasks() {
-    let (pool, gate) = (sized(2, 40).build().unwrap(), Gate::default());
+    let pool = sized(2, 40).build().unwrap();
+    let gate = Gate::default();
     let jobs = [(); 20].map(|()| {
-        let (handle, hold) = (pool.handle(), gate.hold());
+        let handle = pool.handle();
+        let hold = gate.hold();
         pool.spawn(move || (hold(), handle.spawn(|| 7).unwrap().join()).1)
             .unwrap()
     });
@@ -157,7 +166,8 @@ fn p14_a_timed_drain_finishes_the_later_steps_of_accepted_tasks() {
 
 #[test]
 fn p14_a_timed_drain_waits_for_a_request_that_is_between_steps() {
-    let (pool, request) = (sized(2, 4).build().unwrap(), Request::new());
+    let pool = sized(2, 4).build().unwrap();
+    let request = Request::new();
     block_on(request.scope(pool.run(|| ()))).unwrap();
     let shutdown = pool.shutdown_async(Duration::MAX, PATIENCE);
     assert_eq!(block_on(request.scope(pool.run(|| 2))), Ok(2));
@@ -177,7 +187,8 @@ fn a_shutdown_that_cuts_a_request_short_is_not_clean() {
 
 #[test]
 fn a_shutdown_counts_the_task_of_a_reservation_that_comes_too_late() {
-    let (pool, gate) = (sized(1, 4).build().unwrap(), Gate::default());
+    let pool = sized(1, 4).build().unwrap();
+    let gate = Gate::default();
     let place = block_on(pool.reserve()).unwrap();
     gate.occupy(&pool, 1);
     let shutdown = pool.shutdown_async(PATIENCE, PATIENCE);
@@ -189,7 +200,8 @@ fn a_shutdown_counts_the_task_of_a_reservation_that_comes_too_late() {
 #[test]
 fn a_later_run_waits_for_room_where_callers_would_run_their_own_tasks() {
     let pool = sized(1, 0).when_full(WhenFull::CallerRuns).build().unwrap();
-    let (gate, request) = (Gate::default(), begun(&pool));
+    let gate = Gate::default();
+    let request = begun(&pool);
     gate.occupy(&pool, 1);
     let second_step = Polled::pending(request.scope(pool.run(|| 2)));
     gate.open();
@@ -198,7 +210,8 @@ fn a_later_run_waits_for_room_where_callers_would_run_their_own_tasks() {
 
 #[test]
 fn a_key_whose_own_steps_wait_for_room_is_over_its_share() {
-    let (pool, gate) = (sized(2, 64).build().unwrap(), Gate::default());
+    let pool = sized(2, 64).build().unwrap();
+    let gate = Gate::default();
     let fan = Request::new().key("fan");
     let step = |_| Polled::pending(fan.scope(pool.run(gate.hold())));
     let _steps: Vec<_> = (0..100).map(step).collect();
@@ -208,7 +221,8 @@ fn a_key_whose_own_steps_wait_for_room_is_over_its_share() {
 
 #[test]
 fn the_limit_in_the_stats_is_where_requests_are_refused() {
-    let (pool, gate) = (sized(1, 32).build().unwrap(), Gate::default());
+    let pool = sized(1, 32).build().unwrap();
+    let gate = Gate::default();
     gate.occupy(&pool, 1);
     while Request::new().enter(|| pool.execute(|| ())).is_ok() {}
     let stats = pool.stats();

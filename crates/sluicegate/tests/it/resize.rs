@@ -87,7 +87,8 @@ fn p13_shrinking_drops_neither_tasks_nor_reservations() {
 #[test]
 fn p13_surplus_threads_end_after_their_task_even_under_a_backlog() {
     let pool = sized(3, 9).build().unwrap();
-    let (first, backlog) = (Gate::default(), Gate::default());
+    let first = Gate::default();
+    let backlog = Gate::default();
     first.occupy(&pool, 3);
     (0..9).for_each(|_| pool.execute(backlog.hold()).unwrap());
     pool.resize().threads(1).apply().unwrap();
@@ -109,7 +110,8 @@ fn p13_sleeping_threads_follow_the_new_limits() {
 
 #[test]
 fn p13_a_queue_can_lose_its_bound_while_tasks_with_deadlines_wait() {
-    let (pool, gate) = (sized(1, 4).build().unwrap(), Gate::default());
+    let pool = sized(1, 4).build().unwrap();
+    let gate = Gate::default();
     gate.occupy(&pool, 1);
     let task = pool.task().timeout(PATIENCE).spawn(|| 7).unwrap();
     pool.resize().queue_capacity(usize::MAX).apply().unwrap();

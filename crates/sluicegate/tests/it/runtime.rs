@@ -23,7 +23,8 @@ fn each_task_is_in_its_own_submitters_runtime_or_in_none() {
 
 #[tokio::test]
 async fn every_way_to_submit_carries_the_runtime() {
-    let (pool, log) = (sized(1, 8).build().unwrap(), Log::new());
+    let pool = sized(1, 8).build().unwrap();
+    let log = Log::new();
     let note = || {
         let log = log.clone();
         move || log.push(runtime_id())
@@ -60,7 +61,8 @@ async fn a_task_that_leaks_a_runtime_guard_costs_no_worker() {
 
 #[test]
 fn a_runtime_costs_a_task_no_allocation() {
-    let (pool, gate) = (sized(1, 64).build().unwrap(), Gate::default());
+    let pool = sized(1, 64).build().unwrap();
+    let gate = Gate::default();
     gate.occupy(&pool, 1);
     let runtime = Builder::new_current_thread().build().unwrap();
     let _entered = runtime.enter();
@@ -72,7 +74,8 @@ fn a_runtime_costs_a_task_no_allocation() {
 #[tokio::test(start_paused = true)]
 async fn paused_time_stands_still_until_each_task_has_answered_and_no_longer() {
     let pool = sized(1, 1).hold_paused_time().build().unwrap();
-    let (began, limit) = (Instant::now(), Duration::from_secs(30));
+    let began = Instant::now();
+    let limit = Duration::from_secs(30);
     for n in 0..200 {
         assert_eq!(timeout(limit, pool.run(move || n)).await, Ok(Ok(n)));
     }

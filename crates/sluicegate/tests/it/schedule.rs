@@ -65,7 +65,8 @@ fn every_way_to_stop_ends_the_timers_at_once() {
             .start(holding(captured.clone()))
             .unwrap();
 
-        let (mut pool, mut scheduler) = (Some(pool), Some(scheduler));
+        let mut pool = Some(pool);
+        let mut scheduler = Some(scheduler);
         stop(&mut pool, &mut scheduler);
         assert_eq!(Arc::strong_count(&captured), 1);
         assert_eq!(task.try_join(), Some(Err(TaskError::ShutDown)));
@@ -159,7 +160,8 @@ fn a_due_task_with_no_room_waits_for_it_under_every_policy() {
 
 #[test]
 fn timers_that_fall_due_together_all_run_and_count_against_the_scheduler_meanwhile() {
-    let (pool, gate) = (Pool::single("jobs").build().unwrap(), Gate::default());
+    let pool = Pool::single("jobs").build().unwrap();
+    let gate = Gate::default();
     let scheduler = Scheduler::with_capacity(pool.handle(), 1_000);
     gate.occupy(&pool, 1);
     let runs = Arc::new(AtomicUsize::new(0));
@@ -192,7 +194,8 @@ fn a_destructor_that_blocks_or_panics_holds_up_no_other_timer() {
     let builder = Pool::single("jobs").queue_capacity(0);
     let on_panic = move |panic: &sluicegate::Panic| report.send(panic.to_string()).unwrap();
     let (pool, scheduler) = scheduled(builder.on_panic(on_panic));
-    let (worker, destructor) = (Gate::default(), Gate::default());
+    let worker = Gate::default();
+    let destructor = Gate::default();
     let held = pool.spawn(worker.hold()).unwrap();
 
     // Each runs out of time while it waits for room.
@@ -305,7 +308,8 @@ fn p11_a_delayed_task_has_the_context_in_which_it_was_scheduled() {
 fn p3_timers_that_race_cancels_and_the_close_have_one_true_outcome() {
     for round in 0..20 {
         let (pool, scheduler) = scheduled(Pool::fixed("jobs", 2).queue_capacity(8));
-        let (runs, mut tasks) = (Arc::new(AtomicUsize::new(0)), Vec::new());
+        let runs = Arc::new(AtomicUsize::new(0));
+        let mut tasks = Vec::new();
         for step in 0..500_usize {
             let runs = Arc::clone(&runs);
             let run = move || _ = runs.fetch_add(1, Ordering::Relaxed);
@@ -318,7 +322,8 @@ fn p3_timers_that_race_cancels_and_the_close_have_one_true_outcome() {
         }
         let report = pool.shutdown(PATIENCE, NOW);
 
-        let (mut values, mut lost) = (0, 0);
+        let mut values = 0;
+        let mut lost = 0;
         for (mut task, removed) in tasks {
             let outcome = task.try_join().expect("every handle has resolved");
             assert_eq!(outcome == Err(TaskError::Cancelled), removed);

@@ -65,14 +65,16 @@ impl Rig {
 
 /// A job each of whose runs says that it has started, and then waits to be told to end.
 fn stepped(every: Every<'_>) -> (Periodic, mpsc::Receiver<()>, mpsc::Sender<()>) {
-    let ((start, started), (end, ends)) = (mpsc::channel(), mpsc::channel());
+    let (start, started) = mpsc::channel();
+    let (end, ends) = mpsc::channel();
     let job = every.start(move || _ = start.send(()).map(|()| ends.recv()));
     (job.unwrap(), started, end)
 }
 
 #[test]
 fn runs_of_a_slow_job_never_overlap_and_keep_the_grid_or_the_gap() {
-    let (on_grid, with_gap) = (Rig::new(), Rig::new());
+    let on_grid = Rig::new();
+    let with_gap = Rig::new();
     for (rig, every, next_run, skipped) in [
         (&on_grid, on_grid.hourly(), 0.5, 2),
         (&with_gap, with_gap.hourly().fixed_delay(), 1.0, 0),
@@ -129,7 +131,8 @@ fn a_panic_is_reported_and_the_job_goes_on_unless_asked_to_stop() {
 
 #[test]
 fn a_jump_of_ten_periods_is_one_run_and_nine_skipped_or_ten_runs() {
-    let (skipping, catching_up) = (Rig::new(), Rig::new());
+    let skipping = Rig::new();
+    let catching_up = Rig::new();
     for (rig, every, runs) in [
         (&skipping, skipping.hourly(), 1),
         (&catching_up, catching_up.hourly().catch_up(), 10),

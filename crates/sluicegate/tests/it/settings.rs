@@ -191,9 +191,13 @@ fn every_hook_that_is_given_twice_runs_twice_in_order() {
             let log = log.clone();
             move || log.push((name, number))
         };
-        let (before, after, outcome) = (note("before"), note("after"), note("outcome"));
-        let (panic, refusal) = (note("panic"), note("refusal"));
-        (builder.on_thread_start(note("start")))
+        let before = note("before");
+        let after = note("after");
+        let outcome = note("outcome");
+        let panic = note("panic");
+        let refusal = note("refusal");
+        builder
+            .on_thread_start(note("start"))
             .before_task(move |_| before())
             .after_task(move |_| after())
             .on_panic(move |_| panic())
@@ -247,7 +251,8 @@ fn a_prestarted_pool_has_its_state_or_says_why_not() {
 #[test]
 fn p6_a_clone_keeps_the_pool_open_until_it_too_is_dropped() {
     let pool = Pool::single("test").build().unwrap();
-    let (clone, handle) = (pool.clone(), pool.handle());
+    let clone = pool.clone();
+    let handle = pool.handle();
     drop(pool);
     assert_eq!(outcome(clone.spawn(|| 7).unwrap()), Ok(7));
     drop(clone);

@@ -9,7 +9,8 @@ const ZERO: Duration = Duration::ZERO;
 
 #[test]
 fn p6_a_dropped_handle_detaches_unless_told_to_cancel() {
-    let (pool, log) = (sized(1, 2).build().unwrap(), Log::new());
+    let pool = sized(1, 2).build().unwrap();
+    let log = Log::new();
     let gate = Gate::default();
     gate.occupy(&pool, 1);
     drop(pool.spawn(log.note("detached")).unwrap());
@@ -26,7 +27,8 @@ fn p6_dropping_the_pool_closes_it_and_finishes_its_work() {
         .on_thread_stop(move || stopped.push(3))
         .build()
         .unwrap();
-    let (gate, handle) = (Gate::default(), pool.handle());
+    let gate = Gate::default();
+    let handle = pool.handle();
     gate.occupy(&pool, 1);
     (0..3).for_each(|n| pool.execute(log.note(n)).unwrap());
     let dropping = std::thread::spawn(move || (drop(pool), log.take()).1);
@@ -47,7 +49,8 @@ fn p6_dropping_does_not_wait_after_a_shutdown_or_during_a_panic() {
         |_pool| panic!("the owner fails"),
     ];
     for end in ends {
-        let (pool, gate) = (sized(1, 0).build().unwrap(), Gate::default());
+        let pool = sized(1, 0).build().unwrap();
+        let gate = Gate::default();
         let held = gate.occupy(&pool, 1).remove(0);
         let owner = std::thread::spawn(move || end(pool));
         eventually("the drop returned", || owner.is_finished());
@@ -61,8 +64,10 @@ fn p6_a_task_may_drop_its_own_pool() {
     let log = Log::new();
     let terminated = log.clone();
     let builder = sized(1, 1).on_terminated(move || terminated.push("terminated"));
-    let (pool, gate) = (builder.build().unwrap(), Gate::default());
-    let (handle, hold) = (pool.handle(), gate.hold());
+    let pool = builder.build().unwrap();
+    let gate = Gate::default();
+    let handle = pool.handle();
+    let hold = gate.hold();
     handle.execute(move || (hold(), drop(pool)).1).unwrap();
     handle.execute(log.note("queued")).unwrap();
     gate.open();
@@ -82,7 +87,8 @@ fn p14_a_task_may_shut_its_own_pool_down() {
 
 #[test]
 fn a_shutdown_names_the_task_that_ignores_its_signal() {
-    let (drain, grace) = (Duration::from_millis(10), Duration::from_millis(5));
+    let drain = Duration::from_millis(10);
+    let grace = Duration::from_millis(5);
     let pool = sized(1, 2).build().unwrap();
     let gate = Gate::default();
     let stuck = pool.task().label("stuck").spawn(gate.hold()).unwrap();
@@ -112,7 +118,8 @@ fn a_shutdown_names_the_task_that_ignores_its_signal() {
 
 #[test]
 fn p14_unstarted_jobs_come_back_in_order() {
-    let (pool, log) = (sized(1, 4).worker_state(|| 0).build().unwrap(), Log::new());
+    let pool = sized(1, 4).worker_state(|| 0).build().unwrap();
+    let log = Log::new();
     let gate = Gate::default();
     gate.occupy(&pool, 1);
     pool.execute(log.note(1)).unwrap();
@@ -203,7 +210,8 @@ fn p14_the_async_form_drains_without_blocking() {
 
 #[test]
 fn p14_dropping_the_async_form_forces_the_stop() {
-    let (pool, log) = (sized(1, 2).build().unwrap(), Log::new());
+    let pool = sized(1, 2).build().unwrap();
+    let log = Log::new();
     let sleeper = pool
         .spawn(|| current().sleep(Duration::MAX).is_err())
         .unwrap();
@@ -296,7 +304,8 @@ fn p14_a_shutdown_is_not_clean_while_a_task_runs_on_its_caller() {
 #[test]
 fn p6_a_task_on_its_caller_may_drop_its_own_pool() {
     let pool = sized(1, 0).when_full(WhenFull::CallerRuns).build().unwrap();
-    let (handle, _place) = (pool.handle(), block_on(pool.reserve()).unwrap());
+    let handle = pool.handle();
+    let _place = block_on(pool.reserve()).unwrap();
     let caller = std::thread::spawn(move || handle.execute(|| drop(pool)).unwrap());
     eventually("the drop returned", || caller.is_finished());
 }
@@ -320,7 +329,8 @@ fn p14_a_thread_local_that_blocks_in_its_destructor_cannot_stretch_a_shutdown() 
 #[test]
 fn p6_a_dropped_or_detached_pool_accepts_the_follow_up_of_a_running_task() {
     for detaches in [false, true] {
-        let (pool, gate) = (sized(2, 4).build().unwrap(), Gate::default());
+        let pool = sized(2, 4).build().unwrap();
+        let gate = Gate::default();
         let (handle, outside, hold) = (pool.handle(), pool.handle(), gate.hold());
         let task = pool.spawn(move || (hold(), handle.spawn(|| 7).unwrap().join()).1);
         std::thread::scope(|scope| {
@@ -339,7 +349,8 @@ fn p6_a_dropped_or_detached_pool_accepts_the_follow_up_of_a_running_task() {
 
 #[test]
 fn p6_a_dropped_pool_does_not_wait_for_a_request() {
-    let (pool, request) = (sized(1, 1).build().unwrap(), sluicegate::Request::new());
+    let pool = sized(1, 1).build().unwrap();
+    let request = sluicegate::Request::new();
     let handle = pool.handle();
     block_on(request.scope(pool.run(|| ()))).unwrap();
     drop(pool);

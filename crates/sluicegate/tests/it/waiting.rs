@@ -79,12 +79,14 @@ fn a_wait_that_runs_out_is_refused_and_leaves_no_waiter() {
 
 #[test]
 fn p7_blocked_and_async_waiters_share_one_line() {
-    let (pool, log) = (waiting_pool(1, 0), Log::new());
+    let pool = waiting_pool(1, 0);
+    let log = Log::new();
     let gate = Gate::default();
     gate.occupy(&pool, 1);
     std::thread::scope(|scope| {
         for n in 0..6 {
-            let (pool, task) = (&pool, log.note(n));
+            let pool = &pool;
+            let task = log.note(n);
             scope.spawn(move || match n % 3 {
                 0 => pool.execute(task).unwrap(),
                 1 => block_on(pool.run(task)).unwrap(),
@@ -136,7 +138,8 @@ fn p7_room_from_a_cancel_or_a_resize_reaches_a_waiter() {
 fn p7_a_waiter_is_served_though_a_pool_of_quick_tasks_stalls() {
     let pool = waiting_pool(1, 8);
     (0..2000).for_each(|_| pool.execute(|| ()).unwrap());
-    let (first, rest) = (Gate::default(), Gate::default());
+    let first = Gate::default();
+    let rest = Gate::default();
     first.occupy(&pool, 1);
     (0..8).for_each(|_| pool.execute(rest.hold()).unwrap());
     std::thread::scope(|scope| {

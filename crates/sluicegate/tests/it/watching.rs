@@ -6,7 +6,9 @@ use std::time::Duration;
 
 #[test]
 fn one_hook_sees_every_outcome_with_its_label_and_times() {
-    let (clock, ends, second) = (ManualClock::new(), Log::new(), Duration::from_secs(1));
+    let clock = ManualClock::new();
+    let ends = Log::new();
+    let second = Duration::from_secs(1);
     let log = ends.clone();
     let pool = sized(1, 1)
         .clock(&clock)
@@ -15,9 +17,11 @@ fn one_hook_sees_every_outcome_with_its_label_and_times() {
             assert_eq!(end.label, Some(end.outcome.as_str()));
             log.push((end.outcome, end.wait, end.run));
         });
-    let (pool, gate) = (pool.build().unwrap(), Gate::default());
+    let pool = pool.build().unwrap();
+    let gate = Gate::default();
     let to_end = |outcome: Outcome| pool.task().label(outcome.as_str());
-    let (zero, instant) = (Duration::ZERO, Some(Duration::ZERO));
+    let zero = Duration::ZERO;
+    let instant = Some(Duration::ZERO);
 
     for (outcome, task) in [
         (Outcome::Completed, (|| ()) as fn()),
@@ -64,8 +68,10 @@ fn one_hook_sees_every_outcome_with_its_label_and_times() {
 
 #[test]
 fn a_stopped_parent_frees_itself_from_a_child_that_is_queued_elsewhere() {
-    let (parents, children) = (sized(1, 0).build().unwrap(), sized(1, 1).build().unwrap());
-    let (gate, handle) = (Gate::default(), children.handle());
+    let parents = sized(1, 0).build().unwrap();
+    let children = sized(1, 1).build().unwrap();
+    let gate = Gate::default();
+    let handle = children.handle();
     gate.occupy(&children, 1);
     let parent = parents.spawn(move || {
         let child = handle.spawn(forbidden).unwrap();
@@ -85,9 +91,11 @@ fn a_stopped_parent_frees_itself_from_a_child_that_is_queued_elsewhere() {
 
 #[test]
 fn a_pool_is_idle_only_once_its_tasks_and_theirs_have_ended_and_it_stays_open() {
-    let (pool, gate) = (sized(1, 1).build().unwrap(), Gate::default());
+    let pool = sized(1, 1).build().unwrap();
+    let gate = Gate::default();
     assert!(pool.await_idle(Duration::ZERO));
-    let (hold, handle) = (gate.hold(), pool.handle());
+    let hold = gate.hold();
+    let handle = pool.handle();
     pool.execute(move || _ = (hold(), handle.execute(|| ())))
         .unwrap();
     assert!(!pool.await_idle(Duration::from_millis(1)));

@@ -56,8 +56,10 @@ fn a_task_gets_the_cause_without_starting_and_the_next_tries_again() {
 
 #[test]
 fn tasks_with_no_handle_count_as_failed_and_a_periodic_job_goes_on() {
-    let (ends, runs) = (Log::new(), Log::new());
-    let (end_log, run_log) = (ends.clone(), runs.clone());
+    let ends = Log::new();
+    let runs = Log::new();
+    let end_log = ends.clone();
+    let run_log = runs.clone();
     let pool = failing(3).on_outcome(move |end| end_log.push(end.outcome));
     let pool = pool.build().unwrap();
     pool.task().execute_with(|_: &mut u32| forbidden()).unwrap();

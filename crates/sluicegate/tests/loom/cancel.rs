@@ -68,7 +68,8 @@ fn neither_the_signal_nor_the_hook_reaches_the_next_task() {
     explore(3, || {
         let pool = sized(1, 1).build().unwrap();
         let [guard_dropped, ran_late] = [(); 2].map(|()| Arc::new(AtomicBool::new(false)));
-        let (dropped, late) = (guard_dropped.clone(), ran_late.clone());
+        let dropped = guard_dropped.clone();
+        let late = ran_late.clone();
         let first = pool.spawn(move || {
             drop(current().on_cancel(move || late.store(dropped.load(SeqCst), SeqCst)));
             guard_dropped.store(true, SeqCst);
@@ -99,7 +100,8 @@ fn p9_a_panic_that_races_the_drop_of_its_handle_reaches_the_hook_once() {
 #[test]
 fn p6_a_result_that_races_the_drop_of_its_polled_handle_is_dropped() {
     explore(3, || {
-        let (pool, result) = (sized(1, 0).build().unwrap(), Arc::new(()));
+        let pool = sized(1, 0).build().unwrap();
+        let result = Arc::new(());
         let copy = Arc::clone(&result);
         let mut task = pool.spawn(move || copy).unwrap();
         drop(poll_once(std::pin::Pin::new(&mut task)));

@@ -28,7 +28,8 @@ impl Turns {
 #[test]
 fn a_task_races_the_end_of_the_one_before_it() {
     explore(2, || {
-        let (pool, turns) = (ordered(2, 2), Turns::default());
+        let pool = ordered(2, 2);
+        let turns = Turns::default();
         let first = pool.task().key(1).priority(Priority::Low);
         first.execute(turns.task(1)).ok().unwrap();
         pool.execute(|| ()).unwrap();
@@ -41,7 +42,8 @@ fn a_task_races_the_end_of_the_one_before_it() {
 #[test]
 fn the_first_key_races_a_worker_that_takes_plain_tasks() {
     explore(3, || {
-        let (pool, turns) = (sized(1, 3).build().unwrap(), Turns::default());
+        let pool = sized(1, 3).build().unwrap();
+        let turns = Turns::default();
         (1..=2).for_each(|number| pool.execute(turns.task(number)).ok().unwrap());
         assert_eq!(pool.task().key(1).spawn(|| ()).unwrap().join(), Ok(()));
         assert_eq!(drain(&pool).completed, 3);
@@ -69,7 +71,8 @@ fn keyed_tasks_in_the_inbox_race_workers_that_fall_asleep() {
 #[test]
 fn a_task_whose_key_comes_free_races_one_of_higher_priority() {
     explore_while_open(2, || {
-        let (pool, (passed, taken)) = (ordered(2, 8), Baton::pair());
+        let pool = ordered(2, 8);
+        let (passed, taken) = Baton::pair();
         pool.task().key(1).execute(|| ()).unwrap();
         pool.task()
             .key(1)
@@ -88,7 +91,8 @@ fn a_task_whose_key_comes_free_races_one_of_higher_priority() {
 #[test]
 fn a_cancel_races_the_start_of_its_key_s_next_task() {
     explore(3, || {
-        let (pool, turns) = (ordered(1, 3), Turns::default());
+        let pool = ordered(1, 3);
+        let turns = Turns::default();
         let [_, second, third] =
             [1, 2, 3].map(|number| pool.task().key(1).spawn(turns.task(number)).ok().unwrap());
         second.cancel();
@@ -100,7 +104,8 @@ fn a_cancel_races_the_start_of_its_key_s_next_task() {
 #[test]
 fn a_joiner_races_the_worker_that_has_the_key() {
     explore(2, || {
-        let (pool, turns) = (ordered(2, 2), Turns::default());
+        let pool = ordered(2, 2);
+        let turns = Turns::default();
         let [_, second] =
             [1, 2].map(|number| pool.task().key(1).spawn(turns.task(number)).ok().unwrap());
         let joiner = pool.spawn(|| second.join()).ok().unwrap();
@@ -129,10 +134,12 @@ fn a_deadlock_through_a_child_is_found_wherever_the_child_runs() {
 #[test]
 fn a_task_on_its_caller_hands_its_key_to_a_worker() {
     explore(2, || {
-        let (pool, turns) = (ordered(1, 0), Turns::default());
+        let pool = ordered(1, 0);
+        let turns = Turns::default();
         pool.execute(|| ()).unwrap();
         // Either may come first, so they have one number.
-        let (handle, second) = (pool.handle(), turns.task(1));
+        let handle = pool.handle();
+        let second = turns.task(1);
         let other = loom::thread::spawn(move || {
             let options = handle
                 .task()
@@ -155,7 +162,8 @@ fn a_task_on_its_caller_hands_its_key_to_a_worker() {
 fn a_worker_that_retires_strands_no_task_that_waits_for_its_key() {
     explore(2, || {
         let builder = sized(0, 2).max_threads(2).keep_alive(Duration::ZERO);
-        let (pool, turns) = (builder.max_per_key(1).build().unwrap(), Turns::default());
+        let pool = builder.max_per_key(1).build().unwrap();
+        let turns = Turns::default();
         (1..=3).for_each(|number| pool.task().key(1).execute(turns.task(number)).ok().unwrap());
         assert_eq!(drain(&pool).completed, 3);
     });

@@ -26,10 +26,8 @@ fn assert_empty(limiter: &Limiter) {
 #[test]
 fn p22_callers_take_turns_even_if_one_panics() {
     explore(2, || {
-        let (limiter, running) = (
-            one_at_a_time(&ManualClock::new()),
-            Arc::new(AtomicUsize::new(0)),
-        );
+        let limiter = one_at_a_time(&ManualClock::new());
+        let running = Arc::new(AtomicUsize::new(0));
         let call = |panics| {
             let running = Arc::clone(&running);
             limiter.run(async move {
@@ -68,7 +66,8 @@ fn p25_a_caller_who_leaves_as_its_permit_comes_passes_it_on() {
 fn p25_a_deadline_races_a_grant_that_may_never_be_taken_up() {
     for is_polled_again in [false, true] {
         explore(1, move || {
-            let (clock, second) = (ManualClock::new(), Duration::from_secs(1));
+            let clock = ManualClock::new();
+            let second = Duration::from_secs(1);
             let limiter = one_at_a_time(&clock);
             let mut held = Box::pin(limiter.run(pending::<()>()));
             let mut timed = Box::pin(limiter.task().timeout(second).run(pending::<()>()));

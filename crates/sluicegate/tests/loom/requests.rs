@@ -43,7 +43,8 @@ fn a_later_run_that_nobody_polls_races_the_end_of_a_task() {
 fn a_later_run_that_is_dropped_as_it_gets_room_passes_its_turn_on() {
     explore(2, || {
         let pool = sized(1, 0).build().unwrap();
-        let (request, runs) = (begun(&pool), Arc::new(AtomicU64::new(0)));
+        let request = begun(&pool);
+        let runs = Arc::new(AtomicU64::new(0));
         let counter = Arc::clone(&runs);
         let dropped = step(&request, pool.run(move || _ = counter.fetch_add(1, SeqCst)));
         let next = step(&request, pool.run(|| ()));
@@ -70,7 +71,8 @@ fn p14_a_request_that_ends_races_the_drain() {
 fn p14_the_drain_includes_a_later_run_whose_request_has_ended() {
     explore(2, || {
         let pool = sized(1, 0).build().unwrap();
-        let (request, run) = (begun(&pool), pool.run(|| ()));
+        let request = begun(&pool);
+        let run = pool.run(|| ());
         let handler = loom::thread::spawn(move || {
             let run = step(&request, run);
             drop(request);

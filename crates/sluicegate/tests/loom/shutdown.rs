@@ -14,7 +14,8 @@ fn until_stopped() -> Result<(), Interrupted> {
 fn p6_a_submit_that_races_the_drop_is_refused_or_has_run() {
     explore(3, || {
         let [ran, terminated] = [(); 2].map(|()| Arc::new(AtomicUsize::new(0)));
-        let (runs, ends) = (ran.clone(), terminated.clone());
+        let runs = ran.clone();
+        let ends = terminated.clone();
         let builder = sized(1, 0).on_terminated(move || _ = ends.fetch_add(1, SeqCst));
         let pool = builder.build().unwrap();
         let handle = pool.handle();
@@ -49,7 +50,8 @@ fn a_submit_races_the_forced_stop() {
 fn a_run_on_the_caller_races_the_forced_stop() {
     explore(3, || {
         let pool = sized(1, 0).when_full(WhenFull::CallerRuns).build().unwrap();
-        let (handle, _place) = (pool.handle(), block_on(pool.reserve()).unwrap());
+        let handle = pool.handle();
+        let _place = block_on(pool.reserve()).unwrap();
         let submitter = loom::thread::spawn(move || handle.spawn(until_stopped).is_ok());
         let report = pool.shutdown(Duration::ZERO, Duration::MAX);
         assert!(report.terminated && report.still_running.is_empty());

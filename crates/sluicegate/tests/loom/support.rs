@@ -80,7 +80,8 @@ pub(crate) fn poll_once<F: Future>(future: Pin<&mut F>) -> Poll<F::Output> {
 }
 
 pub(crate) fn block_on<F: Future>(future: F) -> F::Output {
-    let (mut future, (woken, waker)) = (pin!(future), Baton::pair());
+    let mut future = pin!(future);
+    let (woken, waker) = Baton::pair();
     let waker = Waker::from(waker);
     loop {
         match future.as_mut().poll(&mut Context::from_waker(&waker)) {

@@ -54,7 +54,8 @@ fn two_tasks_get_the_idle_worker_and_a_new_one() {
 fn p1_two_submitters_race_for_one_place() {
     explore(2, || {
         let pool = sized(1, 0).build().unwrap();
-        let (handle, (held, release)) = (pool.handle(), Baton::pair());
+        let handle = pool.handle();
+        let (held, release) = Baton::pair();
         let submit = move || {
             let held = held.clone();
             handle.execute(move || held.take()).is_ok()

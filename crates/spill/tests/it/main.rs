@@ -24,7 +24,8 @@ fn every_accepted_job_runs_though_consumers_and_the_server_are_killed() {
     let mut server = Server::start();
     let mut producer = server.spill("submit --work-ms 200", 0..100);
     assert!(producer.finish());
-    let (mut done, spilled) = (producer.said("ran "), producer.said("spilled "));
+    let mut done = producer.said("ran ");
+    let spilled = producer.said("spilled ");
     assert_eq!(done.len() + spilled.len(), 100);
     assert!(spilled.len() >= 50, "{spilled:?}");
 
@@ -53,7 +54,8 @@ fn a_full_stream_is_a_clear_refusal_and_keeps_what_it_has() {
     let server = Server::start();
     let mut producer = server.spill("submit --capacity 5 --work-ms 500", 0..50);
     assert!(!producer.finish());
-    let (spilled, refused) = (producer.said("spilled "), producer.said("refused "));
+    let spilled = producer.said("spilled ");
+    let refused = producer.said("refused ");
     assert_eq!(spilled.len(), 5);
     assert_eq!(producer.said("ran ").len() + refused.len(), 45);
     assert!(
@@ -83,7 +85,8 @@ async fn a_job_too_large_for_the_server_is_a_clear_refusal() {
 async fn a_job_that_fails_or_panics_runs_again_and_leaves_the_stream_only_when_done() {
     let server = Server::start();
     let pool = Pool::single("flaky").build().unwrap();
-    let (tries, (succeed, mut successes)) = (Mutex::new(0..), mpsc::unbounded_channel());
+    let tries = Mutex::new(0..);
+    let (succeed, mut successes) = mpsc::unbounded_channel();
     let work = move |job: &[u8]| {
         let attempt = tries.lock().unwrap().next().unwrap();
         anyhow::ensure!(attempt >= 2, "the first tries fail");

@@ -116,7 +116,8 @@ impl Server {
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();
-        let (mut input, output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+        let mut input = child.stdin.take().unwrap();
+        let output = child.stdout.take().unwrap();
         for job in jobs {
             writeln!(input, "{job}").unwrap();
         }

@@ -85,13 +85,15 @@ impl Contestant {
     /// The mean microseconds from submitting `job` to having its result.
     fn time(&self, job: Job, input: &[u64], numbers: &mut Vec<u64>, expected: u64) -> f64 {
         rest();
-        let (mut spent, mut runs) = (Duration::ZERO, 0);
+        let mut spent = Duration::ZERO;
+        let mut runs = 0;
         while spent < WINDOW {
             // Only a sort spoils its input.
             if numbers[0] != input[0] {
                 numbers.copy_from_slice(input);
             }
-            let (lent, began) = (std::mem::take(numbers), Instant::now());
+            let lent = std::mem::take(numbers);
+            let began = Instant::now();
             let result;
             (*numbers, result) = match self {
                 Self::Ours(pool) => pool.spawn(move || job(lent)).unwrap().join().unwrap(),

@@ -29,7 +29,8 @@ pub(crate) fn draw(trials: &Trials) -> Chart {
         }
     };
     let legend = |entry| format!("{} ({})", name(entry), trials.served_of_burst(entry));
-    let (run, patience) = (1e3 * RUN, 1e3 * PATIENCE);
+    let run = 1e3 * RUN;
+    let patience = 1e3 * PATIENCE;
     Chart {
         title: "Goodput and p99 latency against offered load".into(),
         caption: format!(

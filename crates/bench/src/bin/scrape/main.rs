@@ -110,7 +110,8 @@ fn measure(case: &Case, rounds: usize) -> anyhow::Result<[String; 5]> {
     .into_iter()
     .map(|rates| rates.into_iter().collect::<anyhow::Result<Vec<f64>>>());
     let mut next = || rates.next().expect("there are two contestants");
-    let (alone, watched) = (next()?, next()?);
+    let alone = next()?;
+    let watched = next()?;
 
     let losses = alone
         .iter()
@@ -134,7 +135,8 @@ fn saturate(pool: &Pool, steps: u32, labels: &[&'static str]) -> anyhow::Result<
         black_box((0..steps).fold(1_u32, |sum, step| black_box(sum.wrapping_mul(31) ^ step)));
     };
     let mut labels = labels.iter().cycle();
-    let (before, began) = (pool.stats().completed, Instant::now());
+    let before = pool.stats().completed;
+    let began = Instant::now();
     while began.elapsed() < SCRAPE_EVERY * SCRAPES_A_TIMING {
         for _ in 0..256 {
             match labels.next() {

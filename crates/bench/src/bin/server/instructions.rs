@@ -80,10 +80,8 @@ pub(crate) fn send(mut arguments: Arguments) -> Result<()> {
     let file = arguments.free_from_str::<String>()?.leak();
     let service = Service::new(&who, Some(WORKERS), file, Builder::new_current_thread())?;
     let caller = |seed| {
-        let (app, mut rng) = (
-            service.app.clone(),
-            fastrand::Rng::with_seed(u64::from(seed)),
-        );
+        let app = service.app.clone();
+        let mut rng = fastrand::Rng::with_seed(u64::from(seed));
         service.runtime.spawn(async move {
             for _ in 0..requests {
                 let request =

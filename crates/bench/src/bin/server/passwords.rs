@@ -79,7 +79,8 @@ fn capacity() -> f64 {
     let rate = || {
         // The first maps the memory.
         hash(PASSWORD);
-        let (began, mut hashes) = (Instant::now(), 0.0);
+        let began = Instant::now();
+        let mut hashes = 0.0;
         while began.elapsed() < Duration::from_secs(1) {
             hash(PASSWORD);
             hashes += 1.0;
@@ -96,7 +97,8 @@ fn capacity() -> f64 {
 fn trial(server: &Server, load: f64, capacity: f64, length: f64) -> Result<History> {
     let run = cores() as f64 / capacity;
     let scene = client::scene(cores(), run, load, PATIENCE, length);
-    let (address, expected) = (server.address, hash(PASSWORD));
+    let address = server.address;
+    let expected = hash(PASSWORD);
     let server = player::Server::new(move |_| async move {
         match log_in(address, expected).await {
             Ok(true) => Fate::Served,

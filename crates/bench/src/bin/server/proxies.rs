@@ -75,7 +75,8 @@ pub(crate) fn measure(mut arguments: Arguments) -> Result<()> {
         (FIXED, batch(&trials, FIXED, millis)?),
     ];
 
-    let (capacity, settled) = (CONNECTIONS as f64 / run, length / 3.0..length);
+    let capacity = CONNECTIONS as f64 / run;
+    let settled = length / 3.0..length;
     let mut table = Table::new([
         "Route",
         "Load",
@@ -111,7 +112,8 @@ pub(crate) fn measure(mut arguments: Arguments) -> Result<()> {
 
 /// Plays all `trials` at once, each with a server and a proxy of its own.
 fn batch(trials: &[Trial], pool: &str, millis: usize) -> Result<Played> {
-    let (mut processes, mut clients) = (Vec::new(), Vec::new());
+    let mut processes = Vec::new();
+    let mut clients = Vec::new();
     let first_error = Arc::new(OnceLock::new());
     for trial in trials {
         let server = Server::start(&[SERVE, pool, &millis.to_string()])?;
@@ -135,7 +137,8 @@ fn batch(trials: &[Trial], pool: &str, millis: usize) -> Result<Played> {
 fn over_http(address: SocketAddr, first_error: Arc<OnceLock<anyhow::Error>>) -> player::Server {
     let idle = Arc::default();
     player::Server::new(move |job| {
-        let (idle, first_error) = (Arc::clone(&idle), Arc::clone(&first_error));
+        let idle = Arc::clone(&idle);
+        let first_error = Arc::clone(&first_error);
         async move {
             ask(address, &idle, job.index)
                 .await

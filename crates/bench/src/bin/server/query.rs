@@ -103,14 +103,16 @@ fn sample(
     let open = (0..connections).map(|_| Connection::open(server.address));
     let mut clients = runtime.block_on(try_join_all(open))?;
     let mut run = |window| {
-        let (began, sends) = (Instant::now(), Semaphore::new(0));
+        let began = Instant::now();
+        let sends = Semaphore::new(0);
         thread::scope(|scope| {
             scope.spawn(|| pace(&sends, rate, began, window));
             runtime.block_on(load(&mut clients, &sends, rate, began))
         })
     };
     run(window / 4)?;
-    let (began, cpu) = (Instant::now(), server.cpu()?);
+    let began = Instant::now();
+    let cpu = server.cpu()?;
     let mut latencies = run(window)?;
     let answered = latencies.len() as f64;
     Ok(Sample {
@@ -147,7 +149,8 @@ async fn load(
     rate: Option<f64>,
     began: Instant,
 ) -> Result<Vec<f64>> {
-    let (sent, latencies) = (Cell::new(0.0), RefCell::new(Vec::new()));
+    let sent = Cell::new(0.0);
+    let latencies = RefCell::new(Vec::new());
     let now = || began.elapsed().as_secs_f64();
     let ask = async |(client, seed): (&mut Connection, u64)| {
         let mut rng = fastrand::Rng::with_seed(seed);

@@ -95,7 +95,8 @@ fn measure(row: &Row, size: Size, options: &Options) -> Vec<Measured> {
 /// sluicegate's figure; then `spawn_blocking`'s and the best of the others', each with its ratio.
 fn cells(medians: &[Measured]) -> [String; 5] {
     let of = |wanted| medians.iter().find(|(name, _)| *name == wanted);
-    let (ours, tokio) = (of(Sluicegate::NAME), of(Tokio::NAME));
+    let ours = of(Sluicegate::NAME);
+    let tokio = of(Tokio::NAME);
     let others = medians
         .iter()
         .filter(|(name, _)| ![Sluicegate::NAME, Tokio::NAME].contains(name));

@@ -114,10 +114,8 @@ fn measure(part: &str, pending: usize, rounds: usize) -> Result<Vec<(&'static st
             ],
         )],
         _ => {
-            let (ours, peer) = (
-                memory_apart(Ours::NAME, pending)?,
-                memory_apart(Peer::NAME, pending)?,
-            );
+            let ours = memory_apart(Ours::NAME, pending)?;
+            let peer = memory_apart(Peer::NAME, pending)?;
             let names = ["resident MB, pending", "resident MB, after 5 such waves"];
             names
                 .into_iter()

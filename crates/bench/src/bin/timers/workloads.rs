@@ -82,7 +82,8 @@ pub(crate) fn lateness<T: Timers>(pending: usize) -> Vec<f64> {
     let (timers, _handles) = loaded::<T>(pending, &mut rng);
     let (report, reports) = mpsc::sync_channel(PROBES);
     for _ in 0..PROBES {
-        let (delay, report) = (LEAD + SPAN.mul_f64(rng.f64()), report.clone());
+        let delay = LEAD + SPAN.mul_f64(rng.f64());
+        let report = report.clone();
         let due = Instant::now() + delay;
         timers.after(delay, move || {
             let late = Instant::now().checked_duration_since(due);
@@ -127,7 +128,9 @@ fn others_sleeps() -> f64 {
 /// cancelled. It needs a process to itself.
 pub(crate) fn memory<T: Timers>(pending: usize) -> [f64; 2] {
     let resident = || memory_stats::memory_stats().map_or(f64::NAN, |now| now.physical_mem as f64);
-    let (timers, mut rng, before) = (T::start(), Rng::with_seed(1), resident());
+    let timers = T::start();
+    let mut rng = Rng::with_seed(1);
+    let before = resident();
     let mut wave = || {
         let handles: Vec<_> = (0..pending).map(|_| set(&timers, far(&mut rng))).collect();
         let peak = resident();

@@ -50,14 +50,16 @@ impl Server {
     pub(super) async fn connect(&self) -> Result<(usize, Client, Connection), String> {
         let first = self.current_host();
         let mut untried = (first..self.hosts.len()).chain(0..first);
-        let (mut attempts, mut failures) = (FuturesUnordered::new(), Vec::new());
+        let mut attempts = FuturesUnordered::new();
+        let mut failures = Vec::new();
         loop {
             let attempt = |host| async move { (host, self.connect_to(&self.hosts[host]).await) };
             attempts.extend(untried.next().map(attempt));
             match timeout(SLOW_HOST, attempts.next()).await {
                 Ok(Some((host, Ok((client, connection))))) => {
                     if host != first && self.current.swap(host, Relaxed) != host {
-                        let (from, to) = (&self.hosts[first].name, &self.hosts[host].name);
+                        let from = &self.hosts[first].name;
+                        let to = &self.hosts[host].name;
                         let cause = failures.first().map_or("no answer", String::as_str);
                         tracing::warn!(
                             "the database is unavailable at {from} ({cause}); using {to}"
@@ -105,10 +107,8 @@ impl FromStr for Server {
 
     fn from_str(url: &str) -> Result<Self, String> {
         let mut parameters = url::parameters(url, |name| std::env::var(name).ok())?;
-        let (mode, root) = (
-            parameters.remove("sslmode"),
-            parameters.remove("sslrootcert"),
-        );
+        let mode = parameters.remove("sslmode");
+        let root = parameters.remove("sslrootcert");
         let (ssl_mode, tls) = tls::connector(mode.as_deref(), root)?;
 
         let lists = ["host", "hostaddr", "port"].map(|name| parameters.remove(name));
@@ -135,7 +135,8 @@ impl FromStr for Server {
         let host = |index: usize| {
             let port = ports.get(index).or(ports.first());
             let port = *port.filter(|port| !port.is_empty()).unwrap_or(&"5432");
-            let (name, address) = (names.get(index), addresses.get(index));
+            let name = names.get(index);
+            let address = addresses.get(index);
             let mut own = parameters.clone();
             own.insert("port".into(), port.into());
             own.extend(name.map(|&name| ("host".into(), name.into())));

@@ -76,7 +76,8 @@ fn in_url(url: &str) -> Result<Parameters, String> {
     let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
     let (addresses, dbname) = rest.split_once('/').unwrap_or((rest, ""));
     let (hosts, ports): (Vec<_>, Vec<_>) = addresses.split(',').map(host_and_port).unzip();
-    let (hosts, ports) = (hosts.join(","), ports.join(","));
+    let hosts = hosts.join(",");
+    let ports = ports.join(",");
 
     let mut pairs = vec![
         ("user", user),

@@ -116,7 +116,8 @@ pub(super) fn phrase(text: &str, lead: Option<usize>) -> Vec<Probe> {
     }
     let mut start = Start::Anywhere;
     let mut probes = Vec::new();
-    let (mut offset, mut covered) = (0, 0);
+    let mut offset = 0;
+    let mut covered = 0;
     while covered < text.len() {
         let starts = text[offset..].char_indices();
         offset = starts

@@ -53,7 +53,8 @@ pub(super) fn encode(postings: impl IntoIterator<Item = Posting>) -> Vec<u8> {
 /// The postings of `old` that are to be kept, and those of `new`. A list can hold many millions, so
 /// neither is decoded whole.
 pub(super) fn merge(old: &[u8], keep: impl Fn(&Posting) -> bool, new: &[u8]) -> Vec<u8> {
-    let (mut old, mut new) = (each(old).filter(keep).peekable(), each(new).peekable());
+    let mut old = each(old).filter(keep).peekable();
+    let mut new = each(new).peekable();
     encode(std::iter::from_fn(|| match new.peek() {
         Some(first) => old.next_if(|kept| kept < first).or_else(|| new.next()),
         None => old.next(),
@@ -63,7 +64,10 @@ pub(super) fn merge(old: &[u8], keep: impl Fn(&Posting) -> bool, new: &[u8]) -> 
 fn each(list: &[u8]) -> impl Iterator<Item = Posting> {
     let gaps = list.split_inclusive(|byte| byte & 0x80 == 0);
     gaps.scan(0, |posting, gap| {
-        *posting += (gap.iter().rev()).fold(0, |gap, byte| gap << 7 | u64::from(byte & 0x7f));
+        *posting += gap
+            .iter()
+            .rev()
+            .fold(0, |gap, byte| gap << 7 | u64::from(byte & 0x7f));
         Some(Posting(*posting))
     })
 }
@@ -72,7 +76,8 @@ fn each(list: &[u8]) -> impl Iterator<Item = Posting> {
 pub(super) fn decode(list: &[u8], last: Posting, postings: &mut Vec<Posting>) {
     let mut len = postings.len();
     postings.resize(len + list.len(), Posting(0));
-    let (mut posting, mut shift) = (0, 0);
+    let mut posting = 0;
+    let mut shift = 0;
     // Where a gap ends cannot be predicted, so no branch asks: every byte writes, and only a gap's
     // last one moves on.
     for &byte in list {

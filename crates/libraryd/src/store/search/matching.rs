@@ -35,8 +35,10 @@ impl Transaction {
         blocks: &[i64],
         limit: usize,
     ) -> Result<Found, Error> {
-        let (probes, mut found) = (pattern.probes(), Found::default());
-        let (mut read, mut batch_len) = (0, FIRST_BATCH);
+        let probes = pattern.probes();
+        let mut found = Found::default();
+        let mut read = 0;
+        let mut batch_len = FIRST_BATCH;
         while found.ids.len() < limit && read < blocks.len() {
             let batch = &blocks[read..blocks.len().min(read + batch_len)];
             for candidates in self.candidates(&probes, batch)? {

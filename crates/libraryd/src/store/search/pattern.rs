@@ -58,7 +58,10 @@ impl Pattern {
             at_title_end || text.starts_with(opening)
         };
         self.opening.iter().all(opens)
-            && (self.anywhere.iter()).all(|(phrase, _)| spaced.contains(phrase))
+            && self
+                .anywhere
+                .iter()
+                .all(|(phrase, _)| spaced.contains(phrase))
     }
 }
 

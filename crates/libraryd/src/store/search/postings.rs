@@ -105,7 +105,8 @@ impl Transaction {
             let first = blocks::id(block, slot);
             let books: Vec<(i64, String, Option<String>)> =
                 self.all(sql, params![first, first + BOOKS_AT_ONCE as i64])?;
-            let texts = (books.into_iter())
+            let texts = books
+                .into_iter()
                 .map(|(id, title, author)| (id, search_text(&title, author.as_deref())));
             if !visit(self, texts.collect())? {
                 break;

@@ -106,7 +106,8 @@ impl Transaction {
         };
         // A gram that the sample lacks is more likely a slip than a rare word, so it comes last.
         pieces.sort_by_cached_key(|piece| (size(piece) == 0, size(piece)));
-        let (mut kept, mut bytes) = (0, 0);
+        let mut kept = 0;
+        let mut bytes = 0;
         pieces.retain(|piece| {
             let more = size(piece) * blocks.len();
             let fits = bytes + more <= MAX_LIST_BYTES && (kept + 1) * blocks.len() <= MAX_LOOKUPS;
@@ -154,7 +155,8 @@ fn pieces(terms: &[String]) -> Vec<Piece> {
 /// The points of the book in each slot of a block.
 fn points(pieces: &[Piece], block: i64, lists: &[Stored]) -> Vec<u32> {
     let mut points = vec![0; BLOCK_LEN];
-    let (mut found, mut hits) = (Vec::new(), Vec::new());
+    let mut found = Vec::new();
+    let mut hits = Vec::new();
     for term in pieces.chunk_by(|a, b| a.term == b.term) {
         // Each hit says where the term would start in a book, and which offset says so.
         hits.clear();

@@ -61,7 +61,9 @@ pub(in crate::store) fn create_whole<T>(
             _ => unavailable(failure.error),
         })?;
     #[cfg(unix)]
-    (File::open(folder).and_then(|folder| folder.sync_all())).map_err(unavailable)?;
+    File::open(folder)
+        .and_then(|folder| folder.sync_all())
+        .map_err(unavailable)?;
     Ok(filled)
 }
 

@@ -50,7 +50,8 @@ impl Place {
         let shared = || self.log.lock().unwrap_or_else(PoisonError::into_inner);
         self.check_file()?;
         {
-            let (shared, now) = (shared(), identity(&self.beside("-wal")));
+            let shared = shared();
+            let now = identity(&self.beside("-wal"));
             if shared.upgrade().is_some_and(|log| log.identity != now) {
                 return Err(gone("its -wal file"));
             }

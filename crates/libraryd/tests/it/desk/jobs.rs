@@ -67,7 +67,8 @@ fn anyone_searches_and_a_librarian_edits_books_whose_text_stays_text() {
         .reload();
 
     let desk = desk.sign_in();
-    let (Desk { page, api, .. }, markup) = (&desk, "<img src=x onerror=alert(1)>");
+    let Desk { page, api, .. } = &desk;
+    let markup = "<img src=x onerror=alert(1)>";
     page.click("Books")
         .at("Search")
         .click("Add a book")

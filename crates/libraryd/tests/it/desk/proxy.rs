@@ -37,7 +37,8 @@ impl Proxy {
             losing: false,
             changes: Vec::new(),
         };
-        let (address, state) = (listener.local_addr().unwrap(), Arc::new(Mutex::new(state)));
+        let address = listener.local_addr().unwrap();
+        let state = Arc::new(Mutex::new(state));
         let shared = Arc::clone(&state);
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
@@ -69,13 +70,15 @@ fn relay(mut client: &TcpStream, state: &Mutex<State>) -> Option<()> {
     };
     let mut body = vec![0; header("content-length").map_or(0, |len| len.parse().unwrap())];
     reader.read_exact(&mut body).ok()?;
-    let (is_change, key) = (!head.first()?.starts_with("GET"), header("idempotency-key"));
+    let is_change = !head.first()?.starts_with("GET");
+    let key = header("idempotency-key");
     if state.lock().unwrap().dead && head[0].contains(" /api/") {
         return None;
     }
     head.retain(|line| !line.starts_with("Connection:"));
 
-    let (sent, address) = (Instant::now(), state.lock().unwrap().server);
+    let sent = Instant::now();
+    let address = state.lock().unwrap().server;
     let mut server = TcpStream::connect(address).ok()?;
     let head = head.join("\r\n") + "\r\nConnection: close\r\n\r\n";
     server.write_all(&[head.as_bytes(), &body].concat()).ok()?;
@@ -83,7 +86,8 @@ fn relay(mut client: &TcpStream, state: &Mutex<State>) -> Option<()> {
     server.read_to_end(&mut answer).ok()?;
     if is_change {
         let status = str::from_utf8(answer.get(9..12)?).ok()?.parse().ok()?;
-        let (key, answered) = (key.unwrap_or_default(), Instant::now());
+        let key = key.unwrap_or_default();
+        let answered = Instant::now();
         let mut state = state.lock().unwrap();
         state.changes.push(Change {
             key,

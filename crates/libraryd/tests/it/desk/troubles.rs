@@ -76,7 +76,8 @@ fn an_overloaded_server_is_waited_for_as_long_as_it_asks() {
         db,
     } = &desk;
     // The only writer waits for this lock, and no other change can queue behind it.
-    let (lock, _stuck) = (db.hold_writes(), api.enrol("Stuck").begin());
+    let lock = db.hold_writes();
+    let _stuck = api.enrol("Stuck").begin();
     api.await_log(&["started", "add_member"]);
     page.enter(DUNE)
         .enter(EMMA)
@@ -185,7 +186,8 @@ fn scans_in_an_outage_outlast_a_failed_reload_and_a_closed_tab() {
     page.reload().sees("Lent “Dune” to Bo Lind");
     assert_eq!(desk.borrowers(), [1, 1, 2]);
 
-    let (closed, spare) = (page.new_tab(), page.new_tab());
+    let closed = page.new_tab();
+    let spare = page.new_tab();
     page.switch_to(&closed)
         .go(&desk.url("/"))
         .click("Librarian sign-in")

@@ -80,10 +80,8 @@ fn a_row_that_disagrees_is_reported_and_applied_only_on_request(db: &TestDatabas
     for _ in 0..3 {
         api.borrow(1, api.add_member()).send().id();
     }
-    let (before, list) = (
-        db.shelf(),
-        "title,isbn,year,copies\nDune,0441013597,1965,2\nKim,,,\n",
-    );
+    let before = db.shelf();
+    let list = "title,isbn,year,copies\nDune,0441013597,1965,2\nKim,,,\n";
     let remark = "line 2: book 1 in the catalogue has the title \"Dnue\", not \"Dune\", and the year \
         1956, not 1965, and 5 copies, not 2; --update";
     db.import(list, &["--dry-run"]).ok().says(remark);

@@ -66,10 +66,8 @@ fn assert_books(db: &TestDatabase, books: i64) {
 fn a_killed_import_can_be_repeated(db: &TestDatabase) {
     db.open();
     // Each book twice, and enough of them for several commits.
-    let (sql, list) = (
-        db.sql(),
-        numbered(40_000) + &numbered(40_000)["title\n".len()..],
-    );
+    let sql = db.sql();
+    let list = numbered(40_000) + &numbered(40_000)["title\n".len()..];
     let mut killed = db.start(&IMPORT, &list);
     eventually("the import commits", || sql.count("books") > 0);
     killed.kill().unwrap();

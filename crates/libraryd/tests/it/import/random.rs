@@ -78,9 +78,10 @@ fn expected_copies(rows: &[Row]) -> Vec<u32> {
     let mut books = BTreeMap::new();
     for row in &rows {
         let mut same_isbn = rows.iter().filter(|other| other.isbn == row.isbn);
-        let key = match !row.isbn.is_empty() && same_isbn.all(|other| title(other) == title(row)) {
-            true => (title(row), row.isbn, "", ""),
-            false => (title(row), "", row.author, row.year),
+        let key = if !row.isbn.is_empty() && same_isbn.all(|other| title(other) == title(row)) {
+            (title(row), row.isbn, "", "")
+        } else {
+            (title(row), "", row.author, row.year)
         };
         books.entry(key).or_insert_with(Vec::new).push(row.copies);
     }
@@ -125,7 +126,8 @@ fn no_copy_is_lost_whatever_the_order_and_however_often(db: &TestDatabase) {
     for seed in 0..db.either(40, 8) {
         println!("seed {seed}");
         let rng = &mut Rng::with_seed(seed);
-        let (first, mut second) = (random_rows(rng), random_rows(rng));
+        let first = random_rows(rng);
+        let mut second = random_rows(rng);
 
         empty();
         let dry = db.import(text(&first), &["--dry-run"]).ok();
@@ -138,7 +140,9 @@ fn no_copy_is_lost_whatever_the_order_and_however_often(db: &TestDatabase) {
             .map(|line| serde_json::from_str(line).unwrap());
         let without_ids = stored.iter().map(|book| {
             let mut book = serde_json::to_value(book).unwrap();
-            (book.as_object_mut().unwrap()).retain(|key, _| key != "id" && key != "available");
+            book.as_object_mut()
+                .unwrap()
+                .retain(|key, _| key != "id" && key != "available");
             book
         });
         assert_eq!(
@@ -171,7 +175,8 @@ fn no_copy_is_lost_whatever_the_order_and_however_often(db: &TestDatabase) {
                 expected_copies(&second).iter().sum::<u32>()
             );
         }
-        let (books, shelf) = (db.books(), db.shelf());
+        let books = db.books();
+        let shelf = db.shelf();
         db.import(text(&second), options).ok();
         assert_eq!(db.books(), books);
 

@@ -26,7 +26,9 @@ fn archive(parts: &[(String, String)]) -> Vec<u8> {
 /// whose name starts with a dot is hidden.
 fn xlsx(sheets: &[(&str, &[(&str, &str)])]) -> Vec<u8> {
     let kinds = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
-    let (mut parts, mut names, mut links) = (Vec::new(), String::new(), String::new());
+    let mut parts = Vec::new();
+    let mut names = String::new();
+    let mut links = String::new();
     for (n, (name, cells)) in sheets.iter().enumerate() {
         let cells = String::from_iter(cells.iter().map(
             |(at, value)| match value.strip_prefix('@') {

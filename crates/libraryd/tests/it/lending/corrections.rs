@@ -42,13 +42,16 @@ fn a_return_or_a_loss_is_undone_once_and_leaves_the_same_loan(db: &TestDatabase)
 
 fn an_undo_needs_a_copy_and_a_member_but_no_room_under_the_limit(db: &TestDatabase) {
     let api = Server::start(db, &[("MAX_LOANS", "1")]);
-    let (book, ada, bo) = (api.add_book(1), api.add_member(), api.add_member());
+    let book = api.add_book(1);
+    let ada = api.add_member();
+    let bo = api.add_member();
     let closed = |action, member| {
         let loan = api.borrow(book, member).send().id();
         api.act(action, loan).send().expect(200);
         api.act("reopen", loan)
     };
-    let (undo_for_ada, undo_for_bo) = (closed("return", ada), closed("return", bo));
+    let undo_for_ada = closed("return", ada);
+    let undo_for_bo = closed("return", bo);
     api.borrow(book, ada).send().id();
     undo_for_bo.send().problem(409, "E_NO_COPY_AVAILABLE");
     api.patch("/api/books/1", json!({"copies": 2})).expect(200);

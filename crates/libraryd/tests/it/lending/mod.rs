@@ -61,10 +61,12 @@ fn a_loan_is_borrowed_renewed_and_returned(db: &TestDatabase) {
     let api = Server::start(db, &[("LOAN_PERIOD", "36h")]);
     let period = SignedDuration::from_hours(36);
     api.add_book(1);
-    let (book, member) = (api.add_book(2), api.add_member());
+    let book = api.add_book(2);
+    let member = api.add_member();
 
     let loan = api.borrow(book, member).id("first").send().expect(201);
-    let (borrowed, due) = (&loan["borrowedAt"], &loan["dueAt"]);
+    let borrowed = &loan["borrowedAt"];
+    let due = &loan["dueAt"];
     assert_eq!(
         loan,
         json!({"id": 1, "bookId": 2, "memberId": 1, "borrowedAt": borrowed, "dueAt": due, "returnedAt": null, "renewals": 0,
@@ -107,8 +109,10 @@ fn a_loan_is_borrowed_renewed_and_returned(db: &TestDatabase) {
 
 fn each_rule_has_its_code(db: &TestDatabase) {
     let api = Server::start(db, &[("MAX_LOANS", "1")]);
-    let (book, spare) = (api.add_book(1), api.add_book(1));
-    let (member, other) = (api.add_member(), api.add_member());
+    let book = api.add_book(1);
+    let spare = api.add_book(1);
+    let member = api.add_member();
+    let other = api.add_member();
     let loan = api.borrow(book, member).send().id();
 
     api.borrow(99, member)
@@ -170,10 +174,8 @@ fn no_edit_strands_a_loan(db: &TestDatabase) {
 
 fn loans_are_filtered(db: &TestDatabase) {
     let api = Server::start(db, &[]);
-    let (books, members) = (
-        [api.add_book(2), api.add_book(2)],
-        [api.add_member(), api.add_member()],
-    );
+    let books = [api.add_book(2), api.add_book(2)];
+    let members = [api.add_member(), api.add_member()];
     for book in books {
         for member in members {
             api.borrow(book, member).send().id();
@@ -203,7 +205,8 @@ fn loans_are_filtered(db: &TestDatabase) {
 
 fn an_overdue_loan_is_audited_once_by_all_replicas(db: &TestDatabase) {
     let replicas = [(); 2].map(|()| Server::start(db, &[("JOB_INTERVAL", "10ms")]));
-    let (api, sql) = (&replicas[0], db.sql());
+    let api = &replicas[0];
+    let sql = db.sql();
     let book = api.add_book(30);
     for _ in 0..30 {
         api.borrow(book, api.add_member()).send().id();
@@ -281,7 +284,8 @@ fn a_list_pages_alike_from_either_end(db: &TestDatabase) {
 
 fn a_loan_names_its_book_and_member_and_can_have_its_own_due_date(db: &TestDatabase) {
     let api = Server::start(db, &[]);
-    let (book, member) = (api.add_book(1), api.add_member());
+    let book = api.add_book(1);
+    let member = api.add_member();
     let due = |at| {
         api.post(
             "/api/loans",

@@ -142,19 +142,22 @@ fn add_scattered(db: &TestDatabase, rng: &mut Rng, batches: u32) {
 }
 
 fn search_agrees_with_a_scan(db: &TestDatabase) {
-    let (mut store, mut rng) = (db.open(), Rng::with_seed(1));
+    let mut store = db.open();
+    let mut rng = Rng::with_seed(1);
     add_scattered(db, &mut rng, 10);
     Scan::new(db).check_random(&mut store, &mut rng, 600);
 }
 
 fn search_follows_edits_from_many_clients(db: &TestDatabase) {
-    let (mut store, mut rng) = (db.open(), Rng::with_seed(3));
+    let mut store = db.open();
+    let mut rng = Rng::with_seed(3);
     add_scattered(db, &mut rng, 2);
     let before = Scan::new(db);
     let servers = Server::replicas(db, &[]);
     std::thread::scope(|scope| {
         for (books, server) in before.0.chunks(30).zip(servers.iter().cycle()) {
-            let (client, mut rng) = (**server, rng.fork());
+            let client = **server;
+            let mut rng = rng.fork();
             scope.spawn(move || {
                 for (book, ..) in books {
                     let path = format!("/api/books/{}", book.id);
@@ -287,7 +290,8 @@ fn what_people_type_finds_what_is_stored(db: &TestDatabase) {
 
 /// Ignoring punctuation and marks must never lose a match that keeping them would give.
 fn any_part_of_a_word_finds_it_whatever_its_punctuation(db: &TestDatabase) {
-    let (mut store, mut rng) = (db.open(), Rng::with_seed(4));
+    let mut store = db.open();
+    let mut rng = Rng::with_seed(4);
     let titles = Vec::from_iter((0..100).map(|_| format!("{}a", text(&mut rng, 8))));
     store
         .add_books(&Vec::from_iter(titles.iter().map(book)))
@@ -346,7 +350,8 @@ fn very_repetitive_books_are_searched_in_little_memory(db: &TestDatabase) {
 }
 
 fn any_query_is_answered_or_refused(db: &TestDatabase) {
-    let (mut store, mut rng) = (db.open(), Rng::with_seed(2));
+    let mut store = db.open();
+    let mut rng = Rng::with_seed(2);
     let any_char = |rng: &mut Rng| {
         let limit = ['\u{ff}', '\u{33ff}', '\u{ffff}', char::MAX][rng.usize(..4)];
         rng.char(..=limit)

@@ -73,7 +73,8 @@ fn a_query_that_finds_nothing_is_mended(db: &TestDatabase) {
 }
 
 fn every_suggestion_finds_something(db: &TestDatabase) {
-    let (mut store, mut rng) = (db.open(), Rng::with_seed(1));
+    let mut store = db.open();
+    let mut rng = Rng::with_seed(1);
     let books = (0..300).map(|_| book_by(text(&mut rng, 12) + "x", Some(text(&mut rng, 5))));
     store.add_books(&Vec::from_iter(books)).unwrap();
     let mut suggested = 0;

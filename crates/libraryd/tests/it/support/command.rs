@@ -69,7 +69,8 @@ impl TestDatabase {
 
     /// The whole catalogue, in order of id.
     pub(crate) fn books(&self) -> Vec<Book> {
-        let (mut store, all) = (self.open(), Query::parse("").unwrap());
+        let mut store = self.open();
+        let all = Query::parse("").unwrap();
         let paging = |page| Paging::new(Some(page), Some(100)).unwrap();
         let pages = (0..).map(|page| store.search(&all, paging(page)).unwrap().items);
         pages
@@ -84,7 +85,9 @@ impl TestDatabase {
             value.map(|value| value.to_string()).unwrap_or_default()
         }
         let line = |book: Book| {
-            let (author, isbn, year) = (shown(book.author), shown(book.isbn), shown(book.year));
+            let author = shown(book.author);
+            let isbn = shown(book.isbn);
+            let year = shown(book.year);
             format!("{}|{author}|{isbn}|{year}|{}", book.title, book.copies)
         };
         let mut lines = Vec::from_iter(self.books().into_iter().map(line));

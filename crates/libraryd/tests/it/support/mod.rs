@@ -43,7 +43,8 @@ pub(crate) fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 
 /// Calls `racer(0)` to `racer(count - 1)` on threads that start together.
 pub(crate) fn race<T: Send>(count: usize, racer: impl Fn(usize) -> T + Sync) -> Vec<T> {
-    let (start, racer) = (&Barrier::new(count), &racer);
+    let start = &Barrier::new(count);
+    let racer = &racer;
     thread::scope(|scope| {
         let run = |index| {
             scope.spawn(move || {

@@ -11,12 +11,12 @@ pub(super) const SURE: f64 = 2.0;
 const MANY_ERRORS: f64 = 0.25;
 /// Or they take this many times as long. `it_comes_down_from_the_maximum_when_capacity_falls`
 const FAR_SLOWER: f64 = 3.0;
-/// A batch of which this share fails is from an outage, and says nothing of what is usual.
+/// A cohort of which this share fails is from an outage, and says nothing of what is usual.
 /// `an_outage_draws_no_threads_and_is_recovered_from`
 const OUTAGE: f64 = 0.9;
 /// Numbers of threads, or run times, are about the same if their logarithms differ by less than this.
 pub(super) const ALIKE: f64 = 0.2;
-/// The weight that earlier batches keep at each new one. What is usual must change slowly, or a slow
+/// The weight that earlier cohorts keep at each new one. What is usual must change slowly, or a slow
 /// rise would never show. `it_settles_near_the_knee`
 const DECAY_OF_USUAL: f64 = 0.96;
 const DECAY_OF_RECENT: f64 = 0.87;
@@ -30,7 +30,7 @@ const SPELL_IN_RUN_TIMES: f64 = 200.0;
 
 #[derive(Debug, Default)]
 pub(super) struct Baseline {
-    /// Batches whose number of threads did no harm.
+    /// Cohorts whose number of threads did no harm.
     usual: Sample,
     /// Later ones with more threads, of which that is not yet known.
     recent: Sample,
@@ -48,7 +48,7 @@ struct SlowSpell {
 }
 
 impl Baseline {
-    /// The usual one, once a batch has been measured. That of a slow spell does not count, as other
+    /// The usual one, once a cohort has been measured. That of a slow spell does not count, as other
     /// replicas may have caused it. `replicas_seldom_overshoot_from_a_cold_start`
     pub(super) fn run_time(&self) -> Option<Nanos> {
         let time = || {
@@ -63,15 +63,15 @@ impl Baseline {
         self.slow_spell.as_ref().map_or(&self.usual, |it| &it.usual)
     }
 
-    /// Takes in a batch, and says whether it and those before it look congested together.
-    pub(super) fn record(&mut self, now: Nanos, batch: &Sample) -> bool {
+    /// Takes in a cohort, and says whether it and those before it look congested together.
+    pub(super) fn record(&mut self, now: Nanos, cohort: &Sample) -> bool {
         if self.slow_spell.as_ref().is_some_and(|it| now >= it.until) {
             self.forget_slow_spell();
         }
-        if batch.share_failed() > OUTAGE {
+        if cohort.share_failed() > OUTAGE {
             return false;
         }
-        self.recent.blend(batch, DECAY_OF_RECENT);
+        self.recent.blend(cohort, DECAY_OF_RECENT);
         let more = (self.recent.threads() / self.usual.threads()).ln();
         let slowdown = self.recent.slowdown_from(&self.usual);
         if more < ALIKE || slowdown.is_none_or(|it| it.errors_above(ALIKE) < 1.0) {
@@ -101,7 +101,8 @@ impl Baseline {
 
     /// Whether tasks are still as slow, and as many, as in the last slow spell.
     pub(super) fn is_in_slow_spell(&self) -> bool {
-        (self.slow_spell.as_ref())
+        self.slow_spell
+            .as_ref()
             .is_some_and(|it| (it.threads / self.usual.threads()).ln() < ALIKE)
     }
 
@@ -135,14 +136,17 @@ impl Baseline {
     /// times grow with the square of its users.
     pub(super) fn is_slower_work(&self, sample: &Sample) -> bool {
         let more = (sample.threads() / self.usual.threads()).ln().max(0.0);
-        (sample.slowdown_from(&self.usual)).is_some_and(|it| it.log > 2.0 * more + LN_2)
+        sample
+            .slowdown_from(&self.usual)
+            .is_some_and(|it| it.log > 2.0 * more + LN_2)
             && sample.share_failed() <= MANY_ERRORS
             && !self.times_out(sample)
     }
 
     /// The work has changed, and this is usual now.
     pub(super) fn start_over(&mut self, usual: Sample) {
-        (self.usual, self.recent) = (usual, Sample::default());
+        self.usual = usual;
+        self.recent = Sample::default();
     }
 
     /// Whether most of its tasks have come to run out of time. That may cut their run times short, so

@@ -9,14 +9,14 @@
 //!   quicker, it follows the *knee*: the number beyond which threads only wait for something.
 
 mod baseline;
-mod batches;
+mod cohorts;
 mod cpu_limit;
 mod probe;
 mod runs;
 mod sample;
 mod search;
 
-pub(crate) use batches::Ticket;
+pub(crate) use cohorts::Ticket;
 pub(crate) use sample::Ending;
 
 use crate::LimitReason;
@@ -42,7 +42,7 @@ const SLOW_RUN_TIME: Nanos = 50 * MILLISECOND;
 
 /// How the threads are used at one moment.
 #[derive(Clone, Copy)]
-pub(crate) struct Usage {
+pub(crate) struct ThreadUse {
     pub(crate) running: usize,
     /// Whether the running tasks, and those that wait for nothing but a thread, fill the limit.
     pub(crate) is_busy: bool,
@@ -110,8 +110,9 @@ impl AutoThreads {
     }
 
     /// How long until the next [check of the CPUs](Self::checked_cpus).
-    pub(crate) fn check_interval(&self, usage: Usage) -> Nanos {
-        self.by_cpus.interval(usage.running, self.wants_more(usage))
+    pub(crate) fn check_interval(&self, thread_use: ThreadUse) -> Nanos {
+        self.by_cpus
+            .interval(thread_use.running, self.wants_more(thread_use))
     }
 
     /// Of so many `seen` tasks, so many were `computing`: on a CPU, or waiting for one.
@@ -119,10 +120,11 @@ impl AutoThreads {
         &mut self,
         now: Nanos,
         (seen, computing): (usize, usize),
-        usage: Usage,
+        thread_use: ThreadUse,
         typical_run_time: Option<Nanos>,
     ) {
-        let (before, wants_more) = (self.by_cpus.limit(), self.wants_more(usage));
+        let before = self.by_cpus.limit();
+        let wants_more = self.wants_more(thread_use);
         let is_stalled = now.saturating_sub(self.last_end) >= RUN_TIMES_TO_STALL * SLOW_RUN_TIME;
         self.by_cpus.checked(seen, computing, wants_more);
         if wants_more && is_stalled {
@@ -134,16 +136,21 @@ impl AutoThreads {
         } else {
             LimitReason::CpusFull
         });
-        self.search_without_ends(now, usage, typical_run_time);
+        self.search_without_ends(now, thread_use, typical_run_time);
     }
 
     /// Keeps the search going while no task ends.
-    fn search_without_ends(&mut self, now: Nanos, usage: Usage, typical_run_time: Option<Nanos>) {
+    fn search_without_ends(
+        &mut self,
+        now: Nanos,
+        thread_use: ThreadUse,
+        typical_run_time: Option<Nanos>,
+    ) {
         let run_time = typical_run_time.unwrap_or(FIRST_RUN_TIME).max(1);
         let run_times = now.saturating_sub(self.last_end.max(self.last_stall)) / run_time;
         // Congestion lengthens the typical run time, and tasks that starve the usual one.
         let usual = self.search.usual_run_time().unwrap_or(run_time);
-        let is_in_the_way = usage.is_busy && self.search.limit() < self.bounds().most;
+        let is_in_the_way = thread_use.is_busy && self.search.limit() < self.bounds().most;
         if is_in_the_way && run_times >= RUN_TIMES_TO_STALL {
             let more = (run_times / 2).min(self.limit as u64) as usize;
             self.search.stalled(more, self.bounds());
@@ -151,12 +158,14 @@ impl AutoThreads {
         } else if is_in_the_way && run_time.min(usual) > SLOW_RUN_TIME {
             self.search.grow_for_slow_tasks();
         }
-        self.review(now, usage);
+        self.review(now, thread_use);
     }
 
     /// Whether the CPUs' limit is in the way, or soon will be.
-    fn wants_more(&self, usage: Usage) -> bool {
-        usage.is_busy && self.limit < self.max && self.by_cpus.limit() / 4 < self.search.limit()
+    fn wants_more(&self, thread_use: ThreadUse) -> bool {
+        thread_use.is_busy
+            && self.limit < self.max
+            && self.by_cpus.limit() / 4 < self.search.limit()
     }
 
     /// Only tasks of one `kind` are compared. This one is among those `running`.
@@ -166,7 +175,7 @@ impl AutoThreads {
             // Time in which nothing ran is no stall.
             self.last_end = now;
         }
-        self.search.batches.started(now, kind, running)
+        self.search.cohorts.started(now, kind, running)
     }
 
     #[inline]
@@ -176,17 +185,19 @@ impl AutoThreads {
         ticket: Ticket,
         time: Nanos,
         ending: Ending,
-        usage: Usage,
+        thread_use: ThreadUse,
     ) {
         self.last_end = now;
-        self.search.batches.ended(now, ticket, time, ending);
-        if usage.is_busy && ending == Ending::Succeeded && self.search.limit() < self.bounds().most
+        self.search.cohorts.ended(now, ticket, time, ending);
+        if thread_use.is_busy
+            && ending == Ending::Succeeded
+            && self.search.limit() < self.bounds().most
         {
             self.search.grow();
             self.update(self.search.reason());
         }
         if now >= self.next_review {
-            self.review(now, usage);
+            self.review(now, thread_use);
         }
     }
 
@@ -198,9 +209,9 @@ impl AutoThreads {
         }
     }
 
-    fn review(&mut self, now: Nanos, usage: Usage) {
+    fn review(&mut self, now: Nanos, thread_use: ThreadUse) {
         self.next_review = now + REVIEW_INTERVAL;
-        self.search.review(now, usage.running, self.bounds());
+        self.search.review(now, thread_use.running, self.bounds());
         self.update(self.search.reason());
     }
 

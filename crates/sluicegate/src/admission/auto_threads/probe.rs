@@ -15,7 +15,7 @@ const WIDEST: f64 = 0.7;
 const ERRORS_IN_GAP: f64 = 2.5;
 /// A comparison takes this many tasks for each thread under each limit, and counts with at least
 /// `FEWEST_THREADS`. `heavy_tails_do_not_mislead_it`
-const ROUNDS: f64 = 16.0;
+const TASKS_FOR_A_THREAD: f64 = 16.0;
 const FEWEST_THREADS: f64 = 6.0;
 /// It may end after `EARLIEST` of that, if it is clear by this many standard errors.
 /// `it_follows_a_capacity_that_halves_or_doubles`
@@ -84,15 +84,15 @@ impl Probe {
         self.samples = Default::default();
     }
 
-    /// Takes in a batch that started under `limit`. Says whether there still seems to be a knee nearby.
-    pub(super) fn record(&mut self, batch: &Sample, limit: usize, bounds: Bounds) -> bool {
+    /// Takes in a cohort that started under `limit`. Says whether there still seems to be a knee nearby.
+    pub(super) fn record(&mut self, cohort: &Sample, limit: usize, bounds: Bounds) -> bool {
         let Some(side) = self.limits.iter().position(|it| *it == limit) else {
             return true;
         };
-        self.samples[side].blend(batch, 1.0);
+        self.samples[side].blend(cohort, 1.0);
         let [lower, higher] = &self.samples;
         let tasks = lower.tasks().min(higher.tasks());
-        let enough = ROUNDS * self.middle.max(FEWEST_THREADS);
+        let enough = TASKS_FOR_A_THREAD * self.middle.max(FEWEST_THREADS);
         let slowdown = higher
             .slowdown_from(lower)
             .filter(|_| tasks >= EARLIEST * enough);

@@ -110,7 +110,9 @@ impl Sample {
 
     /// Each kind counts by its share of the time. `None` if the two have no kind in common.
     pub(super) fn slowdown_from(&self, other: &Self) -> Option<Slowdown> {
-        let (mut time, mut log, mut variance) = (0.0, 0.0, 0.0);
+        let mut time = 0.0;
+        let mut log = 0.0;
+        let mut variance = 0.0;
         for (ours, theirs) in self.kinds.iter().zip(&other.kinds) {
             if ours.count > 0.0 && theirs.count > 0.0 {
                 let weight = (ours.time / self.tasks).min(theirs.time / other.tasks);
@@ -128,7 +130,8 @@ impl Sample {
 
     /// What failures add to the logarithm of the run time, and the variance of that.
     fn attempts(&self) -> (f64, f64) {
-        let (all, good) = (self.tasks + 1.0, self.tasks - self.failed + 1.0);
+        let all = self.tasks + 1.0;
+        let good = self.tasks - self.failed + 1.0;
         (
             (all / good).ln() * FAILURE_WEIGHT,
             FAILURE_WEIGHT.powi(2) * self.failed / (all * good),

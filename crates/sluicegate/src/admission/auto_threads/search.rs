@@ -2,7 +2,7 @@
 
 use super::Bounds;
 use super::baseline::{self, ALIKE, Baseline};
-use super::batches::Batches;
+use super::cohorts::Cohorts;
 use super::probe::Probe;
 use super::sample::Sample;
 use crate::LimitReason;
@@ -37,7 +37,7 @@ pub(super) struct Search {
     limit: usize,
     reason: LimitReason,
     mode: Mode,
-    pub(super) batches: Batches,
+    pub(super) cohorts: Cohorts,
     baseline: Baseline,
     /// A cut has helped, and no probe has since found that more threads do.
     has_knee: bool,
@@ -84,7 +84,7 @@ impl Search {
             limit,
             reason: LimitReason::Initial,
             mode: Mode::Growing,
-            batches: Batches::default(),
+            cohorts: Cohorts::default(),
             baseline: Baseline::default(),
             has_knee: false,
             wall_offset,
@@ -109,45 +109,49 @@ impl Search {
     pub(super) fn grow(&mut self) {
         let may_grow = self.limit < MOST_UNMEASURED || self.usual_run_time().is_some();
         if may_grow && matches!(self.mode, Mode::Growing) {
-            (self.limit, self.reason) = (self.limit + 1, LimitReason::Busy);
+            self.limit = self.limit + 1;
+            self.reason = LimitReason::Busy;
         }
     }
 
     /// Tasks wait behind ones that take too long to wait for their successes.
     pub(super) fn grow_for_slow_tasks(&mut self) {
         if matches!(self.mode, Mode::Growing) {
-            (self.limit, self.reason) = (2 * self.limit, LimitReason::Busy);
+            self.limit = 2 * self.limit;
+            self.reason = LimitReason::Busy;
         }
     }
 
     /// Tasks wait, and none has ended for long.
     pub(super) fn stalled(&mut self, more: usize, bounds: Bounds) {
-        (self.limit, self.reason) = (self.limit + more, LimitReason::Stalled);
+        self.limit = self.limit + more;
+        self.reason = LimitReason::Stalled;
         if let Mode::Probing(probe, _) = &mut self.mode {
             probe.move_by(more as f64, bounds);
         }
     }
 
-    /// Acts on the batches so far, with so many tasks `running`.
+    /// Acts on the cohorts so far, with so many tasks `running`.
     pub(super) fn review(&mut self, now: Nanos, running: usize, bounds: Bounds) {
-        if self.batches.is_full() {
-            self.batches.close(now, self.limit);
+        if self.cohorts.is_full() {
+            self.cohorts.close(now, self.limit);
         }
         let mut is_alarmed = false;
-        while !is_alarmed && let Some((batch, limit)) = self.batches.pop(now, running) {
-            if self.is_slower_work(&batch) {
-                self.baseline.start_over(batch);
+        while !is_alarmed && let Some((cohort, limit)) = self.cohorts.pop(now, running) {
+            if self.is_slower_work(&cohort) {
+                self.baseline.start_over(cohort);
             } else {
-                is_alarmed = self.is_alarming(&batch) || self.record(now, &batch, limit, bounds);
+                is_alarmed = self.is_alarming(&cohort) || self.record(now, &cohort, limit, bounds);
             }
         }
         if !is_alarmed && !self.may_see_slower_work(running as f64) {
-            let pending = || self.batches.pending(now);
+            let pending = || self.cohorts.pending(now);
             is_alarmed = pending().any(|it| self.is_alarming(&it))
                 && !pending().any(|it| self.is_slower_work(&it));
         }
         if is_alarmed && running > bounds.fewest {
-            let (from, sample) = (self.limit, Sample::default());
+            let from = self.limit;
+            let sample = Sample::default();
             let limit = from.min(ROOM_FOR_A_BURST * running);
             self.enter(
                 Mode::Measuring { from, sample },
@@ -158,7 +162,7 @@ impl Search {
         if let Mode::Probing(probe, _) = &self.mode {
             let limit = probe.limit(self.wall_offset.wrapping_add(now));
             if limit != self.limit {
-                self.batches.close(now, self.limit);
+                self.cohorts.close(now, self.limit);
                 let is_up = limit > std::mem::replace(&mut self.limit, limit);
                 self.reason = if is_up {
                     LimitReason::Busy
@@ -174,33 +178,34 @@ impl Search {
         threads < FEW_THREADS && matches!(self.mode, Mode::Growing) && self.baseline.is_settled()
     }
 
-    fn is_slower_work(&self, batch: &Sample) -> bool {
-        self.may_see_slower_work(batch.threads()) && self.baseline.is_slower_work(batch)
+    fn is_slower_work(&self, cohort: &Sample) -> bool {
+        self.may_see_slower_work(cohort.threads()) && self.baseline.is_slower_work(cohort)
     }
 
-    fn is_alarming(&self, batch: &Sample) -> bool {
+    fn is_alarming(&self, cohort: &Sample) -> bool {
         match self.mode {
-            Mode::Growing => self.baseline.congestion(batch, baseline::SURE).is_some(),
-            Mode::Probing(..) => self.baseline.times_out(batch),
+            Mode::Growing => self.baseline.congestion(cohort, baseline::SURE).is_some(),
+            Mode::Probing(..) => self.baseline.times_out(cohort),
             Mode::Measuring { .. } | Mode::Cutting(_) => false,
         }
     }
 
-    /// Takes in a batch that started under `limit`. Says whether there is cause for alarm.
-    fn record(&mut self, now: Nanos, batch: &Sample, limit: usize, bounds: Bounds) -> bool {
+    /// Takes in a cohort that started under `limit`. Says whether there is cause for alarm.
+    fn record(&mut self, now: Nanos, cohort: &Sample, limit: usize, bounds: Bounds) -> bool {
         match &mut self.mode {
-            Mode::Growing => return self.baseline.record(now, batch),
+            Mode::Growing => return self.baseline.record(now, cohort),
             Mode::Measuring { from, sample } => {
-                sample.blend(batch, 1.0);
+                sample.blend(cohort, 1.0);
                 if sample.tasks() >= TASKS {
-                    let (from, sample) = (*from, std::mem::take(sample));
+                    let from = *from;
+                    let sample = std::mem::take(sample);
                     if let Err(sample) = self.cut_if_congested(from, sample, bounds) {
                         self.end_false_alarm(from, &sample, bounds);
                     }
                 }
             }
             Mode::Cutting(cut) => {
-                cut.after.blend(batch, 1.0);
+                cut.after.blend(cohort, 1.0);
                 let tasks = cut.after.tasks();
                 if tasks >= TASKS || tasks >= TASKS / 2.0 && cut.score().abs() > SURE_EARLY {
                     let cut = std::mem::take(cut);
@@ -209,12 +214,12 @@ impl Search {
             }
             Mode::Probing(probe, cut) => {
                 cut.take_if(|cut| {
-                    cut.after.blend(batch, 1.0);
+                    cut.after.blend(cohort, 1.0);
                     cut.after.tasks() > CHECKED_FOR * cut.before.tasks()
                 });
                 if let Some(cut) = cut.take_if(|cut| cut.score() < SURE_LATER) {
                     self.undo(now, cut, bounds);
-                } else if !probe.record(batch, limit, bounds) {
+                } else if !probe.record(cohort, limit, bounds) {
                     let limit = probe.higher_limit();
                     self.has_knee = false;
                     self.enter(Mode::Growing, limit, LimitReason::Gain);
@@ -258,7 +263,8 @@ impl Search {
             return Err(before);
         };
         let limit = before.threads() / (excess - ALIKE).exp().clamp(CUT.0, CUT.1);
-        let (limit, after) = (bounds.fewest.max(limit.round() as usize), Sample::default());
+        let limit = bounds.fewest.max(limit.round() as usize);
+        let after = Sample::default();
         self.enter(
             Mode::Cutting(Cut {
                 from,
@@ -313,7 +319,9 @@ impl Search {
     }
 
     fn enter(&mut self, mode: Mode, limit: usize, reason: LimitReason) {
-        (self.mode, self.limit, self.reason) = (mode, limit, reason);
-        self.batches.clear();
+        self.mode = mode;
+        self.limit = limit;
+        self.reason = reason;
+        self.cohorts.clear();
     }
 }

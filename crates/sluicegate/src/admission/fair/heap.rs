@@ -12,16 +12,16 @@ pub(super) struct Entry {
     /// Both in one number, which compares without a branch.
     pub(super) rank: i128,
     pub(super) first_id: u64,
-    pub(super) slot: u32,
+    pub(super) key_index: u32,
 }
 
 impl Entry {
-    pub(super) fn new(slot: u32, amount: i128, first_id: u64) -> Self {
+    pub(super) fn new(key_index: u32, amount: i128, first_id: u64) -> Self {
         let rank = amount << ID_BITS | i128::from(first_id % (1 << ID_BITS));
         Self {
             rank,
             first_id,
-            slot,
+            key_index,
         }
     }
 
@@ -30,21 +30,21 @@ impl Entry {
     }
 }
 
-/// Holds at most one entry for each slot.
+/// Holds at most one entry for each index.
 #[derive(Default)]
 pub(super) struct Heap {
     entries: Vec<Entry>,
-    /// For each slot, its index in `entries`.
+    /// For each index, its index in `entries`.
     positions: Vec<u32>,
 }
 
 impl Heap {
-    /// No entry is left for a slot beyond the first so many.
-    pub(super) fn shrink_to(&mut self, slots: usize) {
-        self.positions.truncate(slots);
-        if self.positions.capacity() > 4 * slots {
-            self.positions.shrink_to(2 * slots);
-            self.entries.shrink_to(2 * slots);
+    /// No entry is left for an index beyond the first so many.
+    pub(super) fn shrink_to(&mut self, key_indices: usize) {
+        self.positions.truncate(key_indices);
+        if self.positions.capacity() > 4 * key_indices {
+            self.positions.shrink_to(2 * key_indices);
+            self.entries.shrink_to(2 * key_indices);
         }
     }
 
@@ -52,14 +52,14 @@ impl Heap {
         self.entries.first()
     }
 
-    /// Adds `entry`, in place of any other for its slot.
+    /// Adds `entry`, in place of any other for its index.
     #[inline]
     pub(super) fn set(&mut self, entry: Entry) {
-        let slot = entry.slot as usize;
-        if self.positions.len() <= slot {
-            self.positions.resize(slot + 1, ABSENT);
+        let key_index = entry.key_index as usize;
+        if self.positions.len() <= key_index {
+            self.positions.resize(key_index + 1, ABSENT);
         }
-        match self.positions[slot] {
+        match self.positions[key_index] {
             ABSENT => {
                 self.entries.push(entry);
                 self.sift(self.entries.len() - 1, entry);
@@ -69,13 +69,17 @@ impl Heap {
         }
     }
 
-    /// Removes the entry for `slot`, if there is one.
+    /// Removes the entry for `key_index`, if there is one.
     #[inline]
-    pub(super) fn remove(&mut self, slot: u32) {
-        let position = self.positions.get_mut(slot as usize);
+    pub(super) fn remove(&mut self, key_index: u32) {
+        let position = self.positions.get_mut(key_index as usize);
         if let Some(position) = position.filter(|at| **at != ABSENT) {
             let at = std::mem::replace(position, ABSENT);
-            if let Some(last) = self.entries.pop().filter(|last| last.slot != slot) {
+            if let Some(last) = self
+                .entries
+                .pop()
+                .filter(|last| last.key_index != key_index)
+            {
                 self.sift(at as usize, last);
             }
         }
@@ -84,10 +88,11 @@ impl Heap {
     /// Overwrites the entry at `at` with `entry`, and moves that to where it belongs.
     #[inline]
     fn sift(&mut self, mut at: usize, entry: Entry) {
-        let (entries, positions) = (&mut self.entries[..], &mut self.positions[..]);
+        let entries = &mut self.entries[..];
+        let positions = &mut self.positions[..];
         let mut put = |entries: &mut [Entry], at: usize, entry: Entry| {
             entries[at] = entry;
-            positions[entry.slot as usize] = at as u32;
+            positions[entry.key_index as usize] = at as u32;
         };
         while at > 0 && entry.rank < entries[(at - 1) / CHILDREN].rank {
             put(entries, at, entries[(at - 1) / CHILDREN]);

@@ -106,7 +106,8 @@ impl Hold {
             return;
         }
         let passed = pool.now - std::mem::replace(&mut self.read_at, pool.now);
-        let (workers, (memory, runs)) = (pool.workers as f64, MEMORY);
+        let workers = pool.workers as f64;
+        let (memory, runs) = MEMORY;
         let long_memory = memory.max(self.slowest.saturating_mul(runs));
         self.slowest = self.slowest.saturating_sub(passed / runs);
         let load = self.demand.read(passed, long_memory) / workers;

@@ -2,7 +2,7 @@
 
 use super::Flow;
 use super::flow::FlowState;
-use super::stats::Usage;
+use super::stats::FadingSum;
 use crate::key::Key;
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
@@ -16,8 +16,8 @@ pub(super) struct KeyState {
     pub(super) key: Option<Key>,
     /// One for each priority.
     pub(super) flows: [FlowState; 3],
-    pub(super) refusals: Usage,
-    pub(super) run_time: Usage,
+    pub(super) refusals: FadingSum,
+    pub(super) run_time: FadingSum,
     /// Whether the key has come back since the search for one to forget last passed it.
     came_back: bool,
 }
@@ -40,9 +40,9 @@ impl KeyState {
     }
 }
 
-/// Each key has a slot, which is its own for as long as it has a task queued or running.
+/// Each key has an index, which is its own for as long as it has a task queued or running.
 pub(super) struct Keys {
-    slots: Vec<KeyState>,
+    states: Vec<KeyState>,
     by_key: HashMap<Key, u32, BuildHasherDefault<StoredHash>>,
     /// Where the search for a key to forget goes on.
     hand: usize,
@@ -51,66 +51,66 @@ pub(super) struct Keys {
 impl Keys {
     pub(super) fn new() -> Self {
         Self {
-            slots: vec![KeyState::default()],
+            states: vec![KeyState::default()],
             by_key: HashMap::default(),
             hand: 0,
         }
     }
 
-    pub(super) fn slots(&self) -> std::ops::Range<u32> {
-        0..self.slots.len() as u32
+    pub(super) fn key_indices(&self) -> std::ops::Range<u32> {
+        0..self.states.len() as u32
     }
 
-    /// Gives `key` a slot if it has none. No more than `active` keys have tasks.
-    pub(super) fn slot_of(&mut self, key: &Key, active: usize) -> u32 {
-        if let Some(&slot) = self.by_key.get(key) {
+    /// Gives `key` an index if it has none. No more than `active` keys have tasks.
+    pub(super) fn index_of(&mut self, key: &Key, active: usize) -> u32 {
+        if let Some(&key_index) = self.by_key.get(key) {
             // A needless write would take the cache line from the other workers.
-            if !self[slot].came_back {
-                self[slot].came_back = true;
+            if !self[key_index].came_back {
+                self[key_index].came_back = true;
             }
-            return slot;
+            return key_index;
         }
-        // With most slots idle, the search takes a few steps on average.
-        let slot = if self.slots.len() < slots_for(active) {
-            self.slots.push(KeyState::default());
-            self.slots.len() as u32 - 1
+        // With most indices idle, the search takes a few steps on average.
+        let key_index = if self.states.len() < room_for(active) {
+            self.states.push(KeyState::default());
+            self.states.len() as u32 - 1
         } else {
-            self.forget_one(slots_for(active))
+            self.forget_one(room_for(active))
         };
-        self[slot].key = Some(key.clone());
-        self.by_key.insert(key.clone(), slot);
-        slot
+        self[key_index].key = Some(key.clone());
+        self.by_key.insert(key.clone(), key_index);
+        key_index
     }
 
-    /// Gives back the slots that a crowd of keys has left, and says whether there were any.
+    /// Gives back the indices that a crowd of keys has left, and says whether there were any.
     #[inline]
     pub(super) fn shrink(&mut self, active: usize) -> bool {
-        let before = self.slots.len();
-        if before < 2 * slots_for(active) {
+        let before = self.states.len();
+        if before < 2 * room_for(active) {
             return false;
         }
-        while self.slots.len() > slots_for(active)
-            && let Some(state) = self.slots.pop_if(|it| !it.is_active())
+        while self.states.len() > room_for(active)
+            && let Some(state) = self.states.pop_if(|it| !it.is_active())
         {
             state.key.inspect(|key| _ = self.by_key.remove(key));
         }
-        if self.slots.capacity() > 4 * self.slots.len() {
-            self.slots.shrink_to(2 * self.slots.len());
-            self.by_key.shrink_to(2 * self.slots.len());
+        if self.states.capacity() > 4 * self.states.len() {
+            self.states.shrink_to(2 * self.states.len());
+            self.by_key.shrink_to(2 * self.states.len());
         }
-        self.slots.len() < before
+        self.states.len() < before
     }
 
     /// The clock algorithm: keys that keep coming back outlast any number that come once. It keeps to
-    /// the first so many `slots`, so that the others can be given back.
-    fn forget_one(&mut self, slots: usize) -> u32 {
+    /// the first so many `key_indices`, so that the others can be given back.
+    fn forget_one(&mut self, key_indices: usize) -> u32 {
         loop {
-            self.hand = if self.hand + 1 < slots {
+            self.hand = if self.hand + 1 < key_indices {
                 self.hand + 1
             } else {
                 1
             };
-            let state = &mut self.slots[self.hand];
+            let state = &mut self.states[self.hand];
             if std::mem::take(&mut state.came_back) || state.is_active() {
                 continue;
             }
@@ -124,22 +124,22 @@ impl Keys {
     }
 }
 
-/// How many slots there may be while so many keys have tasks. One is for tasks with no key.
-fn slots_for(active: usize) -> usize {
+/// How many indices there may be while so many keys have tasks. One is for tasks with no key.
+fn room_for(active: usize) -> usize {
     1 + IDLE_KEYS + 2 * active
 }
 
 impl Index<u32> for Keys {
     type Output = KeyState;
 
-    fn index(&self, slot: u32) -> &KeyState {
-        &self.slots[slot as usize]
+    fn index(&self, key_index: u32) -> &KeyState {
+        &self.states[key_index as usize]
     }
 }
 
 impl IndexMut<u32> for Keys {
-    fn index_mut(&mut self, slot: u32) -> &mut KeyState {
-        &mut self.slots[slot as usize]
+    fn index_mut(&mut self, key_index: u32) -> &mut KeyState {
+        &mut self.states[key_index as usize]
     }
 }
 
@@ -147,13 +147,13 @@ impl Index<Flow> for Keys {
     type Output = FlowState;
 
     fn index(&self, flow: Flow) -> &FlowState {
-        &self[flow.slot].flows[flow.rank()]
+        &self[flow.key_index].flows[flow.rank()]
     }
 }
 
 impl IndexMut<Flow> for Keys {
     fn index_mut(&mut self, flow: Flow) -> &mut FlowState {
-        &mut self[flow.slot].flows[flow.rank()]
+        &mut self[flow.key_index].flows[flow.rank()]
     }
 }
 

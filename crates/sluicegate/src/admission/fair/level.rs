@@ -17,8 +17,8 @@ pub(super) struct Level {
     /// Flows with a task queued or running.
     pub(super) active: usize,
     pub(super) running: usize,
-    pub(super) light: Class,
-    pub(super) heavy: Class,
+    pub(super) light: Totals,
+    pub(super) heavy: Totals,
     /// One for each tier.
     pub(super) ready: [Ready; Tier::ALL.len()],
     /// Flows by the length of their queues, then by their first ids. Empty unless tasks are evicted.
@@ -30,7 +30,7 @@ pub(super) struct Level {
 
 /// The light flows or the heavy ones.
 #[derive(Default)]
-pub(super) struct Class {
+pub(super) struct Totals {
     pub(super) queued: usize,
     /// Flows with a task queued.
     pub(super) flows: usize,
@@ -55,7 +55,7 @@ impl Level {
         first.map_or(self.clock, |first| first.amount().min(self.clock))
     }
 
-    fn class(&mut self, heavy: bool) -> &mut Class {
+    fn class(&mut self, heavy: bool) -> &mut Totals {
         if heavy {
             &mut self.heavy
         } else {

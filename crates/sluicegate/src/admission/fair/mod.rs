@@ -122,8 +122,11 @@ impl Fair {
     /// Finds or makes a flow. It may forget an idle key to do so.
     pub(crate) fn flow(&mut self, key: Option<&Key>, priority: Priority) -> Flow {
         let active = self.active();
-        let slot = key.map_or(NO_KEY, |key| self.keys.slot_of(key, active));
-        Flow { slot, priority }
+        let key_index = key.map_or(NO_KEY, |key| self.keys.index_of(key, active));
+        Flow {
+            key_index,
+            priority,
+        }
     }
 
     fn active(&self) -> usize {
@@ -137,7 +140,7 @@ impl Fair {
             for level in &mut self.levels {
                 let ready = level.ready.iter_mut().map(|it| &mut it.flows);
                 for heap in ready.chain([&mut level.longest]) {
-                    heap.shrink_to(self.keys.slots().len());
+                    heap.shrink_to(self.keys.key_indices().len());
                 }
             }
         }
@@ -179,8 +182,8 @@ impl Fair {
         self.levels.iter().map(Level::queued).sum()
     }
 
-    fn max_running(&self, slot: u32) -> usize {
-        if slot == NO_KEY {
+    fn max_running(&self, key_index: u32) -> usize {
+        if key_index == NO_KEY {
             usize::MAX
         } else {
             self.max_per_key
@@ -198,7 +201,7 @@ impl Fair {
     #[inline]
     fn refresh(&mut self, flow: Flow) {
         let queued = self.keys[flow].ids.len();
-        match self.max_running(flow.slot) {
+        match self.max_running(flow.key_index) {
             usize::MAX => self.refresh_one(flow, queued > 0, queued),
             _ => self.refresh_key(flow),
         }
@@ -206,7 +209,7 @@ impl Fair {
 
     /// Under `max_per_key`, a key's flows share its room.
     fn refresh_key(&mut self, flow: Flow) {
-        let mut room = self.max_per_key - self.keys[flow.slot].running();
+        let mut room = self.max_per_key - self.keys[flow.key_index].running();
         // Quick ones are counted first, as nothing holds them back.
         let mut flows = Priority::ALL.map(|priority| Flow { priority, ..flow });
         flows.sort_by_key(|flow| self.tier(*flow));
@@ -224,7 +227,8 @@ impl Fair {
     /// Puts `flow` in the heaps where it belongs, and counts `ready` of its tasks as able to start.
     fn refresh_one(&mut self, flow: Flow, may_start: bool, ready: usize) {
         let tier = self.tier(flow);
-        let (level, state) = (&mut self.levels[flow.rank()], &mut self.keys[flow]);
+        let level = &mut self.levels[flow.rank()];
+        let state = &mut self.keys[flow];
         let queued = state.ids.len();
         let new = Counted {
             queued,
@@ -237,20 +241,20 @@ impl Fair {
         level.recount(old, new);
 
         if old.tier != tier || !may_start {
-            level.ready[old.tier as usize].flows.remove(flow.slot);
+            level.ready[old.tier as usize].flows.remove(flow.key_index);
         }
         let Some(first) = state.ids.first() else {
-            return level.longest.remove(flow.slot);
+            return level.longest.remove(flow.key_index);
         };
         if may_start {
             level.ready[tier as usize]
                 .flows
-                .set(Entry::new(flow.slot, state.tag, first));
+                .set(Entry::new(flow.key_index, state.tag, first));
         }
         if self.evicts {
             level
                 .longest
-                .set(Entry::new(flow.slot, -(queued as i128), first));
+                .set(Entry::new(flow.key_index, -(queued as i128), first));
         }
     }
 }

@@ -24,7 +24,8 @@ impl Fair {
     /// `pool` does not count the task yet.
     pub(crate) fn push(&mut self, pool: &PoolView, flow: Flow, id: u64) {
         self.asked(pool, flow);
-        let (level, state) = (&mut self.levels[flow.rank()], &mut self.keys[flow]);
+        let level = &mut self.levels[flow.rank()];
+        let state = &mut self.keys[flow];
         let usual = Tag::from(pool.usual_cost());
         if level.queued() == 0 {
             level.tag = level.tag.max(self.clock - SAVED_TASKS * usual * STRIDES[2]);
@@ -65,8 +66,22 @@ impl Fair {
                 best = Some((level.tag, priority, first));
             }
         }
-        let (_, priority, &Entry { slot, first_id, .. }) = best?;
-        Some((Flow { slot, priority }, first_id))
+        let (
+            _,
+            priority,
+            &Entry {
+                key_index,
+                first_id,
+                ..
+            },
+        ) = best?;
+        Some((
+            Flow {
+                key_index,
+                priority,
+            },
+            first_id,
+        ))
     }
 
     /// Starts the task that [`Fair::next`] named, or one that [`Fair::may_start_now`] allowed.
@@ -80,7 +95,8 @@ impl Fair {
             contended: self.keys[flow].heavy || self.queued() > self.levels[rank].queued(),
         };
         let (cost, lag) = (Tag::from(charge.cost), lag_allowed(pool, charge.cost));
-        let (level, state) = (&mut self.levels[rank], &mut self.keys[flow]);
+        let level = &mut self.levels[rank];
+        let state = &mut self.keys[flow];
         level.clock = level.clock.max(state.tag);
         self.clock = self.clock.max(level.tag);
         if self.max_per_key != usize::MAX {
@@ -107,7 +123,8 @@ impl Fair {
     /// Ends a task that had its thread for `run`, whatever its outcome.
     pub(crate) fn end(&mut self, pool: &PoolView, charge: Charge, run: Nanos) {
         let flow = charge.flow;
-        let (level, state) = (&mut self.levels[flow.rank()], &mut self.keys[flow]);
+        let level = &mut self.levels[flow.rank()];
+        let state = &mut self.keys[flow];
         level.catch_up(pool);
         let correction = Tag::from(run.max(estimate::FLOOR)) - Tag::from(charge.cost);
         state.tag += correction;
@@ -130,7 +147,7 @@ impl Fair {
         level.running -= 1;
         level.busy = level.busy.saturating_add(Duration::from_nanos(run));
         self.slow_running -= usize::from(charge.is_slow());
-        self.keys[flow.slot].run_time.add(pool.now, run);
+        self.keys[flow.key_index].run_time.add(pool.now, run);
         self.refresh(flow);
     }
 }

@@ -43,13 +43,14 @@ impl Fair {
     /// Whether `max_per_key` lets a task start out of turn: the queued task `id` on its joiner, or
     /// with `None` a new one on its caller.
     pub(crate) fn may_start_now(&self, flow: Flow, id: Option<u64>) -> bool {
-        let (key, most) = (&self.keys[flow.slot], self.max_running(flow.slot));
+        let key = &self.keys[flow.key_index];
+        let most = self.max_running(flow.key_index);
         key.running() < most && (most > 1 || key.oldest() == id)
     }
 
     /// The oldest queued task of `flow`'s key, at any priority.
     pub(crate) fn oldest_of_key(&self, flow: Flow) -> Option<u64> {
-        self.keys[flow.slot].oldest()
+        self.keys[flow.key_index].oldest()
     }
 
     #[inline]
@@ -59,7 +60,7 @@ impl Fair {
 
     fn runnable_slow_tasks(&self, pool: &PoolView) -> usize {
         match self.free_for_slow_tasks(pool) {
-            0 => usize::from(self.is_overdue(pool)),
+            0 => usize::from(self.is_held_too_long(pool)),
             free => free.min(self.ready_slow_tasks()),
         }
     }
@@ -71,9 +72,9 @@ impl Fair {
 
     /// Whether an idle worker would take a new task of `flow`.
     pub(crate) fn would_start_at_once(&self, pool: &PoolView, flow: Flow) -> bool {
-        let key = &self.keys[flow.slot];
+        let key = &self.keys[flow.key_index];
         self.runnable(pool) + self.keys[flow].reserved < pool.idle()
-            && key.queued() + key.running() < self.max_running(flow.slot)
+            && key.queued() + key.running() < self.max_running(flow.key_index)
             && (self.tier(flow) == Tier::Quick
                 || self.ready_slow_tasks() < self.free_for_slow_tasks(pool))
     }
@@ -88,11 +89,14 @@ impl Fair {
 
     /// Holding back must not cost a flow or a priority its share. Quick flows that took more than
     /// theirs would be served in full, so look light, and so keep the workers for good.
-    fn is_overdue(&self, pool: &PoolView) -> bool {
-        let is_overdue = |(level, priority): (&Level, Priority)| {
+    fn is_held_too_long(&self, pool: &PoolView) -> bool {
+        let is_held_too_long = |(level, priority): (&Level, Priority)| {
             let first = level.ready[Tier::Slow as usize].flows.first()?;
-            let slot = first.slot;
-            let state = &self.keys[Flow { slot, priority }];
+            let key_index = first.key_index;
+            let state = &self.keys[Flow {
+                key_index,
+                priority,
+            }];
             let lag = lag_allowed(pool, state.cost.guess()?);
             // It may have started out behind the clock by what it had saved.
             let behind = level.clock - state.tag - SAVED_TASKS * Tag::from(pool.usual_cost());
@@ -101,6 +105,6 @@ impl Fair {
         self.levels
             .iter()
             .zip(Priority::ALL)
-            .any(|it| is_overdue(it) == Some(true))
+            .any(|it| is_held_too_long(it) == Some(true))
     }
 }

@@ -53,7 +53,8 @@ impl Fair {
         room: usize,
     ) -> Standing {
         self.levels[flow.rank()].catch_up(pool);
-        let (level, is_heavy) = (&self.levels[flow.rank()], self.would_be_heavy(pool, flow));
+        let level = &self.levels[flow.rank()];
+        let is_heavy = self.would_be_heavy(pool, flow);
         if room > 0 && self.would_start_at_once(pool, flow) {
             return Standing {
                 place: 0,
@@ -135,17 +136,20 @@ impl Fair {
         self.keys[flow].lose_credit_if_heavy();
         self.refresh(flow);
         self.levels[flow.rank()].refused += 1;
-        self.keys[flow.slot].refusals.add(pool.now, 1);
+        self.keys[flow.key_index].refusals.add(pool.now, 1);
     }
 
     /// The task to evict for one of `flow` that was not admitted: the oldest of the longest queue
     /// at its priority or below. A heavy flow can only evict its own.
     pub(crate) fn victim(&mut self, pool: &PoolView, flow: Flow) -> Option<u64> {
         if !std::mem::replace(&mut self.evicts, true) {
-            for slot in self.keys.slots() {
-                Priority::ALL
-                    .into_iter()
-                    .for_each(|priority| self.refresh(Flow { slot, priority }));
+            for key_index in self.keys.key_indices() {
+                Priority::ALL.into_iter().for_each(|priority| {
+                    self.refresh(Flow {
+                        key_index,
+                        priority,
+                    })
+                });
             }
         }
         if self.would_be_heavy(pool, flow) {
@@ -159,7 +163,8 @@ impl Fair {
     /// Every task that a flow asks for uses its credit, accepted or not.
     pub(super) fn asked(&mut self, pool: &PoolView, flow: Flow) {
         self.levels[flow.rank()].catch_up(pool);
-        let (heavy, cost) = (self.would_be_heavy(pool, flow), self.cost(pool, flow));
+        let heavy = self.would_be_heavy(pool, flow);
+        let cost = self.cost(pool, flow);
         let state = &mut self.keys[flow];
         state.heavy = heavy;
         state.spend_credit(self.levels[flow.rank()].clock, cost);

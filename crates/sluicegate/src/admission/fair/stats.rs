@@ -15,13 +15,13 @@ const PERIOD_BITS: u32 = 32;
 
 /// How much one key has had of something, in all and lately.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Usage {
+pub(super) struct FadingSum {
     total: u64,
     recent: u64,
     at: Nanos,
 }
 
-impl Usage {
+impl FadingSum {
     pub(super) fn add(&mut self, now: Nanos, amount: u64) {
         self.total = self.total.saturating_add(amount);
         self.recent = self.recent(now).saturating_add(amount);
@@ -50,14 +50,14 @@ impl Fair {
             refused: level.refused,
             busy: level.busy,
         });
-        let mut slots = self.top_keys(|key| key.run_time.recent(now));
-        for slot in self.top_keys(|key| key.refusals.recent(now)) {
-            if !slots.contains(&slot) {
-                slots.push(slot);
+        let mut key_indices = self.top_keys(|key| key.run_time.recent(now));
+        for key_index in self.top_keys(|key| key.refusals.recent(now)) {
+            if !key_indices.contains(&key_index) {
+                key_indices.push(key_index);
             }
         }
-        let keys = slots.into_iter().filter_map(|slot| {
-            let state = &self.keys[slot];
+        let keys = key_indices.into_iter().filter_map(|key_index| {
+            let state = &self.keys[key_index];
             Some(KeyStats {
                 key: state.key.clone()?,
                 queued: state.queued(),
@@ -72,15 +72,15 @@ impl Fair {
     fn top_keys(&self, amount: impl Fn(&KeyState) -> u64) -> Vec<u32> {
         let keyed = self
             .keys
-            .slots()
-            .filter(|&slot| self.keys[slot].key.is_some());
-        let amounts = keyed.map(|slot| (Reverse(amount(&self.keys[slot])), slot));
+            .key_indices()
+            .filter(|&key_index| self.keys[key_index].key.is_some());
+        let amounts = keyed.map(|key_index| (Reverse(amount(&self.keys[key_index])), key_index));
         let mut top: Vec<_> = amounts.filter(|(amount, _)| amount.0 > 0).collect();
         if top.len() > NAMED {
             top.select_nth_unstable(NAMED);
             top.truncate(NAMED);
         }
         top.sort_unstable();
-        top.into_iter().map(|(_, slot)| slot).collect()
+        top.into_iter().map(|(_, key_index)| key_index).collect()
     }
 }

@@ -97,7 +97,8 @@ impl Gate {
 
     /// Where a new task would stand, behind so many of its flow that wait for room.
     fn standing(&mut self, class: Class, waiters: usize) -> Standing {
-        let (threads, size) = (self.thread_limit(), self.size_for(class));
+        let threads = self.thread_limit();
+        let size = self.size_for(class);
         // A flow's waiters are served as soon as it has room, so while there are any, it has none.
         let room = usize::from(waiters == 0) * self.room(class, size);
         let alone = Standing {
@@ -152,12 +153,12 @@ impl Gate {
             let room = (self.places() / 2).saturating_sub(taken - self.on_workers);
             tasks = tasks.min(room).min(MOST_UNSORTED) * usize::from(is_open);
         }
-        let rounds = (queue.div_ceil(self.thread_limit()) as u64).saturating_add(1);
+        let runs_in_a_row = (queue.div_ceil(self.thread_limit()) as u64).saturating_add(1);
         let beyond = self.bound().saturating_sub(taken + tasks);
         Allowance {
             tasks,
             not_for_requests: self.places_left_by_requests().saturating_sub(beyond),
-            least_time_left: self.load.slowest().saturating_mul(rounds),
+            least_time_left: self.load.slowest().saturating_mul(runs_in_a_row),
             for_any_flow: self.has_flows(),
         }
     }
@@ -179,7 +180,8 @@ impl Gate {
         let is_heavy = heavy > 0;
         let left_free = self.fair.as_ref().filter(|_| is_heavy);
         let left_free = left_free.map_or(0, |it| it.places_left_by_flooders(&self.view()));
-        let (in_requests, others) = (self.load.in_requests(), self.load.outside_requests());
+        let in_requests = self.load.in_requests();
+        let others = self.load.outside_requests();
         let left_by_requests = self.places_left_by_requests().saturating_sub(others);
         let left_free = left_free + usize::from(in_requests > 0) * left_by_requests;
         let standing = Standing {
@@ -187,20 +189,23 @@ impl Gate {
             last_place: self.places().saturating_sub(left_free),
             is_heavy,
         };
-        let (run_time, threads) = (self.load.overall().trusted(), self.thread_limit());
+        let run_time = self.load.overall().trusted();
+        let threads = self.thread_limit();
         let limit = self.queue_limit(class, standing, run_time, time_left, threads);
-        (limit.saturating_add(usize::from(is_heavy) * light)).min(standing.last_place)
+        limit
+            .saturating_add(usize::from(is_heavy) * light)
+            .min(standing.last_place)
     }
 
     /// A refusal whose hint is the time that the load needs, or for which the workers have hung.
     pub(crate) fn refusal(&self, reason: Reason) -> Refusal {
-        let rounds_of =
+        let time_for_load =
             |run: Nanos| run.saturating_mul(self.load().max(1) as u64) / self.thread_limit() as u64;
         let hint = match (reason.is_load(), self.running()) {
             (false, _) => SECOND,
             (true, running) => {
                 let hung = (running > 0).then(|| self.now - self.last_progress);
-                let drain = self.typical_run_time().map_or(SECOND, rounds_of);
+                let drain = self.typical_run_time().map_or(SECOND, time_for_load);
                 drain.max(hung.unwrap_or(0))
             }
         };

@@ -7,6 +7,7 @@
 mod admit;
 mod events;
 mod order;
+mod reports;
 mod threads;
 
 use super::adaptive::AdaptiveLimit;
@@ -54,13 +55,13 @@ pub(crate) struct Workers {
 
 /// What the pool has besides its load and its reservations.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Claims {
+struct Claims {
     /// Tasks that have left unstarted, and whose closures are yet to be dropped.
-    pub(crate) undropped: usize,
+    undropped: usize,
     /// Requests that have had a step accepted and have not ended. Only a drain needs to know.
-    pub(crate) requests: usize,
+    requests: usize,
     /// Later steps of accepted work that wait for room.
-    pub(crate) waiting_steps: usize,
+    waiting_steps: usize,
 }
 
 /// A place that the gate has reserved, to be handed back. It has a flow if the pool had flows then.
@@ -98,11 +99,9 @@ struct Auto {
 }
 
 pub(crate) struct Gate {
-    /// These three are facts that the engine reports. The gate has no rule about them to keep.
-    pub(crate) phase: Phase,
-    pub(crate) workers: Workers,
-    pub(crate) claims: Claims,
-
+    phase: Phase,
+    workers: Workers,
+    claims: Claims,
     limits: Limits,
     admission: Admission,
     growth: Growth,

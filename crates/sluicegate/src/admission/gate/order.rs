@@ -23,7 +23,8 @@ impl Gate {
         if let Some(fair) = &mut self.fair {
             return fair.flow(key, priority);
         }
-        let (mut fair, view) = (Fair::new(self.max_per_key), self.view());
+        let mut fair = Fair::new(self.max_per_key);
+        let view = self.view();
         queued.for_each(|id| fair.push(&view, Flow::default(), id));
         self.fair.insert(Box::new(fair)).flow(key, priority)
     }
@@ -58,7 +59,8 @@ impl Gate {
     /// Whether tasks are queued, and each waits for its key or is held back.
     #[inline]
     pub(crate) fn is_stalled(&self) -> bool {
-        (self.fair.as_ref())
+        self.fair
+            .as_ref()
             .is_some_and(|fair| self.queued() > 0 && !fair.has_quick_task() && self.runnable() == 0)
     }
 
@@ -109,7 +111,9 @@ impl Gate {
     /// Whether `max_per_key` lets a task start out of turn: the queued task `id` on its joiner, or
     /// with `None` a new one on its caller.
     pub(crate) fn may_start_now(&self, flow: Flow, id: Option<TaskId>) -> bool {
-        (self.fair.as_ref()).is_none_or(|fair| fair.may_start_now(flow, id))
+        self.fair
+            .as_ref()
+            .is_none_or(|fair| fair.may_start_now(flow, id))
     }
 
     /// Whether a new task would start at once, on a worker that is there. [`Gate::decide`] accepts any such.
@@ -125,7 +129,7 @@ impl Gate {
     /// Whether `flow` has a key, and is flooding the pool.
     pub(crate) fn is_over_share(&self, flow: Flow) -> bool {
         let is_flooding = |fair: &Fair| fair.is_flooding(&self.view(), flow);
-        flow.slot != NO_KEY && self.fair.as_deref().is_some_and(is_flooding)
+        flow.key_index != NO_KEY && self.fair.as_deref().is_some_and(is_flooding)
     }
 
     pub(crate) fn max_per_key(&self) -> Option<usize> {
@@ -138,12 +142,18 @@ impl Gate {
 
     /// When a task may become able to start with no event to cause it. The timer must look then.
     pub(crate) fn next_change(&self) -> Nanos {
-        let fair = (self.fair.as_ref()).map_or(NEVER, |fair| fair.next_change(&self.view()));
+        let fair = self
+            .fair
+            .as_ref()
+            .map_or(NEVER, |fair| fair.next_change(&self.view()));
         fair.min(self.cpu_check_due())
     }
 
     pub(crate) fn shares(&self) -> (Vec<PriorityStats>, Vec<KeyStats>) {
-        (self.fair.as_ref().map(|fair| fair.stats(self.now))).unwrap_or_default()
+        self.fair
+            .as_ref()
+            .map(|fair| fair.stats(self.now))
+            .unwrap_or_default()
     }
 
     #[inline]

@@ -1,7 +1,7 @@
 //! How many threads a pool has (P2), and how many tasks may run at once.
 
 use super::{Finished, Gate};
-use crate::admission::auto_threads::{Ending, Ticket, Usage};
+use crate::admission::auto_threads::{Ending, ThreadUse, Ticket};
 use crate::admission::fair::Charge;
 use crate::policy::Growth;
 use crate::stats::{LimitReason, Outcome};
@@ -12,7 +12,9 @@ impl Gate {
     /// How many tasks may run at once.
     #[inline]
     pub(crate) fn thread_limit(&self) -> usize {
-        (self.auto.as_ref()).map_or(self.limits.max_threads, |auto| auto.controller.limit())
+        self.auto
+            .as_ref()
+            .map_or(self.limits.max_threads, |auto| auto.controller.limit())
     }
 
     /// Whether the load calls for another thread, as it may after a resize or a retirement. Tasks that
@@ -62,9 +64,12 @@ impl Gate {
     }
 
     #[inline]
-    fn usage(&self) -> Usage {
-        let ready = (self.fair.as_ref()).map_or(self.queued(), |fair| fair.ready());
-        Usage {
+    fn thread_use(&self) -> ThreadUse {
+        let ready = self
+            .fair
+            .as_ref()
+            .map_or(self.queued(), |fair| fair.ready());
+        ThreadUse {
             running: self.on_workers,
             is_busy: self.on_workers + ready >= self.thread_limit(),
         }
@@ -94,11 +99,11 @@ impl Gate {
             Outcome::Failed | Outcome::Panicked => Ending::Failed,
             _ => Ending::Succeeded,
         };
-        let usage = self.usage();
+        let thread_use = self.thread_use();
         if let Some(auto) = &mut self.auto {
             let before = auto.controller.limit();
             auto.controller
-                .task_ended(self.now, ticket, ran.time, ending, usage);
+                .task_ended(self.now, ticket, ran.time, ending, thread_use);
             auto.has_moved |= auto.controller.limit() != before;
         }
     }
@@ -132,17 +137,18 @@ impl Gate {
     pub(crate) fn cpu_check_due(&self) -> Nanos {
         let due = self.auto.as_ref().and_then(|auto| {
             let since = auto.unchecked_since?;
-            Some(since + auto.controller.check_interval(self.usage()))
+            Some(since + auto.controller.check_interval(self.thread_use()))
         });
         due.unwrap_or(NEVER)
     }
 
     /// Of so many `running` tasks, so many were on a CPU or waiting for one.
     pub(crate) fn checked_cpus(&mut self, running: usize, computing: usize) {
-        let (usage, typical) = (self.usage(), self.typical_run_time());
+        let thread_use = self.thread_use();
+        let typical = self.typical_run_time();
         if let Some(auto) = &mut self.auto {
             auto.controller
-                .checked_cpus(self.now, (running, computing), usage, typical);
+                .checked_cpus(self.now, (running, computing), thread_use, typical);
             auto.unchecked_since = None;
         }
     }

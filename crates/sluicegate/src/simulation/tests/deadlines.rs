@@ -28,7 +28,8 @@ fn exactly_the_tasks_that_can_finish_in_time_are_admitted() {
 
 #[test]
 fn a_task_too_near_its_deadline_gives_way_only_if_another_waits() {
-    let (slow, late) = ((10.0, 3.75), (10.0, 0.125));
+    let slow = (10.0, 3.75);
+    let late = (10.0, 0.125);
     assert_eq!(on_one_worker(4.0, &[slow, late])[1], (Fate::Served, 13.875));
     let fates = on_one_worker(4.0, &[slow, late, (13.0, 1.0)]);
     assert_eq!(fates[1..], [(Fate::Late, 13.75), (Fate::Served, 14.75)]);

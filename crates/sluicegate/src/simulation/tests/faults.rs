@@ -99,7 +99,8 @@ fn the_limit_that_the_stats_show_is_where_tasks_are_refused() {
     let users = Source::steady(5.0, RUN).patience(10.0 * RUN);
     let scene = Scene::new("", 8, 10.0).with(users);
     for setup in [PLAIN, ONE_KEY] {
-        let (mut longest_queue, mut highest_limit) = (0, 0);
+        let mut longest_queue = 0;
+        let mut highest_limit = 0;
         setup.play_and_watch(&scene, |now, gate| {
             if (5.0..6.0).contains(&now) {
                 let class = crate::task::Class {

@@ -119,7 +119,8 @@ fn play_without_keys(scene: &Scene) -> History {
 impl Comparison {
     /// By how many points ours clearly loses, or with a negative number wins.
     fn loss(&self, scene: &Scene) -> Option<f64> {
-        let (ours, dumb) = (self.ours.play(scene), (self.dumb)(scene));
+        let ours = self.ours.play(scene);
+        let dumb = (self.dumb)(scene);
         let gain = || scenes::harm(scene, &dumb, &ours);
         scenes::harm(scene, &ours, &dumb).or_else(|| Some(-gain()?))
     }
@@ -149,7 +150,8 @@ fn the_pool_is_hardly_ever_clearly_worse_than_a_dumb_one() {
         let results = seeds().filter_map(loss);
         let (mut worse, better): (Vec<_>, Vec<_>) = results.partition(|it| it.1 > 0.0);
         worse.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let (name, worst) = (it.name, &worse[..worse.len().min(8)]);
+        let name = it.name;
+        let worst = &worse[..worse.len().min(8)];
         println!("{name}: {} better, {} worse", better.len(), worse.len());
         println!("    the worst, as seed and points: {worst:.0?}");
         // A sample may exceed the true share by two standard errors.

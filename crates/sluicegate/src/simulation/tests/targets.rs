@@ -60,7 +60,8 @@ fn goodput_holds_from_the_onset_if_callers_are_seen_to_leave() {
         for load in [1.5, 3.0, 10.0] {
             for setup in [PLAIN, ONE_KEY] {
                 let scene = overload::lasting(2, *shape, load, 15.0);
-                let (history, onset) = (setup.play(&scene), 2.0 * scene.queueful());
+                let history = setup.play(&scene);
+                let onset = 2.0 * scene.queueful();
                 let name = format!("{work}, {}, {:?}", scene.name, setup.keys);
                 let goodput = |window| history.during(window).goodput();
                 rows.push((format!("{name}, onset"), goodput(0.0..onset), 0.7));

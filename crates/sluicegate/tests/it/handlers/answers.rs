@@ -47,7 +47,8 @@ async fn a_handler_that_outlasts_the_time_out_gets_504_and_is_no_sign_of_load() 
 
 /// Sets a timer on `mail`, cancels it if the call has a query, and then runs a task on `db`.
 fn timer_then_task(mail: &Pool, db: &Pool) -> Router {
-    let (scheduler, db) = (Arc::new(Scheduler::new(mail.handle())), db.handle());
+    let scheduler = Arc::new(Scheduler::new(mail.handle()));
+    let db = db.handle();
     let handler = async move |call: Call| {
         let timer = scheduler.after(HOUR, || ())?;
         if call.uri().query().is_some() {
@@ -60,7 +61,8 @@ fn timer_then_task(mail: &Pool, db: &Pool) -> Router {
 
 #[test]
 fn a_request_that_has_set_a_timer_has_started_unless_it_cancelled_it() {
-    let (mail, db) = (tiny(), tiny());
+    let mail = tiny();
+    let db = tiny();
     let app = timer_then_task(&mail, &db).route_layer(ShedLayer::new(mail.handle()));
     let _gate = occupied(&db);
 
@@ -75,7 +77,8 @@ fn a_request_that_has_set_a_timer_has_started_unless_it_cancelled_it() {
 
 #[test]
 fn without_a_layer_a_503_claims_nothing_about_other_tasks() {
-    let (mail, db) = (tiny(), tiny());
+    let mail = tiny();
+    let db = tiny();
     let app = timer_then_task(&mail, &db);
     let _gate = occupied(&db);
     let says = |words: &str| {
@@ -115,7 +118,8 @@ fn keyed(pool: &Pool, layer: ShedLayer) -> Router {
 #[test]
 fn a_flooder_is_over_its_share_and_gets_429_only_if_the_layer_asks() {
     for path in ["/noisy", "/noisy?wait"] {
-        let (pool, gate) = (sized(1, 32).build().unwrap(), Gate::default());
+        let pool = sized(1, 32).build().unwrap();
+        let gate = Gate::default();
         let layer = || ShedLayer::new(pool.handle());
         let plain = keyed(&pool, layer());
         let asking = keyed(&pool, layer().over_share_as_429());
@@ -138,7 +142,8 @@ fn a_flooder_is_over_its_share_and_gets_429_only_if_the_layer_asks() {
 
 #[test]
 fn a_key_that_is_not_at_fault_gets_503_even_if_the_layer_asks_for_429() {
-    let (pool, gate) = (sized(1, 32).build().unwrap(), Gate::default());
+    let pool = sized(1, 32).build().unwrap();
+    let gate = Gate::default();
     let app = keyed(&pool, ShedLayer::new(pool.handle()).over_share_as_429());
     let refusal = (0..).find_map(|key| pool.task().key(key).execute(gate.hold()).err());
     assert!(!refusal.unwrap().refusal().is_over_share());

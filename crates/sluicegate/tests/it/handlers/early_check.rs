@@ -34,7 +34,8 @@ fn app(pool: &Pool, entered: &Log<()>) -> Router {
 
 #[test]
 fn only_a_route_whose_handler_waits_first_loses_the_early_check() {
-    let (pool, entered) = (tiny(), Log::new());
+    let pool = tiny();
+    let entered = Log::new();
     let app = app(&pool, &entered);
     let answer = |path| (status(&app, path), entered.take().len());
     let gate = occupied(&pool);
@@ -119,7 +120,8 @@ impl Service<()> for Limited {
 
 #[test]
 fn a_refused_call_releases_the_inner_services_readiness() {
-    let (pool, permits) = (tiny(), Arc::new(Semaphore::new(1)));
+    let pool = tiny();
+    let permits = Arc::new(Semaphore::new(1));
     let mut service = ShedLayer::new(pool.handle()).layer(Limited(Arc::clone(&permits), None));
     let gate = occupied(&pool);
     block_on(service.ready()).unwrap();

@@ -26,14 +26,16 @@ fn behind(app: Router, pools: [&Pool; 2]) -> Router {
 
 #[test]
 fn stacked_layers_refuse_before_anything_starts_whichever_pool_is_full() {
-    let (db, cpu) = (tiny(), tiny());
+    let db = tiny();
+    let cpu = tiny();
     for layers in [[&db, &cpu], [&cpu, &db]] {
         for (full, free) in [(&db, &cpu), (&cpu, &db)] {
             let app = behind(two_steps(&db, &cpu), layers);
             // The first refusal is the early check's. The route then loses that.
             for _ in 0..2 {
                 let gate = occupied(full);
-                let (refused, untouched) = (full.stats().refused, free.stats());
+                let refused = full.stats().refused;
+                let untouched = free.stats();
                 let response = block_on(call(&app, "/"));
                 assert_eq!(verdict(&response), (503, FailureKind::Overloaded));
                 assert_eq!(full.stats().refused, refused + 1);
@@ -48,7 +50,8 @@ fn stacked_layers_refuse_before_anything_starts_whichever_pool_is_full() {
 
 #[test]
 fn a_pool_that_fills_after_stacked_layers_admitted_a_request_does_not_judge_it_again() {
-    let (db, cpu) = (tiny(), tiny());
+    let db = tiny();
+    let cpu = tiny();
     let app = behind(two_steps(&db, &cpu), [&db, &cpu]);
     let mut response = Polled::pending(call(&app, "/"));
     assert!(response.poll().is_pending());
@@ -91,9 +94,11 @@ fn a_pool_that_no_layer_names_logs_once_that_it_broke_a_request() {
 
 #[test]
 fn a_single_pool_keeps_its_order_whatever_the_requests_keys_and_priorities() {
-    let (db, journal) = (tiny(), Pool::single("journal").build().unwrap());
+    let db = tiny();
+    let journal = Pool::single("journal").build().unwrap();
     let written = Log::new();
-    let (pool, log) = (journal.handle(), written.clone());
+    let pool = journal.handle();
+    let log = written.clone();
     let handler = async move |call: Call| {
         let entry = call.uri().query().unwrap().to_owned();
         pool.execute(log.note(entry)).map_err(Error::from)

@@ -6,7 +6,8 @@ use std::sync::{Arc, Barrier};
 #[test]
 fn a_slow_flood_leaves_a_worker_for_quick_tasks_until_those_stop_coming() {
     let clock = ManualClock::new();
-    let (pool, gate) = (sized(4, 50).clock(&clock).build().unwrap(), Gate::default());
+    let pool = sized(4, 50).clock(&clock).build().unwrap();
+    let gate = Gate::default();
     let quick = |count| teach_with(pool.task().key("quick"), &clock, count, MILLI);
     let slow = || pool.task().key("slow");
     teach_with(slow(), &clock, 2, 50 * MILLI);

@@ -4,7 +4,8 @@ use super::*;
 
 #[test]
 fn order_within_a_key_outranks_priority() {
-    let (pool, log) = (ordered(4, 50), Log::new());
+    let pool = ordered(4, 50);
+    let log = Log::new();
     let gate = occupy_with(&pool, "k");
     let priorities = [
         Priority::Low,
@@ -25,7 +26,8 @@ fn order_within_a_key_outranks_priority() {
 
 #[test]
 fn the_limit_is_for_each_key_and_spares_tasks_without_one() {
-    let (pool, gate) = (untimed(sized(8, 50).max_per_key(2)), Gate::default());
+    let pool = untimed(sized(8, 50).max_per_key(2));
+    let gate = Gate::default();
     for _ in 0..3 {
         for options in [pool.task().key(1), pool.task().key(2), pool.task()] {
             options.execute(gate.hold()).unwrap();
@@ -59,7 +61,8 @@ fn tasks_that_wait_for_their_key_start_no_thread() {
 
 #[test]
 fn a_key_goes_on_after_a_panic_a_cancel_and_an_expiry() {
-    let (clock, log) = (ManualClock::new(), Log::new());
+    let clock = ManualClock::new();
+    let log = Log::new();
     let pool = sized(2, 50).max_per_key(1).clock(&clock).build().unwrap();
     let gate = occupy_with(&pool, "k");
     let options = || pool.task().key("k");
@@ -81,7 +84,8 @@ fn a_key_goes_on_after_a_panic_a_cancel_and_an_expiry() {
 
 #[test]
 fn a_task_that_has_timed_out_keeps_its_key_until_it_returns() {
-    let (clock, gate) = (ManualClock::new(), Gate::default());
+    let clock = ManualClock::new();
+    let gate = Gate::default();
     let pool = sized(2, 50).max_per_key(1).clock(&clock).build().unwrap();
     let late = pool
         .task()
@@ -113,7 +117,8 @@ fn a_caller_runs_a_task_only_when_its_key_is_free() {
 
 #[test]
 fn a_task_on_its_caller_keeps_its_key_from_the_workers() {
-    let (pool, on_caller) = (untimed(sized(1, 0).max_per_key(1)), Gate::default());
+    let pool = untimed(sized(1, 0).max_per_key(1));
+    let on_caller = Gate::default();
     let busy = occupy_with(&pool, "busy");
     std::thread::scope(|scope| {
         let hold = on_caller.hold();
@@ -137,7 +142,8 @@ fn a_task_on_its_caller_keeps_its_key_from_the_workers() {
 
 #[test]
 fn a_retiring_worker_begins_again_for_a_task_that_waits_for_its_key() {
-    let (starting, stopping) = (Gate::default(), Gate::default());
+    let starting = Gate::default();
+    let stopping = Gate::default();
     let builder = sized(0, 0).max_threads(1).keep_alive(Duration::ZERO);
     let builder = builder.max_per_key(1).on_thread_start(starting.hold());
     let pool = untimed(builder.on_thread_stop(stopping.hold()));
@@ -185,8 +191,10 @@ fn joining_a_later_task_of_one_s_own_key_would_deadlock() {
 
 #[test]
 fn a_joiner_on_the_only_worker_overtakes_nothing() {
-    let (pool, log) = (ordered(1, 10), Log::new());
-    let (handle, notes) = (pool.handle(), [1, 2, 3].map(|n| log.note(n)));
+    let pool = ordered(1, 10);
+    let log = Log::new();
+    let handle = pool.handle();
+    let notes = [1, 2, 3].map(|n| log.note(n));
     let parent = pool.spawn(move || {
         let [_, _, last] = notes.map(|note| handle.task().key("k").spawn(note).ok().unwrap());
         last.join()
@@ -197,9 +205,12 @@ fn a_joiner_on_the_only_worker_overtakes_nothing() {
 
 #[test]
 fn a_joiner_waits_for_a_key_that_runs_elsewhere() {
-    let (pool, log) = (ordered(2, 10), Log::new());
-    let (gate, (joining, joins)) = (Gate::default(), mpsc::channel());
-    let (hold, first) = (gate.hold(), log.note(1));
+    let pool = ordered(2, 10);
+    let log = Log::new();
+    let gate = Gate::default();
+    let (joining, joins) = mpsc::channel();
+    let hold = gate.hold();
+    let first = log.note(1);
     pool.task()
         .key("k")
         .spawn(move || (hold(), first()))
@@ -217,7 +228,8 @@ fn a_joiner_waits_for_a_key_that_runs_elsewhere() {
 #[test]
 fn a_joiner_waits_for_its_own_key_while_another_of_its_tasks_can_end() {
     let pool = untimed(sized(2, 10).max_per_key(2));
-    let (gate, handle) = (occupy_with(&pool, "k"), pool.handle());
+    let gate = occupy_with(&pool, "k");
+    let handle = pool.handle();
     let parent = move || handle.task().key("k").spawn(|| 1).unwrap().join();
     let mut parent = pool.task().key("k").spawn(parent).unwrap();
     eventually("the child was submitted", || pool.stats().accepted == 3);
@@ -229,8 +241,12 @@ fn a_joiner_waits_for_its_own_key_while_another_of_its_tasks_can_end() {
 #[test]
 fn joining_one_s_own_key_through_a_running_task_would_deadlock() {
     for parent_waits_first in [false, true] {
-        let (pool, first, second) = (ordered(2, 10), Gate::default(), Gate::default());
-        let (handle, hold_parent, hold_child) = (pool.handle(), first.hold(), second.hold());
+        let pool = ordered(2, 10);
+        let first = Gate::default();
+        let second = Gate::default();
+        let handle = pool.handle();
+        let hold_parent = first.hold();
+        let hold_child = second.hold();
         let parent = pool.task().key("k").spawn(move || {
             let child = handle.clone().spawn(move || {
                 hold_child();
@@ -239,7 +255,8 @@ fn joining_one_s_own_key_through_a_running_task_would_deadlock() {
             hold_parent();
             child.unwrap().join()
         });
-        let (mut parent, mut gates) = (parent.unwrap(), [second, first]);
+        let mut parent = parent.unwrap();
+        let mut gates = [second, first];
         gates.iter().for_each(|gate| gate.await_arrivals(1));
         gates.rotate_left(usize::from(parent_waits_first));
         gates[0].open();
@@ -251,9 +268,11 @@ fn joining_one_s_own_key_through_a_running_task_would_deadlock() {
 
 #[test]
 fn two_keys_that_join_each_other_do_not_hang() {
-    let (pool, gate) = (ordered(2, 10), Gate::default());
+    let pool = ordered(2, 10);
+    let gate = Gate::default();
     let parents = [("a", "b"), ("b", "a")].map(|(own, other)| {
-        let (handle, hold) = (pool.handle(), gate.hold());
+        let handle = pool.handle();
+        let hold = gate.hold();
         let task = move || {
             hold();
             handle.task().key(other).spawn(|| ()).unwrap().join()
@@ -268,7 +287,8 @@ fn two_keys_that_join_each_other_do_not_hang() {
 
 #[test]
 fn a_resize_starts_only_what_the_keys_allow() {
-    let (pool, gate) = (ordered(1, 20), Gate::default());
+    let pool = ordered(1, 20);
+    let gate = Gate::default();
     for key in [1, 1, 1, 2, 2, 3] {
         pool.task().key(key).execute(gate.hold()).unwrap();
     }
@@ -282,7 +302,8 @@ fn a_resize_starts_only_what_the_keys_allow() {
 
 #[test]
 fn a_closed_pool_finishes_the_tasks_that_wait_for_their_key() {
-    let (pool, log) = (ordered(3, 20), Log::new());
+    let pool = ordered(3, 20);
+    let log = Log::new();
     let gate = occupy_with(&pool, "k");
     (0..5).for_each(|n| pool.task().key("k").execute(log.note(n)).unwrap());
     outcome(pool.spawn(|| ()).unwrap()).unwrap();

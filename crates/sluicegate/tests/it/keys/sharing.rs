@@ -4,7 +4,8 @@ use super::*;
 
 #[test]
 fn keys_take_turns_and_each_keeps_its_order() {
-    let (pool, log) = (untimed(sized(1, 50)), Log::new());
+    let pool = untimed(sized(1, 50));
+    let log = Log::new();
     let gate = occupy_with(&pool, "gate");
     for (key, count) in [("a", 4), ("b", 2)] {
         for n in 0..count {
@@ -26,7 +27,9 @@ fn keys_take_turns_and_each_keeps_its_order() {
 
 #[test]
 fn tasks_queued_before_the_first_key_keep_their_order() {
-    let (pool, gate, log) = (untimed(sized(1, 50)), Gate::default(), Log::new());
+    let pool = untimed(sized(1, 50));
+    let gate = Gate::default();
+    let log = Log::new();
     gate.occupy(&pool, 1);
     let early: Vec<_> = (0..4).map(|n| pool.spawn(log.note(n)).unwrap()).collect();
     assert!(pool.stats().priorities.is_empty());
@@ -39,12 +42,14 @@ fn tasks_queued_before_the_first_key_keep_their_order() {
 
 #[test]
 fn keys_share_time_not_tasks() {
-    let (clock, log) = (ManualClock::new(), Log::new());
+    let clock = ManualClock::new();
+    let log = Log::new();
     let pool = sized(1, 1000).clock(&clock).build().unwrap();
     let gate = occupy_with(&pool, "gate");
     for (cost, count) in [(1, 200), (10, 30)] {
         for _ in 0..count {
-            let (clock, note) = (clock.clone(), log.note(cost));
+            let clock = clock.clone();
+            let note = log.note(cost);
             let task = move || (clock.advance(MILLI * cost), note());
             pool.task().key(u64::from(cost)).spawn(task).unwrap();
         }
@@ -57,7 +62,8 @@ fn keys_share_time_not_tasks() {
 
 #[test]
 fn priorities_share_time_by_their_weights() {
-    let (pool, log) = (untimed(sized(1, 1000)), Log::new());
+    let pool = untimed(sized(1, 1000));
+    let log = Log::new();
     let gate = occupy_with(&pool, "gate");
     for priority in Priority::ALL.into_iter().rev() {
         (0..100).for_each(|_| {
@@ -75,7 +81,8 @@ fn priorities_share_time_by_their_weights() {
 
 #[test]
 fn a_key_alone_gets_every_worker_and_most_of_the_queue() {
-    let (pool, gate) = (sized(4, 100).build().unwrap(), Gate::default());
+    let pool = sized(4, 100).build().unwrap();
+    let gate = Gate::default();
     let accepted = (0..200)
         .filter(|_| pool.task().key(1).execute(gate.hold()).is_ok())
         .count();
@@ -123,7 +130,8 @@ fn a_flooder_is_refused_and_named_while_others_get_in() {
 
 #[test]
 fn the_bound_holds_however_many_keys_come() {
-    let (pool, gate) = (untimed(sized(2, 20)), Gate::default());
+    let pool = untimed(sized(2, 20));
+    let gate = Gate::default();
     let submit = |key| {
         pool.task()
             .key(key)
@@ -209,10 +217,8 @@ fn a_waiter_is_not_kept_behind_a_flooder_s_waiters() {
 
 #[test]
 fn waiters_of_many_keys_are_served_in_order() {
-    let (pool, log) = (
-        untimed(sized(1, 32).when_full(WhenFull::Wait(Duration::MAX))),
-        Log::new(),
-    );
+    let pool = untimed(sized(1, 32).when_full(WhenFull::Wait(Duration::MAX)));
+    let log = Log::new();
     let gate = occupy_with(&pool, "gate");
     let wait = |key| Polled::pending(pool.task().key(key).run(log.note(key)));
     let waiting: Vec<_> = (0..3000).map(wait).collect();
@@ -240,7 +246,8 @@ fn one_key_cannot_reserve_every_place() {
 
 #[test]
 fn a_batch_does_not_shut_out_another_key() {
-    let (pool, gate) = (untimed(sized(1, 32)), Gate::default());
+    let pool = untimed(sized(1, 32));
+    let gate = Gate::default();
     let hold = gate.hold();
     let batch = pool
         .batch()

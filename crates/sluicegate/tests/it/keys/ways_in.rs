@@ -4,7 +4,8 @@ use super::*;
 
 #[test]
 fn every_way_in_takes_a_key_and_a_priority() {
-    let (pool, log) = (sized(4, 50).max_per_key(1).build().unwrap(), Log::new());
+    let pool = sized(4, 50).max_per_key(1).build().unwrap();
+    let log = Log::new();
     let gate = occupy_with(&pool, "k");
     let low = || pool.task().key("k").priority(Priority::Low);
     let queued = |count| {
@@ -32,7 +33,8 @@ fn every_way_in_takes_a_key_and_a_priority() {
         .first_after(Duration::ZERO)
         .key("k")
         .priority(Priority::Low);
-    let (ticks, items) = (log.clone(), log.clone());
+    let ticks = log.clone();
+    let items = log.clone();
     let _periodic = every.start(move || ticks.push("every")).unwrap();
     queued(5);
     let batch = pool

@@ -20,7 +20,8 @@ fn reason<T: std::fmt::Debug>(result: Result<T, Error>) -> Reason {
 
 #[test]
 fn a_future_may_borrow_and_need_not_be_send() {
-    let (limiter, title) = (sized(1, 0).build().unwrap(), Rc::new("Emma"));
+    let limiter = sized(1, 0).build().unwrap();
+    let title = Rc::new("Emma");
     assert_eq!(block_on(limiter.run(async { title.len() })), Ok(4));
     let stats = stats(&limiter);
     assert_eq!(
@@ -32,7 +33,8 @@ fn a_future_may_borrow_and_need_not_be_send() {
 #[test]
 fn a_future_that_owns_its_data_outlives_the_limiter_on_another_thread() {
     let limiter = sized(1, 0).timeout(3600 * SECOND).build().unwrap();
-    let (handle, run) = (limiter.handle(), limiter.run(async { 7 }));
+    let handle = limiter.handle();
+    let run = limiter.run(async { 7 });
     drop(limiter);
     assert!(!handle.is_closed());
     let answer = std::thread::spawn(|| block_on(run)).join();
@@ -109,7 +111,8 @@ fn p22_a_future_is_dropped_before_its_permit_is_freed() {
     for ending in ["returns", "panics", "times out", "is left"] {
         let clock = ManualClock::new();
         let limiter = sized(1, 0).clock(&clock).timeout(SECOND).build().unwrap();
-        let ((tell, told), seen) = (mpsc::channel(), limiter.clone());
+        let (tell, told) = mpsc::channel();
+        let seen = limiter.clone();
         let guard = OnDrop::new(move || tell.send(seen.stats().active).unwrap());
         // Unlike an async block, this keeps what it owns until it is dropped.
         let future = std::future::poll_fn(move |_| match (&guard, ending) {
@@ -200,7 +203,8 @@ fn p25_a_permit_that_is_not_taken_up_goes_to_the_next_in_line() {
 /// Queues a future with each key and priority behind one that runs, and gives the order of their turns.
 fn turns(tasks: &[(u64, Priority)]) -> Vec<usize> {
     let limiter = sized(1, 200).clock(&ManualClock::new()).build().unwrap();
-    let (held, order) = (hold(&limiter), &RefCell::new(Vec::new()));
+    let held = hold(&limiter);
+    let order = &RefCell::new(Vec::new());
     let queue = |(n, &(key, priority))| {
         let task = limiter.task().key(key).priority(priority);
         Polled::pending(task.run(async move { order.borrow_mut().push(n) }))
@@ -240,7 +244,8 @@ fn p17_a_key_keeps_to_its_limit_while_others_run() {
 
 #[test]
 fn p19_a_later_step_waits_for_room_where_a_first_is_refused() {
-    let (limiter, request) = (sized(1, 0).build().unwrap(), Request::new());
+    let limiter = sized(1, 0).build().unwrap();
+    let request = Request::new();
     block_on(request.scope(async { limiter.run(async {}).await })).unwrap();
     assert!(request.started());
     let held = hold(&limiter);

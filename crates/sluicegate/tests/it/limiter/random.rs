@@ -53,11 +53,16 @@ impl Drop for Work<'_> {
 }
 
 fn play(seed: u64) {
-    let (mut rng, clock) = (fastrand::Rng::with_seed(seed), ManualClock::new());
-    let (limit, per_key, has_keys) = (rng.usize(1..5), rng.usize(1..6), rng.bool());
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let clock = ManualClock::new();
+    let limit = rng.usize(1..5);
+    let per_key = rng.usize(1..6);
+    let has_keys = rng.bool();
     let limiter = sized(limit, rng.usize(..12)).max_per_key(per_key);
     let limiter = limiter.clock(&clock).build().unwrap();
-    let (ledger, request, served) = (Ledger::default(), Request::new(), Cell::new(0));
+    let ledger = Ledger::default();
+    let request = Request::new();
+    let served = Cell::new(0);
     // Says whether the call goes on.
     let poll = |call: &mut Polled<_>| {
         let polled = catch_unwind(AssertUnwindSafe(|| call.poll()));
@@ -70,12 +75,14 @@ fn play(seed: u64) {
         );
         matches!(polled, Ok(Poll::Pending))
     };
-    let (mut calls, mut forgotten) = (Vec::new(), Vec::new());
+    let mut calls = Vec::new();
+    let mut forgotten = Vec::new();
     for _ in 0..300 {
         let any = rng.usize(..calls.len().max(1));
         match rng.u8(..20) {
             0..6 => {
-                let (mut task, key) = (limiter.task(), rng.usize(..KEYS));
+                let mut task = limiter.task();
+                let key = rng.usize(..KEYS);
                 if has_keys {
                     task = task.key(key).priority(Priority::ALL[rng.usize(..3)]);
                 }

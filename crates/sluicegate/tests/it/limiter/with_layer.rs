@@ -14,7 +14,8 @@ fn call(app: &Router) -> (u16, bool) {
 #[test]
 fn its_futures_have_the_layers_key_and_a_full_one_answers_503() {
     let limiter = sized(1, 0).build().unwrap();
-    let (db, layer) = (limiter.clone(), ShedLayer::new(limiter.handle()));
+    let db = limiter.clone();
+    let layer = ShedLayer::new(limiter.handle());
     let app = Router::new()
         .route("/", get(async move || db.run(async {}).await))
         .route_layer(layer.key(|_: &Request| "acme"));
@@ -36,11 +37,10 @@ fn the_layers_time_out_drops_a_future() {
 
 #[test]
 fn p18_a_request_does_not_begin_on_a_pool_if_its_limiter_is_full() {
-    let (limiter, pool) = (
-        sized(1, 0).build().unwrap(),
-        Pool::single("cpu").build().unwrap(),
-    );
-    let (db, cpu) = (limiter.clone(), pool.handle());
+    let limiter = sized(1, 0).build().unwrap();
+    let pool = Pool::single("cpu").build().unwrap();
+    let db = limiter.clone();
+    let cpu = pool.handle();
     let handler = async move || {
         cpu.run(|| ()).await?;
         db.run(async {}).await

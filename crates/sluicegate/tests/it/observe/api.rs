@@ -73,7 +73,8 @@ fn keys_are_named_only_if_the_app_asks() {
     quiet.unwrap().join().unwrap();
     (0..5).for_each(|_| _ = pool.task().key("acme").refuse());
 
-    let (hidden, shown) = (first_pool(&hiding, ""), first_pool(&showing, ""));
+    let hidden = first_pool(&hiding, "");
+    let shown = first_pool(&showing, "");
     let all = hidden.to_string();
     assert!(!all.contains("acme") && !all.contains("globex"), "{all}");
     assert!(all.contains("Only one key was refused."), "{all}");

@@ -93,7 +93,8 @@ impl Browser {
     /// Waits until a visible element that matches `selector` has `text` in it.
     #[track_caller]
     pub(super) fn await_text(&self, selector: &str, text: &str) {
-        let (selector, text) = (json!(selector), json!(text));
+        let selector = json!(selector);
+        let text = json!(text);
         self.await_that(&format!(
             "[...document.querySelectorAll({selector})].some(e => e.checkVisibility() && e.textContent.includes({text}))"
         ));

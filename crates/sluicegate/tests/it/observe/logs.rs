@@ -190,7 +190,8 @@ mod thread {
             before.is_some() && before == sleeps_of("monitor:doze")
         });
 
-        let (gate, known) = (Gate::default(), log.lines().len());
+        let gate = Gate::default();
+        let known = log.lines().len();
         pool.task().label("late").execute(gate.hold()).unwrap();
         assert!(log.await_line(known).contains("late"));
 
@@ -215,7 +216,8 @@ mod thread {
 
 #[test]
 fn p14_a_subscriber_that_parks_does_not_keep_the_pool_from_ending() {
-    let (running, writing) = (Gate::default(), Gate::default());
+    let running = Gate::default();
+    let writing = Gate::default();
     let hold = writing.hold();
     let writer = move || {
         hold();
@@ -246,7 +248,8 @@ fn p14_a_subscriber_that_parks_does_not_keep_the_pool_from_ending() {
 
 #[test]
 fn p11_a_tasks_events_reach_its_submitters_scoped_subscriber() {
-    let (pool, log) = (Pool::single("db").build().unwrap(), Log::new());
+    let pool = Pool::single("db").build().unwrap();
+    let log = Log::new();
     let say = |text| {
         pool.spawn(move || tracing::info!(text))
             .unwrap()
@@ -260,7 +263,8 @@ fn p11_a_tasks_events_reach_its_submitters_scoped_subscriber() {
 
 #[test]
 fn failures_are_one_line_when_they_begin_and_one_when_they_end() {
-    let (log, clock) = (Log::new(), sluicegate::ManualClock::new());
+    let log = Log::new();
+    let clock = sluicegate::ManualClock::new();
     let builder = Pool::single("db").stuck_after(Duration::from_millis(10));
     let pool = log.pool(builder.clock(&clock));
     let fail = || sluicegate::current().fail();
@@ -278,12 +282,11 @@ fn failures_are_one_line_when_they_begin_and_one_when_they_end() {
 
 #[test]
 fn callers_who_leave_a_busy_pool_are_overload() {
-    let (log, gate) = (Log::new(), Gate::default());
+    let log = Log::new();
+    let gate = Gate::default();
     let builder = Pool::single("db").stuck_after(Duration::from_millis(10));
-    let (pool, gate) = (
-        log.pool(builder.clock(&sluicegate::ManualClock::new())),
-        gate,
-    );
+    let pool = log.pool(builder.clock(&sluicegate::ManualClock::new()));
+    let gate = gate;
     gate.occupy(&pool, 1);
     drop(crate::support::Polled::pending(pool.run(|| ())));
     let line = log.await_line(0);
@@ -296,11 +299,9 @@ fn callers_who_leave_a_busy_pool_are_overload() {
 
 #[test]
 fn p6_a_dropped_pool_that_must_wait_long_names_its_tasks() {
-    let (pool, log, gate) = (
-        Pool::single("db").build().unwrap(),
-        Log::new(),
-        Gate::default(),
-    );
+    let pool = Pool::single("db").build().unwrap();
+    let log = Log::new();
+    let gate = Gate::default();
     pool.task().label("endless").execute(gate.hold()).unwrap();
     std::thread::scope(|scope| {
         scope.spawn(|| dispatcher::with_default(&log.subscriber, || drop(pool)));

@@ -19,7 +19,8 @@ struct Clients {
 impl Clients {
     fn start(pool: Handle) -> Self {
         let query = Arc::new(Mutex::new(Arc::new(|| ()) as Query));
-        let (current, (stop, stopped)) = (Arc::clone(&query), mpsc::channel());
+        let current = Arc::clone(&query);
+        let (stop, stopped) = mpsc::channel();
         std::thread::spawn(move || {
             while stopped.recv_timeout(Duration::from_millis(50)) == Err(RecvTimeoutError::Timeout)
             {

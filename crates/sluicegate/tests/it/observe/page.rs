@@ -82,7 +82,8 @@ fn it_asks_for_the_token_and_owns_up_to_lost_contact() {
     let frozen = Arc::new(AtomicBool::new(false));
     let right = Arc::new(Mutex::new("Bearer s3cret"));
     let guard = {
-        let (frozen, right) = (Arc::clone(&frozen), Arc::clone(&right));
+        let frozen = Arc::clone(&frozen);
+        let right = Arc::clone(&right);
         move |request: Request, next: Next| {
             let right = *right.lock().unwrap();
             let frozen = frozen.load(Ordering::Relaxed);

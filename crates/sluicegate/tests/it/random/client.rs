@@ -53,7 +53,8 @@ pub(super) fn use_pool(pool: &Handle, ledger: &Arc<Ledger>, key: Option<u64>, rn
 impl<'a> Client<'a> {
     fn submit(&mut self) {
         let turn = self.turn();
-        let (options, (task, trace)) = (self.options(turn), self.task(turn));
+        let options = self.options(turn);
+        let (task, trace) = self.task(turn);
         let refused = || self.ledger.refused.add();
         match self.rng.u8(..10) {
             0 | 1 => drop(options.execute(task)),
@@ -81,9 +82,11 @@ impl<'a> Client<'a> {
             let priority = pick(&mut self.rng, &Priority::ALL);
             request = request.key(turn.key).priority(priority);
         }
-        let (mut has_begun, mut neglected) = (false, Vec::new());
+        let mut has_begun = false;
+        let mut neglected = Vec::new();
         for _ in 0..self.rng.u8(2..=5) {
-            let (options, (task, trace)) = (self.pool.task(), self.task(turn));
+            let options = self.pool.task();
+            let (task, trace) = self.task(turn);
             request.enter(|| match self.rng.u8(..8) {
                 0 => drop(options.execute(task)),
                 1 => drop(self.poll_once(options.run(task))),
@@ -149,7 +152,8 @@ impl<'a> Client<'a> {
 
     /// The key of its next task, if that is to have one.
     fn turn(&mut self) -> Option<Turn> {
-        let (own, shared) = (self.key?, self.rng.u64(..SHARED_KEYS));
+        let own = self.key?;
+        let shared = self.rng.u64(..SHARED_KEYS);
         let key = pick(&mut self.rng, &[None, Some(own), Some(own), Some(shared)])?;
         self.submitted += 1;
         Some(Turn {
@@ -181,8 +185,10 @@ impl<'a> Client<'a> {
     }
 
     fn task(&mut self, turn: Option<Turn>) -> (impl FnOnce() + Send + use<>, Arc<Trace>) {
-        let (token, pool) = (self.ledger.token(turn), self.pool.clone());
-        let (trace, kind) = (Arc::clone(&token.trace), self.rng.u8(..16));
+        let token = self.ledger.token(turn);
+        let pool = self.pool.clone();
+        let trace = Arc::clone(&token.trace);
+        let kind = self.rng.u8(..16);
         let nap = Duration::from_micros(self.rng.u64(..200));
         let child_turn = self.turn().filter(|turn| turn.key < SHARED_KEYS);
         let task = move || {

@@ -51,7 +51,8 @@ struct Trial {
 impl Trial {
     fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let (threads, capacity) = (rng.usize(1..=4), rng.usize(..=20));
+        let threads = rng.usize(1..=4);
+        let capacity = rng.usize(..=20);
         let limit = pick(&mut rng, &[None, Some(1), Some(1), Some(2)]);
         // Time stands still, so no key is ever slow enough to be held back.
         let mut builder = sized(0, capacity)
@@ -109,7 +110,8 @@ impl Trial {
         if let Some(key) = key.filter(|_| request.is_none()) {
             options = options.key(key);
         }
-        let ((order, orders), start) = (mpsc::channel(), self.starts.note(number));
+        let (order, orders) = mpsc::channel();
+        let start = self.starts.note(number);
         let task = move || {
             start();
             if orders.recv() == Ok(true) {

@@ -85,7 +85,9 @@ impl Model {
         if max < core.max(1) {
             return false;
         }
-        (self.core, self.max, self.capacity) = (core, max, capacity);
+        self.core = core;
+        self.max = max;
+        self.capacity = capacity;
         while !self.closed && self.wants_thread() {
             self.threads += 1;
         }
@@ -141,7 +143,8 @@ impl Model {
             self.refused += std::mem::take(&mut self.waiting) as u64;
         }
         while self.waiting > 0 && self.has_room() {
-            (self.waiting, self.reserved) = (self.waiting - 1, self.reserved + 1);
+            self.waiting = self.waiting - 1;
+            self.reserved = self.reserved + 1;
         }
     }
 }

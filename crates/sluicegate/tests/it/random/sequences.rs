@@ -110,7 +110,8 @@ impl Trial {
     }
 
     fn task(&mut self, task: usize) -> impl FnOnce() -> bool + use<> {
-        let ((order, orders), start) = (mpsc::channel(), self.starts.note(task));
+        let (order, orders) = mpsc::channel();
+        let start = self.starts.note(task);
         self.orders.insert(task, order);
         move || {
             start();
@@ -129,7 +130,8 @@ impl Trial {
             WhenFull::Discard,
             WhenFull::EvictOldest,
         ];
-        let (policy, task) = (pick(&mut self.rng, &policies), self.task(number));
+        let policy = pick(&mut self.rng, &policies);
+        let task = self.task(number);
         let expected = self.model.submit(number, policy);
         if expected == Entry::OnCaller {
             self.orders.remove(&number);

@@ -19,7 +19,8 @@ fn memory_and_threads_stay_flat() {
     let threads_before = status("Threads");
 
     // Many short lives show what a pool leaves behind; one long life, what a task does.
-    let (mut gauge, mut totals) = (Gauge::new(half), [0; Outcome::ALL.len()]);
+    let mut gauge = Gauge::new(half);
+    let mut totals = [0; Outcome::ALL.len()];
     let mut add = |stats: Stats| {
         for (total, &outcome) in totals.iter_mut().zip(Outcome::ALL) {
             *total += stats.count(outcome);

@@ -31,7 +31,8 @@ pub(super) fn round(seed: u64, length: Duration, observe: impl FnMut()) -> Stats
     let (has_keys, max_per_key) = KEYS[seed as usize % KEYS.len()];
     let mut ledger = Ledger::default();
     ledger.turns.max_per_key = max_per_key;
-    let (mut rng, ledger) = (Rng::with_seed(seed), Arc::new(ledger));
+    let mut rng = Rng::with_seed(seed);
+    let ledger = Arc::new(ledger);
     let admissions = [
         Admission::Auto,
         Admission::Fixed,
@@ -52,7 +53,9 @@ pub(super) fn round(seed: u64, length: Duration, observe: impl FnMut()) -> Stats
     std::thread::scope(|scope| {
         for client in 0..CLIENTS {
             let key = has_keys.then_some(SHARED_KEYS + client);
-            let (pool, ledger, rng) = (&pool, &ledger, rng.fork());
+            let pool = &pool;
+            let ledger = &ledger;
+            let rng = rng.fork();
             scope.spawn(move || client::use_pool(pool, ledger, key, rng));
         }
         let _stop_the_clients = CloseOnDrop(&pool);
@@ -91,7 +94,8 @@ fn resize_and_check(pool: &Pool, rng: &mut Rng, length: Duration, mut observe: i
     let mut last_progress = (0, began);
     while began.elapsed() < length || last_progress.0 == 0 {
         if rng.u8(..8) == 0 {
-            let (max, capacity) = (rng.usize(1..=5), pick(rng, &[0, 1, 2, 5, 40]));
+            let max = rng.usize(1..=5);
+            let capacity = pick(rng, &[0, 1, 2, 5, 40]);
             let keep_alive = pick(
                 rng,
                 &[Duration::ZERO, Duration::from_micros(200), Duration::MAX],

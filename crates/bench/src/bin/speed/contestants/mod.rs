@@ -77,7 +77,8 @@ pub(crate) trait Contestant: Send + Sync + Sized + 'static {
         job: impl Job,
     ) -> impl Future<Output = u64> + Send {
         let place = Arc::clone(places).try_acquire_owned();
-        let (place, span) = (place.expect("there is room"), tracing::Span::current());
+        let place = place.expect("there is room");
+        let span = tracing::Span::current();
         let result = self.run(move || {
             let _place = place;
             span.in_scope(job)

@@ -58,7 +58,9 @@ impl Workload for Paced {
     fn measure<P: Contestant>(self, pool: &Arc<P>, _: Size, window: Duration) -> f64 {
         let gap = Duration::from_micros(self.0);
         let tasks = window.div_duration_f64(gap).ceil() as u32;
-        let (start, before, mut pausing) = (Instant::now(), process_cpu(), Duration::ZERO);
+        let start = Instant::now();
+        let before = process_cpu();
+        let mut pausing = Duration::ZERO;
         for sent in 1..=tasks {
             pool.execute(|| ());
             let awake = thread_cpu();
@@ -78,7 +80,8 @@ pub(crate) struct Idle;
 impl Workload for Idle {
     fn measure<P: Contestant>(self, _: &Arc<P>, _: Size, window: Duration) -> f64 {
         // The process's clock is read inside the thread's, so reading them never counts as use.
-        let (own, all) = (thread_cpu(), process_cpu());
+        let own = thread_cpu();
+        let all = process_cpu();
         thread::sleep(window);
         let others = (process_cpu() - all).saturating_sub(thread_cpu() - own);
         others.div_duration_f64(window) * 1e6

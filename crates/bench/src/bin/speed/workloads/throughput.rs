@@ -160,7 +160,8 @@ impl Workload for Dressed {
         });
         let places = Arc::new(Semaphore::new(size.workers + size.capacity));
         self.0.time(|start| {
-            let (pool, places) = (Arc::clone(pool), Arc::clone(&places));
+            let pool = Arc::clone(pool);
+            let places = Arc::clone(&places);
             async move { call_until(start + window, |n| pool.run_dressed(&places, echo(n))).await }
                 .instrument(tracing::info_span!("request"))
         })

@@ -30,7 +30,7 @@ fn assert_memory_is_flat(keys: u64) {
     let grown = allocation_counter::measure(|| run(10_000..keys)).bytes_max;
     // The hash table may double once more, to make room for the marks that removals leave.
     assert!(grown < 256 << 10, "{grown} bytes");
-    assert!(rig.fair.keys.slots().len() < 2 * IDLE_KEYS);
+    assert!(rig.fair.keys.key_indices().len() < 2 * IDLE_KEYS);
 }
 
 #[test]

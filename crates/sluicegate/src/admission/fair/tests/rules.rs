@@ -96,7 +96,8 @@ fn a_key_is_not_held_back_for_its_own_quick_tasks() {
 #[test]
 fn a_flooder_evicts_only_its_own_tasks() {
     let mut rig = Rig::new(1, 16, None);
-    let (quiet, high) = (rig.ask(Some(1), Normal), rig.ask(Some(1), High));
+    let quiet = rig.ask(Some(1), Normal);
+    let high = rig.ask(Some(1), High);
     assert_eq!((quiet, high), (Some(1), Some(2)));
     rig.submit(2, 100);
     let mut victim = |key, priority| {

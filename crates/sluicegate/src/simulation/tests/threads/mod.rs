@@ -108,7 +108,8 @@ fn last_with_seed(setup: Setup, phases: Phases<'_>, seed: u64) -> Means {
         }
         scene = scene.event(Event::Downstream(work.downstream), last.start..ENDLESS);
     }
-    (scene.length, scene.seed) = (last.end, seed);
+    scene.length = last.end;
+    scene.seed = seed;
     let history = setup.play(&scene);
     let last = history.during(last);
     Means {
@@ -120,7 +121,8 @@ fn last_with_seed(setup: Setup, phases: Phases<'_>, seed: u64) -> Means {
 
 /// The last phase has 90% of the best throughput, on at most so many times the knee's threads.
 fn near_knee(setup: Setup, phases: Phases<'_>, knees: f64) -> [(String, f64, f64); 2] {
-    let (work, means) = (phases[phases.len() - 1].0, last_of(setup, phases));
+    let work = phases[phases.len() - 1].0;
+    let means = last_of(setup, phases);
     let (best, knee) = work.best_and_knee();
     let name = |figure| format!("{:?}, {:?}: {figure}", work.downstream, work.shape);
     [

@@ -122,7 +122,8 @@ fn quick_errors_are_not_throughput() {
 
 #[test]
 fn a_quick_key_and_a_slow_one_are_both_served() {
-    let (keys, mut rows) = (Keying::Many, Vec::new());
+    let keys = Keying::Many;
+    let mut rows = Vec::new();
     for shape in [NearlyConstant, Exponential] {
         let quick = Work::sleeping(MS, shape).at_rate(1000.0).source(1);
         let slow = Work::sleeping(0.1, shape).at_rate(900.0).source(1);

@@ -1,4 +1,4 @@
-//! Collects tasks into samples in the order in which they start.
+//! Collects tasks into *cohorts*: those that started one after another, under one limit.
 //!
 //! The order in which they end would mislead: after any change, the short ones end first.
 
@@ -7,27 +7,27 @@ use super::sample::{Ending, Sample};
 use crate::time::Nanos;
 use std::collections::VecDeque;
 
-/// A batch has at least this many tasks, and half as many as there are threads in use.
+/// A cohort has at least this many tasks, and half as many as there are threads in use.
 const FEWEST_TASKS: f64 = 8.0;
-/// A batch's long tasks are waited for until each thread has started this many more. With less, a slow
-/// kind among quick ones seems to take as long as its batch. `a_quick_key_and_a_slow_one_are_both_served`
-const MOST_ROUNDS: f64 = 7.0;
+/// A cohort's long tasks are waited for until each thread has started this many more. With less, a slow
+/// kind among quick ones seems to take as long as its cohort. `a_quick_key_and_a_slow_one_are_both_served`
+const MOST_TASKS_FOR_A_THREAD: f64 = 7.0;
 
-/// What a running task needs to find its batch again.
+/// What a running task needs to find its cohort again.
 #[derive(Clone, Copy)]
 pub(crate) struct Ticket {
-    batch: u32,
+    cohort: u32,
     kind: u16,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Batches {
+pub(super) struct Cohorts {
     /// The oldest first.
-    closed: VecDeque<Batch>,
-    open: Batch,
+    closed: VecDeque<Cohort>,
+    open: Cohort,
     /// The number of the open one.
     number: u32,
-    /// Indexed by the kind of task, whether or not their batch is still kept.
+    /// Indexed by the kind of task, whether or not their cohort is still kept.
     in_use: Vec<InUse>,
 }
 
@@ -48,29 +48,29 @@ impl InUse {
 }
 
 #[derive(Debug, Default)]
-struct Batch {
+struct Cohort {
     /// The thread limit under which its tasks started.
     limit: usize,
     sample: Sample,
     /// Indexed by the kind of task.
-    running: Vec<Running>,
+    running: Vec<Unfinished>,
 }
 
 /// The tasks of one kind that have not ended.
 #[derive(Clone, Copy, Debug, Default)]
-struct Running {
+struct Unfinished {
     count: u32,
     sum_of_starts: u128,
 }
 
-impl Running {
+impl Unfinished {
     /// The time that they have taken so far, together.
     fn time(self, now: Nanos) -> f64 {
         (u128::from(self.count) * u128::from(now)).saturating_sub(self.sum_of_starts) as f64
     }
 }
 
-impl Batch {
+impl Cohort {
     /// Tasks that still run count with the time that they have taken so far.
     fn so_far(&self, now: Nanos) -> Sample {
         let mut sample = self.sample.clone();
@@ -92,10 +92,11 @@ impl Batch {
     }
 }
 
-impl Batches {
+impl Cohorts {
     #[inline]
     pub(super) fn started(&mut self, now: Nanos, kind: u16, threads: usize) -> Ticket {
-        let (open, index) = (&mut self.open, usize::from(kind));
+        let open = &mut self.open;
+        let index = usize::from(kind);
         if self.in_use.len() <= index {
             self.in_use.resize(index + 1, InUse::default());
         }
@@ -108,28 +109,29 @@ impl Batches {
         self.in_use[index].report(now, open.sample.of_kind(index));
         self.in_use[index].threads += 1;
         if open.running.len() <= index {
-            open.running.resize(index + 1, Running::default());
+            open.running.resize(index + 1, Unfinished::default());
         }
         open.running[index].count += 1;
         open.running[index].sum_of_starts += u128::from(now);
-        let batch = self.number;
-        Ticket { batch, kind }
+        let cohort = self.number;
+        Ticket { cohort, kind }
     }
 
     #[inline]
     pub(super) fn ended(&mut self, now: Nanos, ticket: Ticket, time: Nanos, ending: Ending) {
-        let (kind, start) = (usize::from(ticket.kind), now.saturating_sub(time));
+        let kind = usize::from(ticket.kind);
+        let start = now.saturating_sub(time);
         let runs = self.open.sample.of_kind(kind);
         runs.add_end(time as f64);
         self.in_use[kind].report(now, runs);
         self.in_use[kind].threads -= 1;
-        let batch = match self.number.wrapping_sub(ticket.batch) as usize {
+        let cohort = match self.number.wrapping_sub(ticket.cohort) as usize {
             0 => Some(&mut self.open),
             age => self.closed.iter_mut().nth_back(age - 1),
         };
-        if let Some(batch) = batch {
-            batch.sample.ended(kind, 1.0, time as f64, ending);
-            let running = &mut batch.running[kind];
+        if let Some(cohort) = cohort {
+            cohort.sample.ended(kind, 1.0, time as f64, ending);
+            let running = &mut cohort.running[kind];
             running.count -= 1;
             running.sum_of_starts = match running.count {
                 0 => 0,
@@ -143,7 +145,7 @@ impl Batches {
         sample.tasks() >= FEWEST_TASKS.max(sample.threads() / 2.0)
     }
 
-    /// Ends the batch of the tasks that started under this `limit`, and begins the next.
+    /// Ends the cohort of the tasks that started under this `limit`, and begins the next.
     pub(super) fn close(&mut self, now: Nanos, limit: usize) {
         if self.open.sample.tasks() > 0.0 {
             for (kind, in_use) in self.in_use.iter_mut().enumerate() {
@@ -157,12 +159,12 @@ impl Batches {
 
     /// Forgets the tasks that have started so far.
     pub(super) fn clear(&mut self) {
-        self.open = Batch::default();
+        self.open = Cohort::default();
         self.number = self.number.wrapping_add(1);
         self.closed.clear();
     }
 
-    /// Takes the oldest batch, with its limit, once it is complete or has been waited for long enough.
+    /// Takes the oldest cohort, with its limit, once it is complete or has been waited for long enough.
     pub(super) fn pop(&mut self, now: Nanos, running: usize) -> Option<(Sample, usize)> {
         let oldest = self.closed.front()?;
         let later: f64 = self.closed.iter().skip(1).map(|it| it.sample.tasks()).sum();
@@ -170,13 +172,15 @@ impl Batches {
         // threads behind an unfair lock would never get a result.
         let threads = oldest.sample.threads();
         let threads = (running as f64).clamp(threads, 2.0 * threads);
-        if later < MOST_ROUNDS * threads + 2.0 * FEWEST_TASKS && !oldest.is_complete(now) {
+        if later < MOST_TASKS_FOR_A_THREAD * threads + 2.0 * FEWEST_TASKS
+            && !oldest.is_complete(now)
+        {
             return None;
         }
-        (self.closed.pop_front()).map(|it| (it.so_far(now), it.limit))
+        self.closed.pop_front().map(|it| (it.so_far(now), it.limit))
     }
 
-    /// The batches that are not complete, as they stand. Their tasks are at least this slow.
+    /// The cohorts that are not complete, as they stand. Their tasks are at least this slow.
     pub(super) fn pending(&self, now: Nanos) -> impl Iterator<Item = Sample> {
         self.closed.iter().map(move |it| it.so_far(now))
     }

@@ -6,9 +6,9 @@
 //! Workers share no threads. A rayon thread that waits in a join runs whatever else its pool has. In
 //! a shared pool that would be another task, under this one's locks, deadline and stop signal.
 
-use super::local::{self, Role};
-use super::running::Slot;
-use super::{Engine, worker};
+use crate::engine::local::{self, Role};
+use crate::engine::parts::running::Slot;
+use crate::engine::state::Engine;
 use crate::error::ConfigError;
 use crate::panic::{Panic, PanicSink};
 use crate::task::hooks::Hooks;
@@ -26,16 +26,19 @@ pub(crate) fn prepare(size: usize, hooks: &mut Hooks) -> Result<(), ConfigError>
     if size == 1 {
         // No other thread is there to take what a task leaves behind with `rayon::spawn`.
         let run_leftovers = || while rayon_core::yield_local() == Some(Yield::Executed) {};
-        (hooks.after_task).insert(0, Box::new(move |_| run_leftovers()));
+        hooks
+            .after_task
+            .insert(0, Box::new(move |_| run_leftovers()));
     }
     Ok(())
 }
 
-/// Works in `slot` as the first of `size` rayon threads, and returns when all of them have ended.
+/// Does a worker's `work` in `slot` as the first of `size` rayon threads, and returns when all of them have ended.
 ///
 /// Rayon's own `use_current_thread` would be shorter, but leaks the pool.
-pub(super) fn lead(engine: &Engine, size: usize, slot: Slot) {
-    let (hooks, mut members) = (Arc::clone(&engine.hooks), Vec::new());
+pub(super) fn lead(engine: &Engine, size: usize, slot: Slot, work: fn(&Engine, Slot)) {
+    let hooks = Arc::clone(&engine.hooks);
+    let mut members = Vec::new();
     let team = ThreadPoolBuilder::new()
         .num_threads(size)
         // Without one, a panic under `rayon::spawn` aborts the process.
@@ -48,7 +51,8 @@ pub(super) fn lead(engine: &Engine, size: usize, slot: Slot) {
         .expect("only starting a thread can fail, and none was started");
     let leader = members.remove(0);
 
-    let (engine, (started, others)) = (engine.arc(), mpsc::channel());
+    let engine = engine.arc();
+    let (started, others) = mpsc::channel();
     // The others start only inside the job, or one of them might take it.
     team.spawn(move || {
         for other in members
@@ -57,7 +61,7 @@ pub(super) fn lead(engine: &Engine, size: usize, slot: Slot) {
         {
             started.send(other).expect("the leader waits for them");
         }
-        worker::work_between_hooks(&engine, slot);
+        work(&engine, slot);
     });
     // Rayon ends its threads once the job has.
     drop(team);

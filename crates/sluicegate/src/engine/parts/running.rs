@@ -1,32 +1,29 @@
 //! The running tasks, kept where the timer, a shutdown and a snapshot can find them.
 
-use super::cpu_check::OsThread;
-use super::outcomes::Notice;
+use super::os_thread::OsThread;
 use crate::admission::gate::Started;
 use crate::stats::Outcome;
 use crate::sync::thread::{self, Thread, ThreadId};
 use crate::task::cell::{self, AnyCell};
-use crate::task::{Class, QueuedTask, TaskId};
+use crate::task::{Extras, Facts, QueuedTask, TaskId};
 use crate::time::Nanos;
 use crossbeam_utils::CachePadded;
 
 /// Where a task is recorded while it runs. A worker has one for life; a task that runs inline or on
-/// its submitter takes another.
-pub(super) type Slot = usize;
+/// its submitter takes another, as does a limiter's future.
+pub(crate) type Slot = usize;
 
 #[derive(Default)]
-pub(super) struct Slots {
+pub(crate) struct Slots {
     /// Each has cache lines of its own, which stay with its worker.
-    slots: Vec<CachePadded<Entry>>,
+    slots: Vec<CachePadded<SlotState>>,
     vacant: Vec<Slot>,
-    /// How many tasks have run on their submitter.
-    pub(super) caller_runs: u64,
 }
 
 #[derive(Default)]
-struct Entry {
+struct SlotState {
     thread: Option<Thread>,
-    is_workers: bool,
+    belongs_to_worker: bool,
     os_thread: Option<OsThread>,
     /// Its id is 0 while no task runs. It is filled in place, which is much quicker than to move it.
     task: Running,
@@ -34,26 +31,25 @@ struct Entry {
 
 /// What the pool keeps of a running task. The closure and the context go with its thread.
 #[derive(Default)]
-pub(super) struct Running {
-    pub(super) id: TaskId,
-    pub(super) class: Class,
-    pub(super) started: Started,
-    pub(super) accepted_at: Nanos,
-    pub(super) started_at: Nanos,
-    pub(super) deadline: Nanos,
+pub(crate) struct Running {
+    pub(crate) id: TaskId,
+    pub(crate) facts: Facts,
+    /// The gate's own note of it.
+    pub(crate) started: Started,
+    pub(crate) started_at: Nanos,
     /// The deadline, until the timer has dealt with it.
-    pub(super) alarm: Nanos,
+    pub(crate) alarm: Nanos,
     /// Whether a handle was there to learn that it timed out.
-    pub(super) was_awaited: bool,
+    pub(crate) was_awaited: bool,
     /// Whether it was told to stop because its caller left.
-    pub(super) is_abandoned: bool,
-    pub(super) cell: Option<AnyCell>,
-    pub(super) notice: Option<Box<Notice>>,
+    pub(crate) is_abandoned: bool,
+    pub(crate) cell: Option<AnyCell>,
+    pub(crate) extras: Option<Box<Extras>>,
 }
 
 impl Running {
     /// The task's cell, made now if it has no handle.
-    pub(super) fn cell(&mut self) -> AnyCell {
+    pub(crate) fn cell(&mut self) -> AnyCell {
         let make = || {
             let cell = cell::detached();
             cell.state.set_id(self.id);
@@ -62,13 +58,15 @@ impl Running {
         self.cell.get_or_insert_with(make).clone()
     }
 
-    pub(super) fn has_timed_out(&self) -> bool {
-        (self.cell.as_ref()).is_some_and(|cell| cell.state.is_resolved())
+    pub(crate) fn has_timed_out(&self) -> bool {
+        self.cell
+            .as_ref()
+            .is_some_and(|cell| cell.state.is_resolved())
     }
 
     /// The outcome, given that the closure has returned or panicked.
     #[inline]
-    pub(super) fn outcome(&self, panicked: bool) -> Outcome {
+    pub(crate) fn outcome(&self, panicked: bool) -> Outcome {
         match &self.cell {
             _ if self.has_timed_out() => Outcome::TimedOut,
             _ if panicked => Outcome::Panicked,
@@ -80,7 +78,7 @@ impl Running {
 
 impl Slots {
     /// Gives this thread a slot.
-    pub(super) fn acquire(&mut self) -> Slot {
+    pub(crate) fn acquire(&mut self) -> Slot {
         let slot = self.acquire_for_future();
         self.slots[slot].thread = Some(thread::current());
         slot
@@ -88,7 +86,7 @@ impl Slots {
 
     /// A slot that belongs to no thread.
     #[inline]
-    pub(super) fn acquire_for_future(&mut self) -> Slot {
+    pub(crate) fn acquire_for_future(&mut self) -> Slot {
         self.vacant.pop().unwrap_or_else(|| {
             self.slots.push(CachePadded::default());
             self.slots.len() - 1
@@ -96,22 +94,22 @@ impl Slots {
     }
 
     /// Gives this worker its slot.
-    pub(super) fn acquire_for_life(&mut self, os_thread: Option<OsThread>) -> Slot {
+    pub(crate) fn acquire_for_life(&mut self, os_thread: Option<OsThread>) -> Slot {
         let slot = self.acquire();
-        self.slots[slot].is_workers = true;
+        self.slots[slot].belongs_to_worker = true;
         self.slots[slot].os_thread = os_thread;
         slot
     }
 
     #[inline]
-    pub(super) fn release(&mut self, slot: Slot) {
+    pub(crate) fn release(&mut self, slot: Slot) {
         self.slots[slot].thread = None;
-        self.slots[slot].is_workers = false;
+        self.slots[slot].belongs_to_worker = false;
         self.vacant.push(slot);
     }
 
     #[inline]
-    pub(super) fn occupy(
+    pub(crate) fn occupy(
         &mut self,
         slot: Slot,
         id: TaskId,
@@ -120,51 +118,55 @@ impl Slots {
         now: Nanos,
     ) {
         let it = &mut self.slots[slot].task;
-        (it.id, it.class, it.started) = (id, task.class, started);
-        (it.accepted_at, it.started_at) = (task.accepted_at, now.max(task.accepted_at));
-        it.deadline = task.current_deadline();
-        (it.alarm, it.was_awaited) = (it.deadline, true);
+        it.id = id;
+        it.facts = task.facts;
+        it.facts.deadline = task.current_deadline();
+        it.started = started;
+        // Two threads' readings of the clock can be slightly out of order.
+        it.started_at = now.max(task.facts.accepted_at);
+        it.alarm = it.facts.deadline;
+        it.was_awaited = true;
         it.is_abandoned = false;
         it.cell = task.cell.take();
-        it.notice = Notice::take(task.extras.as_deref_mut());
+        it.extras = task.extras_for_end();
     }
 
-    /// Marks the slot as vacant. The caller must take the cell and the notice out of what is left.
+    /// Marks the slot as vacant. The caller must take the cell and the extras out of what is left.
     #[inline]
-    pub(super) fn vacate(&mut self, slot: Slot) -> &mut Running {
+    pub(crate) fn vacate(&mut self, slot: Slot) -> &mut Running {
         let task = &mut self.slots[slot].task;
         task.id = 0;
         task
     }
 
     #[inline]
-    pub(super) fn get_mut(&mut self, slot: Slot) -> Option<&mut Running> {
+    pub(crate) fn get_mut(&mut self, slot: Slot) -> Option<&mut Running> {
         Some(&mut self.slots[slot].task).filter(|task| task.id != 0)
     }
 
     /// The slot of the task with this `id`, and the task.
-    pub(super) fn find(&mut self, id: TaskId) -> Option<(Slot, &mut Running)> {
+    pub(crate) fn find(&mut self, id: TaskId) -> Option<(Slot, &mut Running)> {
         let mut tasks = self.slots.iter_mut().map(|it| &mut it.task).enumerate();
         tasks.find(|(_, task)| task.id == id)
     }
 
     /// `None` for a future.
-    pub(super) fn thread(&self, slot: Slot) -> Option<&Thread> {
+    pub(crate) fn thread(&self, slot: Slot) -> Option<&Thread> {
         self.slots[slot].thread.as_ref()
     }
 
-    pub(super) fn of_thread(&self, id: ThreadId) -> impl Iterator<Item = &Running> {
-        let is_its = move |slot| self.thread(slot).is_some_and(|it| it.id() == id);
-        self.iter().filter(move |it| is_its(it.0)).map(|it| it.1)
+    pub(crate) fn has_task_on(&self, thread: ThreadId) -> bool {
+        let is_its = |slot| self.thread(slot).is_some_and(|it| it.id() == thread);
+        self.iter().any(|(slot, _)| is_its(slot))
     }
 
     /// The tasks that have a worker of their own.
-    pub(super) fn on_workers(&self) -> impl Iterator<Item = (Slot, TaskId, Option<OsThread>)> {
-        let tasks = self.iter().filter(|it| self.slots[it.0].is_workers);
+    pub(crate) fn on_workers(&self) -> impl Iterator<Item = (Slot, TaskId, Option<OsThread>)> {
+        let tasks = self.iter().filter(|it| self.slots[it.0].belongs_to_worker);
         tasks.map(|(slot, task)| (slot, task.id, self.slots[slot].os_thread))
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = (Slot, &Running)> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (Slot, &Running)> {
         let tasks = self.slots.iter().map(|it| &it.task).enumerate();
         tasks.filter(|(_, task)| task.id != 0)
     }

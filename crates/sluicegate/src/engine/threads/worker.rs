@@ -1,8 +1,12 @@
 //! A worker's life: take a task, run it, count it, deliver its outcome; sleep; retire.
 
-use super::cpu_check::OsThread;
-use super::running::Slot;
-use super::{Engine, Locked, local, run, tasks, threads, waiters};
+use crate::engine::guard::{self, MayBlock};
+use crate::engine::locked::{Locked, settle, tasks, threads, waiting};
+use crate::engine::parts::os_thread::OsThread;
+use crate::engine::parts::running::Slot;
+use crate::engine::state::Engine;
+use crate::engine::{local, run};
+use crate::sync::lock;
 use crate::sync::parker::Parker;
 use crate::task::QueuedTask;
 use crate::time::{self, NEVER, Nanos};
@@ -11,17 +15,19 @@ use std::sync::Arc;
 /// The body of a worker thread.
 pub(super) fn main(engine: &Engine) {
     let os_thread = engine.settings.watches_cpus.then(OsThread::current);
-    let slot = engine.lock().running.acquire_for_life(os_thread.flatten());
+    let slot = guard::lock(engine, MayBlock::Yes)
+        .running
+        .acquire_for_life(os_thread.flatten());
     loop {
         match engine.settings.fork_join {
             #[cfg(feature = "rayon")]
-            Some(size) => super::fork_join::lead(engine, size, slot),
+            Some(size) => super::fork_join::lead(engine, size, slot, work_between_hooks),
             _ => work_between_hooks(engine, slot),
         }
         // No thread could be started in place of this one until its state was gone. If one is
         // needed by now, this one begins again, which cannot fail.
-        let mut pool = engine.lock();
-        pool.gate.workers.exiting -= 1;
+        let mut pool = guard::lock(engine, MayBlock::Yes);
+        pool.gate.worker_exited();
         if !pool.gate.backlog_wants_thread() {
             return pool.running.release(slot);
         }
@@ -29,12 +35,13 @@ pub(super) fn main(engine: &Engine) {
     }
 }
 
-pub(super) fn work_between_hooks(engine: &Engine, slot: Slot) {
+fn work_between_hooks(engine: &Engine, slot: Slot) {
     let hooks = &*engine.hooks;
     hooks.call_each(&hooks.thread_start, |hook| hook());
     // If this fails, the first task that needs the state tries again and reports the panic.
     let failure = run::build_state(hooks).err();
-    threads::worker_is_ready(engine, failure);
+    lock(&engine.state).threads.worker_is_ready(failure);
+    engine.changed.notify_all();
 
     local::with_slot(engine, slot, || work(engine, slot));
 
@@ -84,28 +91,31 @@ fn work(engine: &Engine, slot: Slot) {
     };
     let mut done = Done::Nothing;
     loop {
-        let step = {
-            let now = engine.settings.clock.now();
-            let mut pool = Locked::for_worker(engine, now);
-            report(&mut pool, &worker, done, now);
-            let step = next_step(&mut pool, &mut worker);
-            // A waker or a hook may block, so a worker calls none while anything depends on it.
-            pool.may_block = matches!(step, Step::Deliver);
-            step
-        };
+        let now = engine.settings.clock.now();
+        let mut pool = guard::lock_without_inbox(engine, now, MayBlock::No);
+        report(&mut pool, &worker, done, now);
+        let step = next_step(&mut pool, &mut worker);
+        // A waker or a hook may block, so a worker calls none while anything depends on it.
+        pool.unlock(match step {
+            Step::Deliver => MayBlock::Yes,
+            _ => MayBlock::No,
+        });
         done = match step {
             Step::Run => {
                 if worker.idle_since.take().is_some() {
                     #[cfg(feature = "tracing")]
-                    super::monitor::note_activity(engine);
+                    crate::engine::monitor::note_activity(engine);
                 }
                 let panicked = run::on_worker(engine, &mut worker.task);
                 Done::Ran { panicked }
             }
-            // Dropping the guard has done it.
+            // Unlocking has done it.
             Step::Deliver => Done::Delivered,
             Step::Sleep { until, may_spin } => {
-                (engine.settings.clock).sleep_until(&worker.parker, until, may_spin);
+                engine
+                    .settings
+                    .clock
+                    .sleep_until(&worker.parker, until, may_spin);
                 Done::Slept
             }
             Step::Retire => return,
@@ -117,23 +127,26 @@ fn work(engine: &Engine, slot: Slot) {
 fn report(pool: &mut Locked<'_>, worker: &Worker, done: Done, done_at: Nanos) {
     if pool.gate.is_stalled() {
         // Other workers may be asleep beside tasks that this report will let start.
-        pool.drain_inbox();
+        pool.hold_inbox();
     }
     match done {
         Done::Nothing => {}
         Done::Ran { panicked } => tasks::finish(pool, worker.slot, panicked, done_at),
-        Done::Delivered => pool.gate.workers.delivering -= 1,
-        Done::Slept => (pool.inbox().idle).leave(|it| Arc::ptr_eq(it, &worker.parker)),
+        Done::Delivered => pool.gate.end_delivery(),
+        Done::Slept => {
+            let idle = pool.hold_inbox().idle_workers();
+            idle.leave(|it| Arc::ptr_eq(it, &worker.parker));
+        }
     }
 }
 
 #[inline]
 fn next_step(pool: &mut Locked<'_>, worker: &mut Worker) -> Step {
-    if pool.needs_reconciling() {
-        waiters::serve(pool);
+    if settle::is_unsettled(pool) {
+        waiting::serve(pool);
     }
     if pool.after.has_user_code() {
-        pool.gate.workers.delivering += 1;
+        pool.gate.begin_delivery();
         return Step::Deliver;
     }
     if pool.gate.has_excess_threads() {
@@ -150,22 +163,25 @@ fn next_step(pool: &mut Locked<'_>, worker: &mut Worker) -> Step {
     worker.idle_since = Some(since);
     let limits = pool.gate.limits();
     // The last worker stays for tasks that wait for their key, as another might fail to start.
-    let until =
-        match pool.gate.workers.live > limits.threads.max(usize::from(!pool.queue.is_empty())) {
-            true => since.saturating_add(time::nanos(limits.keep_alive)),
-            false => NEVER,
-        };
+    let kept = limits.threads.max(usize::from(!pool.queue.is_empty()));
+    let until = if pool.gate.workers().live > kept {
+        since.saturating_add(time::nanos(limits.keep_alive))
+    } else {
+        NEVER
+    };
     if until <= pool.now || pool.gate.is_drained() {
         return retire(pool);
     }
-    let may_spin = pool.inbox().idle.sleep(Arc::clone(&worker.parker));
+    let may_spin = pool
+        .hold_inbox()
+        .idle_workers()
+        .sleep(Arc::clone(&worker.parker));
     Step::Sleep { until, may_spin }
 }
 
 fn retire(pool: &mut Locked<'_>) -> Step {
     // The inbox's allowance counts on this worker, and must be renewed without it.
-    pool.drain_inbox();
-    pool.gate.workers.live -= 1;
-    pool.gate.workers.exiting += 1;
+    pool.hold_inbox();
+    pool.gate.retire_worker();
     Step::Retire
 }

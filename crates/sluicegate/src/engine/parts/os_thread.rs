@@ -1,23 +1,22 @@
-//! Finds out how many of the running tasks compute, for a pool that sizes itself.
+//! Finds out whether a thread computes, for a pool that sizes itself.
 //!
 //! Linux shows whether a thread is *runnable*: on a CPU, or waiting for one. Unlike CPU time, that
 //! tells a blocked task from one that other threads, other processes or a quota keep off the CPUs.
 //! Elsewhere every task counts as blocked.
 
-use super::Locked;
 use std::fs;
 
 /// A thread, as the operating system knows it.
 #[derive(Clone, Copy)]
-pub(super) struct OsThread(u32);
+pub(crate) struct OsThread(u32);
 
 impl OsThread {
-    pub(super) fn current() -> Option<Self> {
+    pub(crate) fn current() -> Option<Self> {
         let path = fs::read_link("/proc/thread-self").ok()?;
         Some(Self(path.file_name()?.to_str()?.parse().ok()?))
     }
 
-    fn is_runnable(self) -> bool {
+    pub(crate) fn is_runnable(self) -> bool {
         let stat = fs::read(format!("/proc/self/task/{}/stat", self.0));
         stat.is_ok_and(|stat| state_in(&stat) == Some(b'R'))
     }
@@ -27,31 +26,6 @@ impl OsThread {
 fn state_in(stat: &[u8]) -> Option<u8> {
     let end_of_name = stat.iter().rposition(|byte| *byte == b')')?;
     stat.get(end_of_name + 2).copied()
-}
-
-/// Makes the check if it is due, with the lock released meanwhile.
-pub(super) fn run_if_due(pool: Locked<'_>) {
-    if pool.now < pool.gate.cpu_check_due() {
-        return;
-    }
-    let (engine, tasks) = (pool.engine, Vec::from_iter(pool.running.on_workers()));
-    drop(pool);
-    let states = tasks
-        .iter()
-        .map(|it| it.2.is_some_and(OsThread::is_runnable));
-    let states: Vec<bool> = states.collect();
-
-    let mut pool = engine.lock();
-    pool.may_block = false;
-    let (mut running, mut computing) = (0, 0);
-    for (&(slot, id, _), is_runnable) in tasks.iter().zip(states) {
-        // If its task has ended, the thread may have been asleep for want of another.
-        if pool.running.get_mut(slot).is_some_and(|it| it.id == id) {
-            running += 1;
-            computing += usize::from(is_runnable);
-        }
-    }
-    pool.gate.checked_cpus(running, computing);
 }
 
 #[cfg(all(test, not(sluicegate_loom)))]
@@ -68,8 +42,8 @@ mod tests {
     #[cfg(target_os = "linux")]
     fn a_thread_is_runnable_until_it_blocks() {
         assert!(OsThread::current().unwrap().is_runnable());
-        let ((tell, told), (_keep, never)) =
-            (std::sync::mpsc::channel(), std::sync::mpsc::channel::<()>());
+        let (tell, told) = std::sync::mpsc::channel();
+        let (_keep, never) = std::sync::mpsc::channel::<()>();
         std::thread::spawn(move || (tell.send(OsThread::current()), never.recv()));
         let blocked = told.recv().unwrap().unwrap();
         assert!((0..1_000_000).any(|_| !blocked.is_runnable()));
