@@ -71,17 +71,17 @@ impl Load {
     #[inline]
     pub(super) fn start(&mut self, class: Class) {
         let kind = class.label.entry(&mut self.by_label);
-        kind.queued = kind.queued - 1;
-        kind.running = kind.running + 1;
-        self.queued = self.queued - 1;
-        self.running = self.running + 1;
+        kind.queued -= 1;
+        kind.running += 1;
+        self.queued -= 1;
+        self.running += 1;
     }
 
     /// Counts a running task out. `run` is its run time, if that is evidence about others.
     #[inline]
     pub(super) fn end(&mut self, now: Nanos, class: Class, run: Option<Nanos>) {
         let kind = class.label.entry(&mut self.by_label);
-        kind.running = kind.running - 1;
+        kind.running -= 1;
         kind.last_end = now;
         self.running -= 1;
         self.in_requests -= usize::from(class.in_request);

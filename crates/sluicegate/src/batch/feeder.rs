@@ -37,7 +37,7 @@ pub(super) struct Feeder<I: Iterator, T> {
     window: Option<usize>,
     state: Option<TypeId>,
     spawn: Spawn<I::Item, T>,
-    phase: Feeding,
+    phase: Supply,
     /// The end of the batch's own time limit, once the clock has started.
     deadline: Option<Nanos>,
     renewal: Option<Renewal>,
@@ -47,7 +47,7 @@ pub(super) struct Feeder<I: Iterator, T> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Feeding {
+enum Supply {
     Feeding,
     OutOfTime,
     Refused(Refusal),
@@ -123,7 +123,7 @@ impl<I: Iterator, T> Feeder<I, T> {
             spawn: Box::new(move |draft, engine, item| {
                 draft.spawn_from(engine, item, |item| Item(work_for(item), for_items.clone()))
             }),
-            phase: Feeding::Feeding,
+            phase: Supply::Feeding,
             deadline: None,
             renewal,
             wait: None,
@@ -137,7 +137,7 @@ impl<I: Iterator, T> Feeder<I, T> {
 
     /// Adds what tasks it may. If it is waiting for room or for an item, `waker` hears of that.
     pub(super) fn feed(&mut self, tasks: &mut InFlight<T>, waker: &Waker) {
-        if self.phase != Feeding::Feeding {
+        if self.phase != Supply::Feeding {
             return;
         }
         let (needed, wanted) = self.plan(tasks.len());
@@ -148,7 +148,7 @@ impl<I: Iterator, T> Feeder<I, T> {
         while tasks.len() < wanted && !(self.source.is_slow() && tasks.has_outcome()) {
             let item = match self.source.poll(waker) {
                 Poll::Pending => return,
-                Poll::Ready(None) => return self.phase = Feeding::Done,
+                Poll::Ready(None) => return self.phase = Supply::Done,
                 Poll::Ready(Some(item)) => item,
             };
             match self.submit(item, tasks.len() < needed, waker) {
@@ -210,7 +210,7 @@ impl<I: Iterator, T> Feeder<I, T> {
                 .deadline
                 .is_some_and(|end| end <= draft.submission.facts.accepted_at)
             {
-                self.phase = Feeding::OutOfTime;
+                self.phase = Supply::OutOfTime;
                 return Err(item);
             }
             draft.place = place;
@@ -226,7 +226,7 @@ impl<I: Iterator, T> Feeder<I, T> {
                 }
                 Err((Rejected::MustWait(_), item)) => return Err(item),
                 Err((Rejected::Refused(refusal), item)) => {
-                    self.phase = Feeding::Refused(refusal);
+                    self.phase = Supply::Refused(refusal);
                     return Err(item);
                 }
             }
@@ -260,26 +260,26 @@ impl<I: Iterator, T> Feeder<I, T> {
     /// The outcome of the next item that will never be submitted.
     pub(super) fn leftover(&mut self, waker: &Waker) -> Poll<Option<TaskError>> {
         let error = match self.phase {
-            Feeding::Feeding => return Poll::Pending,
-            Feeding::Done => return Poll::Ready(None),
-            Feeding::OutOfTime => TaskError::Expired,
-            Feeding::Refused(refusal) => TaskError::Refused(refusal),
+            Supply::Feeding => return Poll::Pending,
+            Supply::Done => return Poll::Ready(None),
+            Supply::OutOfTime => TaskError::Expired,
+            Supply::Refused(refusal) => TaskError::Refused(refusal),
         };
         let item = ready!(self.source.poll(waker));
         if self.source.size_hint().1.is_none() {
-            self.phase = Feeding::Done;
+            self.phase = Supply::Done;
         }
         Poll::Ready(item.map(|_| error))
     }
 
     /// Whether the next outcome from here would be that of an item never submitted.
     pub(super) fn is_cut_short(&self) -> bool {
-        matches!(self.phase, Feeding::OutOfTime | Feeding::Refused(_))
+        matches!(self.phase, Supply::OutOfTime | Supply::Refused(_))
     }
 
     pub(super) fn size_hint(&self) -> (usize, Option<usize>) {
         match self.phase {
-            Feeding::Done => (0, Some(0)),
+            Supply::Done => (0, Some(0)),
             _ => self.source.size_hint(),
         }
     }

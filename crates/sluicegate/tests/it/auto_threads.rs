@@ -78,7 +78,7 @@ impl Rig {
         // round that is ending, and seem to take no time.
         let mut round = self.beds.state.lock().unwrap();
         self.clock.advance(run_time);
-        round.number = round.number + 1;
+        round.number += 1;
         round.asleep = 0;
         self.beds.round_ended.notify_all();
     }

@@ -1,4 +1,10 @@
-//! A PostgreSQL cluster that lives as long as one test.
+//! A PostgreSQL cluster that lives as long as one test or benchmark.
+#![allow(
+    unreachable_pub,
+    missing_docs,
+    clippy::new_without_default,
+    reason = "the benchmarks export it"
+)]
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, chown};
@@ -9,15 +15,15 @@ use std::process::{Command, Output};
 use nix::unistd::{Uid, User};
 use tempfile::TempDir;
 
-pub(crate) struct Cluster {
+pub struct Cluster {
     folder: TempDir,
     /// Whom to run as, since PostgreSQL refuses to run as root.
     owner: Option<User>,
-    pub(crate) port: u16,
+    pub port: u16,
 }
 
 impl Cluster {
-    pub(crate) fn new() -> Self {
+    pub fn new() -> Self {
         let owner = Uid::effective()
             .is_root()
             .then(|| User::from_name("nobody").unwrap().unwrap());
@@ -49,37 +55,37 @@ impl Cluster {
         );
     }
 
-    pub(crate) fn url(&self) -> String {
+    pub fn url(&self) -> String {
         format!("postgres://test@127.0.0.1:{}/postgres", self.port)
     }
 
     /// Adds settings, which the next start reads.
-    pub(crate) fn configure(&self, settings: &str) {
+    pub fn configure(&self, settings: &str) {
         let before = self.read("postgresql.conf");
         self.write("postgresql.conf", &format!("{before}\n{settings}\n"));
     }
 
-    pub(crate) fn read(&self, name: &str) -> String {
+    pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.folder.path().join(name)).unwrap()
     }
 
     /// Writes a private file in the data directory.
-    pub(crate) fn write(&self, name: &str, contents: &str) -> PathBuf {
+    pub fn write(&self, name: &str, contents: &str) -> PathBuf {
         let path = self.folder.path().join(name);
         fs::write(&path, contents).unwrap();
         fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
         self.give_away(path)
     }
 
-    pub(crate) fn start(&self) {
+    pub fn start(&self) {
         succeed(self.try_start());
     }
 
-    pub(crate) fn stop(&self) {
+    pub fn stop(&self) {
         succeed(self.run("pg_ctl", &["stop", "--mode=fast"]));
     }
 
-    pub(crate) fn dump(&self) -> Vec<u8> {
+    pub fn dump(&self) -> Vec<u8> {
         let output = self.run("pg_dump", &[&self.url()]);
         succeed(output.clone());
         output.stdout

@@ -109,7 +109,7 @@ impl Search {
     pub(super) fn grow(&mut self) {
         let may_grow = self.limit < MOST_UNMEASURED || self.usual_run_time().is_some();
         if may_grow && matches!(self.mode, Mode::Growing) {
-            self.limit = self.limit + 1;
+            self.limit += 1;
             self.reason = LimitReason::Busy;
         }
     }
@@ -117,14 +117,14 @@ impl Search {
     /// Tasks wait behind ones that take too long to wait for their successes.
     pub(super) fn grow_for_slow_tasks(&mut self) {
         if matches!(self.mode, Mode::Growing) {
-            self.limit = 2 * self.limit;
+            self.limit *= 2;
             self.reason = LimitReason::Busy;
         }
     }
 
     /// Tasks wait, and none has ended for long.
     pub(super) fn stalled(&mut self, more: usize, bounds: Bounds) {
-        self.limit = self.limit + more;
+        self.limit += more;
         self.reason = LimitReason::Stalled;
         if let Mode::Probing(probe, _) = &mut self.mode {
             probe.move_by(more as f64, bounds);

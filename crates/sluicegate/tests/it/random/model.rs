@@ -143,8 +143,8 @@ impl Model {
             self.refused += std::mem::take(&mut self.waiting) as u64;
         }
         while self.waiting > 0 && self.has_room() {
-            self.waiting = self.waiting - 1;
-            self.reserved = self.reserved + 1;
+            self.waiting -= 1;
+            self.reserved += 1;
         }
     }
 }
