@@ -1,24 +1,8 @@
-//! A bounded thread pool for blocking work.
-//!
-//! An overloaded pool says no at once, with a reason and a time to retry, and keeps answering
-//! everything that it accepted. Tasks can be joined or awaited, cancelled, and given deadlines.
-//! It needs no async runtime and works under any.
-//!
-//! ```
-//! use sluicegate::Pool;
-//!
-//! let pool = Pool::builder("db").threads(4).queue_capacity(200).build()?;
-//! let task = pool.spawn(|| 6 * 7)?; // an error, if 204 tasks are in the pool already
-//! assert_eq!(task.join()?, 42);
-//! # Ok::<(), sluicegate::Error>(())
-//! ```
-//!
-//! Start at [`Pool::builder`] for the settings, [`Handle`] for the ways to submit, and [`current`]
-//! for what a task can do about itself.
+#![doc = include_str!("lib.md")]
+#![cfg_attr(feature = "tower", doc = "[`ShedLayer`]: http::ShedLayer")]
+#![cfg_attr(not(feature = "tower"), doc = "[`ShedLayer`]: #features")]
 //!
 #![doc = include_str!("features.md")]
-//!
-#![doc = include_str!("promises.md")]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 #![warn(missing_debug_implementations, clippy::missing_errors_doc)]
 
@@ -30,6 +14,8 @@ mod error;
 #[cfg(feature = "tower")]
 pub mod http;
 mod key;
+#[cfg(all(doc, not(doctest)))]
+pub mod manual;
 #[cfg(feature = "ops")]
 pub mod ops;
 mod panic;

@@ -1,10 +1,11 @@
 //! The pool's clock, which a test can replace.
 
 use crate::sync::parker::Parker;
+use crate::sync::{Mutex, lock};
 use std::cell::Cell;
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError, Weak};
+use std::sync::{Arc, LazyLock, Weak};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 /// A span of time, or a moment on a [`Clock`], in nanoseconds. Readings from two threads can be
@@ -83,7 +84,7 @@ impl ManualClock {
             .0
             .now
             .fetch_update(Ordering::SeqCst, Ordering::SeqCst, later);
-        let mut sleepers = self.sleepers();
+        let mut sleepers = lock(&self.0.sleepers);
         sleepers.retain(|sleeper| sleeper.strong_count() > 0);
         let parkers: Vec<_> = sleepers.iter().filter_map(Weak::upgrade).collect();
         drop(sleepers);
@@ -94,11 +95,6 @@ impl ManualClock {
 
     fn now(&self) -> Nanos {
         self.0.now.load(Ordering::SeqCst)
-    }
-
-    fn sleepers(&self) -> std::sync::MutexGuard<'_, Vec<Weak<Parker>>> {
-        let sleepers = self.0.sleepers.lock();
-        sleepers.unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -177,7 +173,7 @@ impl Clock {
     pub(crate) fn parker(&self) -> Arc<Parker> {
         let parker = Parker::new();
         if let Self::Manual(clock) = self {
-            clock.sleepers().push(Arc::downgrade(&parker));
+            lock(&clock.0.sleepers).push(Arc::downgrade(&parker));
         }
         parker
     }

@@ -8,6 +8,7 @@ use crate::engine::shutdown::{self, Accepts};
 use crate::engine::{Engine, MayBlock, permit};
 use crate::task::job::Plain;
 use crate::{Builder, ConfigError, Error, Handle, ManualClock, Stats, Task, TaskError};
+use std::borrow::Borrow;
 use std::fmt;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
@@ -27,7 +28,7 @@ use std::time::Duration;
 /// # Ok::<(), sluicegate::Error>(()) }).unwrap();
 /// ```
 ///
-/// Clones share one limit. Its [promises](crate#promises) are P22 to P25.
+/// Clones share one limit. Its [promises](crate::manual::promises) are P22 to P25.
 #[derive(Clone)]
 pub struct Limiter(Arc<Open>);
 
@@ -79,6 +80,12 @@ impl Limiter {
     /// is refused, as there is [no thread](crate::Reason::NoThread) to run it.
     pub fn handle(&self) -> Handle {
         self.0.0.clone()
+    }
+}
+
+impl Borrow<Engine> for Open {
+    fn borrow(&self) -> &Engine {
+        &self.0.engine
     }
 }
 
@@ -178,7 +185,7 @@ async fn run<F: IntoFuture>(
     future: F,
 ) -> Result<F::Output, Error> {
     // Declared before the future is pinned, so that however this ends, the future is dropped first.
-    let mut call = LimitedCall::new(&open.0.engine, options);
+    let mut call = LimitedCall::new(open, options);
     let mut polls = 0_u64;
     let output = {
         let mut future = pin!(future.into_future());
@@ -194,18 +201,19 @@ async fn run<F: IntoFuture>(
 }
 
 /// How far a future has come.
-enum LimitedCall<'a> {
+enum LimitedCall {
     Failed(Option<Error>),
     Queued {
-        engine: &'a Engine,
         task: Task<()>,
+        open: Arc<Open>,
         has_deadline: bool,
     },
-    Running(Permit<'a>),
+    Running(Permit),
 }
 
-impl<'a> LimitedCall<'a> {
-    fn new(engine: &'a Arc<Engine>, options: Options) -> Self {
+impl LimitedCall {
+    fn new(open: Arc<Open>, options: Options) -> Self {
+        let engine = &open.0.engine;
         let mut draft = Draft::new(engine, options, None, Via::Run);
         if draft.gives_up_as_late() {
             return Self::Failed(Some(TaskError::Expired.into()));
@@ -213,11 +221,11 @@ impl<'a> LimitedCall<'a> {
         draft.submission.is_future = true;
         let has_deadline = draft.submission.facts.class.has_deadline;
         if let Some(slot) = draft.start_with(engine, permit::start_at_once) {
-            return Self::Running(Permit::new(engine, slot, has_deadline, None));
+            return Self::Running(Permit::new(open, slot, has_deadline, None));
         }
         match draft.spawn(engine, Plain(|| ())) {
             Ok(task) => Self::Queued {
-                engine,
+                open,
                 task: task.cancel_on_drop(),
                 has_deadline,
             },
@@ -233,14 +241,14 @@ impl<'a> LimitedCall<'a> {
         cx: &mut Context<'_>,
     ) -> Poll<Option<F::Output>> {
         if let Self::Queued {
-            engine,
+            open,
             task,
             has_deadline,
         } = self
         {
             *self = match ready!(task.poll_grant(cx.waker())) {
                 Ok((slot, cell)) => {
-                    Self::Running(Permit::new(engine, slot, *has_deadline, Some(cell)))
+                    Self::Running(Permit::new(open.clone(), slot, *has_deadline, Some(cell)))
                 }
                 // It waited for room in vain.
                 Err(TaskError::Refused(refusal)) => Self::Failed(Some(refusal.into())),

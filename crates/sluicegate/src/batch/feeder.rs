@@ -48,7 +48,7 @@ pub(super) struct Feeder<I: Iterator, T> {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Supply {
-    Feeding,
+    Flowing,
     OutOfTime,
     Refused(Refusal),
     /// No item is left to answer for.
@@ -123,7 +123,7 @@ impl<I: Iterator, T> Feeder<I, T> {
             spawn: Box::new(move |draft, engine, item| {
                 draft.spawn_from(engine, item, |item| Item(work_for(item), for_items.clone()))
             }),
-            phase: Supply::Feeding,
+            phase: Supply::Flowing,
             deadline: None,
             renewal,
             wait: None,
@@ -137,7 +137,7 @@ impl<I: Iterator, T> Feeder<I, T> {
 
     /// Adds what tasks it may. If it is waiting for room or for an item, `waker` hears of that.
     pub(super) fn feed(&mut self, tasks: &mut InFlight<T>, waker: &Waker) {
-        if self.phase != Supply::Feeding {
+        if self.phase != Supply::Flowing {
             return;
         }
         let (needed, wanted) = self.plan(tasks.len());
@@ -260,7 +260,7 @@ impl<I: Iterator, T> Feeder<I, T> {
     /// The outcome of the next item that will never be submitted.
     pub(super) fn leftover(&mut self, waker: &Waker) -> Poll<Option<TaskError>> {
         let error = match self.phase {
-            Supply::Feeding => return Poll::Pending,
+            Supply::Flowing => return Poll::Pending,
             Supply::Done => return Poll::Ready(None),
             Supply::OutOfTime => TaskError::Expired,
             Supply::Refused(refusal) => TaskError::Refused(refusal),

@@ -6,6 +6,7 @@ use crate::sync::{local, lock};
 use crate::task::cell::AnyCell;
 use crate::time::Nanos;
 use std::any::Any;
+use std::borrow::Borrow;
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
@@ -25,9 +26,12 @@ pub(crate) struct CurrentTask {
     pub(crate) deadline: Nanos,
 }
 
+/// An engine, or something that keeps one open.
+pub(crate) type EngineRef = Arc<dyn Borrow<Engine> + Send + Sync>;
+
 /// Where to find the current task.
 struct Scope {
-    engine: Arc<Engine>,
+    engine: EngineRef,
     slot: Slot,
     /// Kept from the first look until the task ends, as a task may ask in a tight loop.
     found: Option<(AnyCell, Nanos)>,
@@ -69,30 +73,52 @@ pub(crate) fn role_in(engine: &Engine) -> Option<Role> {
 
 /// Makes the task in `slot` this thread's current one while `code` runs.
 pub(super) fn with_slot<T>(engine: &Engine, slot: Slot, code: impl FnOnce() -> T) -> T {
-    with_scope(engine, slot, false, code)
+    with_scope(&mut Some(engine.arc()), slot, false, code)
 }
 
 /// As [`with_slot`], for a thread that helps with whichever task is in a worker's slot.
 #[cfg(feature = "rayon")]
 pub(super) fn with_borrowed_slot(engine: &Engine, slot: Slot, code: impl FnOnce()) {
-    with_scope(engine, slot, true, code);
+    with_scope(&mut Some(engine.arc()), slot, true, code);
 }
 
-fn with_scope<T>(engine: &Engine, slot: Slot, is_borrowed: bool, code: impl FnOnce() -> T) -> T {
-    struct Restore(Option<Scope>);
-    impl Drop for Restore {
+/// As [`with_slot`], for a caller who lends its own reference to the engine, and so saves counting another.
+#[inline]
+pub(super) fn with_slot_of<T>(
+    engine: &mut Option<EngineRef>,
+    slot: Slot,
+    code: impl FnOnce() -> T,
+) -> T {
+    with_scope(engine, slot, false, code)
+}
+
+#[inline]
+fn with_scope<T>(
+    engine: &mut Option<EngineRef>,
+    slot: Slot,
+    is_borrowed: bool,
+    code: impl FnOnce() -> T,
+) -> T {
+    /// Puts everything back, even if `code` panics.
+    struct Restore<'a> {
+        scope: Option<Scope>,
+        engine: &'a mut Option<EngineRef>,
+    }
+    impl Drop for Restore<'_> {
         #[inline]
         fn drop(&mut self) {
-            swap_scope(&mut self.0);
+            swap_scope(&mut self.scope);
+            *self.engine = self.scope.take().map(|it| it.engine);
         }
     }
-    let mut other = Restore(Some(Scope {
-        engine: engine.arc(),
+    let scope = engine.take().map(|engine| Scope {
+        engine,
         slot,
         found: None,
         is_borrowed,
-    }));
-    swap_scope(&mut other.0);
+    });
+    let mut restore = Restore { scope, engine };
+    swap_scope(&mut restore.scope);
     code()
 }
 
@@ -106,9 +132,9 @@ fn swap_scope(scope: &mut Option<Scope>) {
 #[inline]
 pub(super) fn slot_in(engine: &Engine) -> Option<Slot> {
     let look = |scope: &RefCell<Option<Scope>>| {
-        let scope = scope.borrow();
+        let scope = RefCell::borrow(scope);
         let scope = scope.as_ref()?;
-        std::ptr::eq(&*scope.engine, engine).then_some(scope.slot)
+        std::ptr::eq((*scope.engine).borrow(), engine).then_some(scope.slot)
     };
     SCOPE.try_with(look).ok().flatten()
 }
@@ -117,13 +143,14 @@ pub(crate) fn current_task() -> Option<CurrentTask> {
     let look = |scope: &RefCell<Option<Scope>>| {
         let mut scope = scope.borrow_mut();
         let scope = scope.as_mut()?;
+        let engine: &Engine = (*scope.engine).borrow();
         if scope.found.is_none() || scope.is_borrowed {
-            let mut state = lock(&scope.engine.state);
+            let mut state = lock(&engine.state);
             let task = state.running.get_mut(scope.slot);
             scope.found = task.map(|task| (task.cell(), task.facts.deadline));
         }
         let (cell, deadline) = scope.found.clone()?;
-        let engine = Arc::clone(&scope.engine);
+        let engine = engine.arc();
         Some(CurrentTask {
             engine,
             cell,

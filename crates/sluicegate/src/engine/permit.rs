@@ -1,16 +1,16 @@
 //! The caller's side of a limiter's task: starting it without the queue, polling its future, and freeing
 //! its slot. `locked::grants` has the other side.
 
+use super::cancel;
 use super::guard::{self, MayBlock};
+use super::local::{self, EngineRef};
 use super::locked::{admit, grants};
 use super::parts::running::Slot;
 use super::state::Engine;
 use super::submission::Submission;
-use super::{cancel, local};
 use crate::sync::lock;
 use crate::sync::parker::Wakeup;
 use crate::task::cell::AnyCell;
-use crate::task::job::{self, Plain};
 use crate::task::{CancelCause, TaskId};
 use std::pin::Pin;
 use std::sync::atomic::Ordering;
@@ -36,19 +36,21 @@ pub(crate) fn start_at_once(engine: &Engine, task: &mut Submission) -> Option<Sl
     if task.opens_request {
         pool.open_request();
     }
-    let mut task = task.take_task(job::new(Plain(|| ()), None));
     let slot = pool.running.acquire_for_future();
     let now = pool.now;
     let id = NEVER_QUEUED | slot as TaskId;
     pool.gate.accepted(id, facts.class, facts.time_given());
     let started = pool.gate.started(id, facts.class, false);
-    pool.running.occupy(slot, id, &mut task, started, now);
+    pool.running
+        .occupy_with(slot, id, facts, started, now)
+        .extras = task.extras.take();
     Some(slot)
 }
 
 /// The right to poll one future. Dropping it frees its slot.
-pub(crate) struct Permit<'a> {
-    engine: &'a Engine,
+pub(crate) struct Permit {
+    /// It is lent to the thread during each poll.
+    engine: Option<EngineRef>,
     slot: Slot,
     has_deadline: bool,
     /// Fetched when the future first waits, to learn of its deadline.
@@ -66,18 +68,18 @@ enum PollState {
     Released,
 }
 
-impl<'a> Permit<'a> {
+impl Permit {
     #[inline]
     pub(crate) fn new(
-        engine: &'a Engine,
+        engine: EngineRef,
         slot: Slot,
         has_deadline: bool,
         cell: Option<AnyCell>,
     ) -> Self {
         #[cfg(feature = "tracing")]
-        super::monitor::note_activity(engine);
+        super::monitor::note_activity((*engine).borrow());
         Self {
-            engine,
+            engine: Some(engine),
             slot,
             has_deadline,
             cell,
@@ -94,7 +96,7 @@ impl<'a> Permit<'a> {
     ) -> Poll<Option<F::Output>> {
         if !self.cell.as_ref().is_some_and(|it| it.state.is_resolved()) {
             self.state = PollState::Polling;
-            let polled = local::with_slot(self.engine, self.slot, || future.poll(cx));
+            let polled = local::with_slot_of(&mut self.engine, self.slot, || future.poll(cx));
             if let Poll::Ready(output) = polled {
                 self.state = PollState::Over;
                 return Poll::Ready(Some(output));
@@ -111,7 +113,7 @@ impl<'a> Permit<'a> {
 
     fn cell(&mut self) -> &AnyCell {
         self.cell.get_or_insert_with(|| {
-            lock(&self.engine.state)
+            lock(&engine(&self.engine).state)
                 .running
                 .get_mut(self.slot)
                 .expect("it is running")
@@ -122,14 +124,15 @@ impl<'a> Permit<'a> {
     /// Frees the slot, and says whether the task was in time.
     #[inline]
     pub(crate) fn release(&mut self) -> bool {
-        let engine = self.engine;
         let state = std::mem::replace(&mut self.state, PollState::Released);
         if state == PollState::Waiting {
-            cancel::cancel(engine, &self.cell().state, CancelCause::Abandoned);
+            let cell = self.cell().clone();
+            cancel::cancel(engine(&self.engine), &cell.state, CancelCause::Abandoned);
         }
         if let Some(cell) = &self.cell {
             cell.state.unwatch();
         }
+        let engine = engine(&self.engine);
         let mut pool =
             guard::lock_without_inbox(engine, engine.settings.clock.now(), MayBlock::Yes);
         let task = pool.running.get_mut(self.slot).expect("it is running");
@@ -144,7 +147,12 @@ impl<'a> Permit<'a> {
     }
 }
 
-impl Drop for Permit<'_> {
+#[inline]
+fn engine(reference: &Option<EngineRef>) -> &Engine {
+    reference.as_deref().expect("no poll is under way").borrow()
+}
+
+impl Drop for Permit {
     #[inline]
     fn drop(&mut self) {
         if self.state != PollState::Released {

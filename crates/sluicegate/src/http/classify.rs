@@ -7,7 +7,7 @@ use std::sync::Arc;
 /// as they are; the layer's [`key`](super::ShedLayer::key) and [`priority`](super::ShedLayer::priority)
 /// make the only other implementation.
 pub trait Classify<Call>: sealed::Sealed {
-    /// Gives `request` what `call` says.
+    #[doc(hidden)]
     fn classify(&self, call: &Call, request: Request) -> Request;
 }
 

@@ -137,10 +137,11 @@ impl Delayed {
         draft.submission.token = Some(Arc::clone(&timers.waiting));
         draft.submission.context = context;
         state.stats.pending -= 1;
-        let sent = self.runtime.clone().around(&timers.engine.hooks, || {
-            draft.send(&timers.engine, self, |task| (task.job, Some(task.cell)))
+        let rejected = self.runtime.clone().around(&timers.engine.hooks, || {
+            let sent = draft.send(&timers.engine, self, |task| (task.job, Some(task.cell)));
+            sent.err()
         });
-        let Err((Rejected::Refused(refusal), mut task)) = sent else {
+        let Some((Rejected::Refused(refusal), mut task)) = rejected else {
             state.stats.submitted += 1;
             return None;
         };

@@ -68,8 +68,8 @@ pub struct Stats {
     pub admission: Admission,
     /// The setting [`timeout`](crate::Builder::timeout).
     pub timeout: Option<Duration>,
-    /// The queue limit now in force for a task with the pool's own time-out. It is at most `capacity`,
-    /// plus the threads that an automatic limit leaves unused. With keys, it is the limit for those that fill the queue.
+    /// The queue limit now in force for a task with the pool's own time-out. It is at most `capacity`.
+    /// With keys, it is the limit for those that fill the queue.
     pub limit: usize,
 
     /// Tasks accepted since the pool was built.

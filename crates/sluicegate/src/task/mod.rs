@@ -16,7 +16,7 @@ pub(crate) mod trace;
 pub use handle::{Cancel, Canceller, Task};
 pub(crate) use handle::{CancelCause, Owner};
 pub use hooks::{TaskEnd, TaskInfo};
-pub(crate) use queued::{Class, Extras, Facts, Label, OnEnd, QueuedTask};
+pub(crate) use queued::{Class, Extras, Facts, Label, QueuedTask};
 
 /// Names an accepted task. Ids rise in the order of acceptance, from 1.
 pub(crate) type TaskId = u64;

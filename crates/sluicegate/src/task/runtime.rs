@@ -44,7 +44,7 @@ impl Runtime {
     /// that: its clock waits for `spawn_blocking`.
     #[cfg(feature = "tokio")]
     #[cold]
-    pub(crate) fn hold_paused_time(&self) -> Option<super::OnEnd> {
+    pub(crate) fn hold_paused_time(&self) -> Option<super::queued::OnEnd> {
         let (hold, released) = std::sync::mpsc::channel::<()>();
         self.0.as_ref()?.spawn_blocking(move || released.recv());
         Some(Box::new(move |_| drop(hold)))

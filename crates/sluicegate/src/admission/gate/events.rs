@@ -19,13 +19,17 @@ impl Gate {
         let passed = now.saturating_sub(self.now);
         self.now += passed;
         if self.adaptive.iter().any(|it| it.places().is_some()) {
-            let idle = self.thread_limit().saturating_sub(self.load());
-            let runs = self.in_runs(passed) * idle as f64;
-            let (_, queue) = self.queue_of(Class::default());
-            self.adaptive
-                .iter_mut()
-                .for_each(|it| it.spare(queue, runs));
+            self.count_idle_time(passed);
         }
+    }
+
+    fn count_idle_time(&mut self, passed: Nanos) {
+        let idle = self.thread_limit().saturating_sub(self.load());
+        let runs = self.in_runs(passed) * idle as f64;
+        let (_, queue) = self.queue_of(Class::default());
+        self.adaptive
+            .iter_mut()
+            .for_each(|it| it.spare(queue, runs));
     }
 
     pub(crate) fn resize(&mut self, mut change: Change) -> Result<(), ConfigError> {

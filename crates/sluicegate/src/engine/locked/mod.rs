@@ -29,7 +29,7 @@ pub(super) struct Locked<'a> {
 }
 
 impl<'a> Locked<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(engine: &'a Engine, now: Nanos, mut state: MutexGuard<'a, State>) -> Self {
         state.gate.advance(now);
         Self {

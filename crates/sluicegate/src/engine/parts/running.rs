@@ -108,6 +108,7 @@ impl Slots {
         self.vacant.push(slot);
     }
 
+    /// Records `task` as running, and takes from it what the pool needs meanwhile.
     #[inline]
     pub(crate) fn occupy(
         &mut self,
@@ -117,18 +118,35 @@ impl Slots {
         started: Started,
         now: Nanos,
     ) {
+        let facts = Facts {
+            deadline: task.current_deadline(),
+            ..task.facts
+        };
+        let running = self.occupy_with(slot, id, facts, started, now);
+        running.cell = task.cell.take();
+        running.extras = task.extras_for_end();
+    }
+
+    /// The same for a task that has no cell or extras.
+    #[inline]
+    pub(crate) fn occupy_with(
+        &mut self,
+        slot: Slot,
+        id: TaskId,
+        facts: Facts,
+        started: Started,
+        now: Nanos,
+    ) -> &mut Running {
         let it = &mut self.slots[slot].task;
         it.id = id;
-        it.facts = task.facts;
-        it.facts.deadline = task.current_deadline();
+        it.facts = facts;
         it.started = started;
         // Two threads' readings of the clock can be slightly out of order.
-        it.started_at = now.max(task.facts.accepted_at);
-        it.alarm = it.facts.deadline;
+        it.started_at = now.max(facts.accepted_at);
+        it.alarm = facts.deadline;
         it.was_awaited = true;
         it.is_abandoned = false;
-        it.cell = task.cell.take();
-        it.extras = task.extras_for_end();
+        it
     }
 
     /// Marks the slot as vacant. The caller must take the cell and the extras out of what is left.

@@ -1,4 +1,4 @@
-//! Times libraryd on a generated catalogue. docs/libraryd-speed.md has the method and the figures.
+//! Times libraryd on a generated catalogue. results/libraryd.md has the method and the figures.
 
 mod data;
 mod flood;

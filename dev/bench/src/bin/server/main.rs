@@ -38,6 +38,7 @@ Usage: server passwords [OPTIONS]    Goodput of password hashing under clients t
 Usage: server postgres [OPTIONS]     A limiter around async queries, while one tenant floods. It needs `initdb`
 
   --seconds 15        The length of each of the three trials
+  --least N           Fail if goodput, or the quiet tenants' share that is served, is under N percent
   --pools A,B         As above
 
 Usage: server proxies [OPTIONS]      Goodput of the README's server: direct, and behind HAProxy and nginx

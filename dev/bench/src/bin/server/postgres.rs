@@ -37,6 +37,7 @@ const PATIENCE: f64 = 1.0;
 
 pub(crate) fn measure(mut arguments: Arguments) -> Result<()> {
     let length = count(&mut arguments, "--seconds", 15)? as f64;
+    let least: f64 = arguments.opt_value_from_str("--least")?.unwrap_or(0.0);
     let contestants = process::contestants(arguments, &[OURS, SEMAPHORE, TOWER])?;
     let cluster = Cluster::new();
     let capacity = Runtime::new()?.block_on(capacity(&cluster.url()))?;
@@ -65,10 +66,16 @@ pub(crate) fn measure(mut arguments: Arguments) -> Result<()> {
         let history = play(vec![(&scene, client)])?.histories.remove(0);
         let all = || history.during(0.0..length);
         let quiet = || (0..QUIET.len()).map(|source| all().of(source));
+        let goodput = all().throughput() / capacity;
+        let served = quiet().map(|it| it.served()).sum::<f64>() / QUIET.len() as f64;
+        ensure!(
+            100.0 * goodput.min(served) >= least,
+            "{who} has a goodput of {goodput:.2}, and served {served:.2} of the quiet calls"
+        );
         table.row([
             who.to_owned(),
-            percent(all().throughput() / capacity),
-            percent(quiet().map(|it| it.served()).sum::<f64>() / QUIET.len() as f64),
+            percent(goodput),
+            percent(served),
             figure(1e3 * sluicegate_bench::most(quiet().map(|it| it.p99()))),
         ]);
     }

@@ -1,4 +1,4 @@
-//! Measures a pool that sizes itself, on real threads. docs/threads.md has the results and the method.
+//! Measures a pool that sizes itself, on real threads. results/threads.md has the results and the method.
 
 mod changes;
 mod cold;
