@@ -10,52 +10,66 @@
 
 use crate::time::{MILLISECOND, Nanos, SECOND};
 
-/// A queueful is at least this many tasks, or chance would decide. `no_harm`
+/// A queueful is at least this many tasks, or chance would decide.
+/// Needed by `no_harm`.
 const LEAST_QUEUEFUL: u64 = 32;
 
 /// Fewer wasted runs than this, or than two for each worker, are never proof. With more, the start of
-/// an overload is lost. `goodput_holds_from_the_onset`
+/// an overload is lost.
+/// Needed by `goodput_holds_from_the_onset`.
 const LEAST_WASTE: f64 = 16.0;
-/// A useful run makes up for this much of a wasted one. `goodput_holds_in_every_minute`
+/// A useful run makes up for this much of a wasted one.
+/// Needed by `goodput_holds_in_every_minute`.
 const TOLERATED_WASTE: f64 = 0.06;
-/// No run counts for more than this many typical ones, as the loser of a hedge may be long. `no_harm`
+/// No run counts for more than this many typical ones, as the loser of a hedge may be long.
+/// Needed by `no_harm`.
 const LONGEST_RUN: f64 = 2.0;
-/// The share of waste is a mean over this many runs. `goodput_holds_from_the_onset`
+/// The share of waste is a mean over this many runs.
+/// Needed by `goodput_holds_from_the_onset`.
 const SHARE_MEMORY: f64 = 16.0;
 
 /// Overflow is proof once so many queuefuls of calls have been refused, and so many have run. With
-/// fewer, a patient surge would lose a clear part of its calls. `no_harm`
+/// fewer, a patient surge would lose a clear part of its calls.
+/// Needed by `no_harm`.
 const REFUSED_QUEUEFULS: f64 = 2.5;
 const OVERFLOWING_QUEUEFULS: u64 = 6;
-/// Two are enough to have run if they take this long. `goodput_holds_in_every_minute`
+/// Two are enough to have run if they take this long.
+/// Needed by `goodput_holds_in_every_minute`.
 const OVERFLOWING_TIME: Nanos = 4_500 * MILLISECOND;
 
 /// A short queue starts with two places for each worker and at least this many, or chance gaps between
-/// arrivals would leave a small pool idle. `goodput_holds_from_the_onset`
+/// arrivals would leave a small pool idle.
+/// Needed by `goodput_holds_from_the_onset`.
 const LEAST_PLACES: usize = 8;
 /// Spare worker time adds places, up to so many times as many. Callers who are hidden might not wait
-/// for more. `goodput_holds_in_every_minute`
+/// for more.
+/// Needed by `goodput_holds_in_every_minute`.
 const PLACES_FOR_A_SPARE_RUN: f64 = 2.0;
 const MOST_GROWTH: f64 = 3.0;
-/// Waste beyond what is tolerated takes places away. `goodput_holds_with_a_deadline_of_four`
+/// Waste beyond what is tolerated takes places away.
+/// Needed by `goodput_holds_with_a_deadline_of_four`.
 const PLACES_FOR_A_WASTED_RUN: f64 = 0.5;
 /// The overload is over once spare time exceeds the refused work by this many runs for each of those
-/// first places. `a_burst_is_served_whole_soon_after_an_overload`
+/// first places.
+/// Needed by `a_burst_is_served_whole_soon_after_an_overload`.
 const SPARE_TO_END: f64 = 2.0;
 /// A long overload of uneven work has longer lulls. So the excess must also be one run in this many
-/// since the queue was made short, or half a queueful. `goodput_holds_in_every_minute`
+/// since the queue was made short, or half a queueful.
+/// Needed by `goodput_holds_in_every_minute`.
 const RUNS_FOR_A_SPARE_ONE: u64 = 4;
 
 /// A short queue is reviewed after two queuefuls, and then at intervals that double up to this.
-/// `patient_clients_are_all_served_again`
+/// Needed by `patient_clients_are_all_served_again`.
 const LONGEST_INTERVAL: Nanos = 10 * SECOND;
 /// A review makes it whole if calls now come this many times more, or less, often than they did when it
-/// was whole, and beyond chance. `goodput_holds_in_every_minute`
+/// was whole, and beyond chance.
+/// Needed by `goodput_holds_in_every_minute`.
 const CHANGED_RATE: f64 = 1.25;
-/// Or if it has been short for this long, and for so many queuefuls. `a_short_queue_is_tried_whole`
+/// Or if it has been short for this long, and for so many queuefuls.
+/// Needed by `a_short_queue_is_tried_whole`.
 const LONGEST_SHORT: (Nanos, u64) = (60 * SECOND, 40);
 /// For so many queuefuls after that, it takes little proof to make it short again.
-/// `goodput_holds_in_every_minute`
+/// Needed by `goodput_holds_in_every_minute`.
 const QUEUEFULS_ON_TRIAL: u64 = 8;
 
 /// The pool at the moment of an event, for the tasks that one limit governs.

@@ -14,7 +14,8 @@ const SHORT: f64 = 0.25;
 /// Short runs in a row contradict the mean once the chance of so many, so short, is below this.
 const TOO_UNLIKELY: f64 = 1.0 / 256.0;
 /// Where a few runs make up most of the mean, as after a pause of the whole process, it is lowered by
-/// this many standard errors before a task is refused on it. `a_pause_of_the_process`
+/// this many standard errors before a task is refused on it.
+/// Needed by `a_pause_of_the_process`.
 const STANDARD_ERRORS: f64 = 3.0;
 /// The least run time that admission reckons with.
 pub(super) const FLOOR: Nanos = 1_000;

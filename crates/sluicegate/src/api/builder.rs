@@ -160,13 +160,13 @@ impl Builder {
     }
 
     /// Makes this a pool for recursive CPU work, in which each task has `threads` threads: its
-    /// worker and the rest as helpers. Inside a task, `rayon::join`, `rayon::scope` and parallel
+    /// worker and the rest of its team. Inside a task, `rayon::join`, `rayon::scope` and parallel
     /// iterators use those threads, and never rayon's global ones. Needs the `rayon` feature.
     ///
     /// Tasks run one at a time, unless [`threads`](Self::threads) gives the pool more workers, each
-    /// with helpers of its own. So no task ever runs inside another, and [`current`](crate::current)
+    /// with a team of its own. So no task ever runs inside another, and [`current`](crate::current)
     /// means the same task on every thread that works on it. [`WhenFull::CallerRuns`] refuses a
-    /// caller outside the pool, which has no helpers.
+    /// caller outside the pool, which has no team.
     ///
     /// ```
     /// use rayon::prelude::*;

@@ -35,11 +35,13 @@ pub fn current() -> Current {
 pub struct Current(Option<CurrentTask>);
 
 impl Current {
+    fn tasks(&self) -> impl Iterator<Item = &CurrentTask> {
+        self.0.iter().flat_map(CurrentTask::and_outer)
+    }
+
     /// Whether the task has been asked to stop.
     pub fn is_cancelled(&self) -> bool {
-        self.0
-            .as_ref()
-            .is_some_and(|task| task.cell.state.is_stopped())
+        self.tasks().any(|task| task.cell.state.is_stopped())
     }
 
     /// [`is_cancelled`](Self::is_cancelled) for use with `?`.
@@ -79,7 +81,8 @@ impl Current {
     ///
     /// The hook may block. It runs on a thread of its own, or on this one if the task has been
     /// asked already. Dropping the guard waits for a hook that is due, so afterwards it is not
-    /// running and never will.
+    /// running and never will. In a [limiter](crate::Limiter)'s future, which must not block, a hook
+    /// that is due is left to run instead.
     ///
     /// ```
     /// # use std::time::Duration;
@@ -110,7 +113,8 @@ impl Current {
     /// The point of no return: call it just before an effect that the caller must learn of.
     ///
     /// Either it fails, because the task has been asked to stop; or nothing can stop the task any
-    /// more, and the caller gets its real result even after the deadline.
+    /// more, and the caller gets its real result even after the deadline. A [limiter](crate::Limiter)'s
+    /// future is still dropped if its caller drops it, as any future is.
     ///
     /// ```
     /// use sluicegate::{Cancel, Interrupted, Pool, current};
@@ -133,7 +137,7 @@ impl Current {
     ///
     /// If the task has been asked to stop.
     pub fn commit(&self) -> Result<(), Interrupted> {
-        let committed = self.0.as_ref().is_none_or(|task| task.cell.state.commit());
+        let committed = self.tasks().all(|task| task.cell.state.commit());
         if committed { Ok(()) } else { Err(Interrupted) }
     }
 
@@ -171,6 +175,9 @@ impl Drop for CancelGuard {
     fn drop(&mut self) {
         if let Some((position, task)) = &self.0 {
             let state = &task.cell.state;
+            if task.engine.settings.is_limiter && state.is_stopped() {
+                return;
+            }
             state
                 .stop_hooks()
                 .remove(state, &task.engine.hooks, *position);

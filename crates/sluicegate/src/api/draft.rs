@@ -1,7 +1,7 @@
 //! A task on its way from a user's call to the engine. Every way to submit goes through here.
 
 use super::options::Options;
-use super::request;
+use super::request::{self, EarlierPools};
 use super::steps::Steps;
 use crate::engine::reserve::Place;
 use crate::engine::submission::{Rejected, Submission, Submitter};
@@ -38,6 +38,7 @@ pub(crate) struct Draft {
     /// The other pools that must admit that request first.
     unasked: Vec<(Arc<Engine>, LabelId)>,
     lacks_layer: bool,
+    has_used_other_pool: bool,
     /// It is a `run` of a request whose time was up already.
     is_late: bool,
 }
@@ -110,6 +111,7 @@ impl Draft {
             steps: step.of,
             unasked: step.status.unasked,
             lacks_layer: step.status.lacks_layer,
+            has_used_other_pool: step.status.has_used_other_pool,
             is_late: via == Via::Run && step.time_left == Some(Duration::ZERO),
         }
     }
@@ -133,9 +135,9 @@ impl Draft {
     /// Asks whether the task would be accepted, and if so, notes that its request has been admitted.
     pub(crate) fn check(&mut self, engine: &Arc<Engine>) -> Result<(), Refusal> {
         submit::check(engine, &mut self.submission)?;
-        self.steps
-            .iter()
-            .for_each(|steps| steps.admitted_by(engine));
+        if let Some(steps) = &self.steps {
+            steps.admitted_by(engine);
+        }
         Ok(())
     }
 
@@ -158,17 +160,28 @@ impl Draft {
     /// is not to hear of it.
     #[inline]
     pub(super) fn gives_up_as_late(&self) -> bool {
-        if self.is_late {
-            self.steps.iter().for_each(|steps| steps.note_late());
+        if self.is_late
+            && let Some(steps) = &self.steps
+        {
+            steps.note_late();
         }
         self.is_late
+    }
+
+    /// The other pools in which its request has waited, if there are any.
+    #[inline]
+    pub(super) fn earlier_pools(&self, engine: &Engine) -> Option<Box<EarlierPools>> {
+        self.has_used_other_pool
+            .then(|| EarlierPools::before(engine))?
     }
 
     #[cold]
     fn ask_other_pools(&mut self) -> Result<(), Refusal> {
         for (engine, label) in std::mem::take(&mut self.unasked) {
             Self::check_ahead(&engine, label)?;
-            self.steps.iter().for_each(|it| it.admitted_by(&engine));
+            if let Some(steps) = &self.steps {
+                steps.admitted_by(&engine);
+            }
         }
         Ok(())
     }
@@ -266,7 +279,7 @@ impl Draft {
     fn note_step(&self, engine: &Arc<Engine>, cell: impl FnOnce() -> Option<AnyCell>) {
         if let Some(steps) = &self.steps {
             let task = &self.submission;
-            steps.add(engine, task.facts.class.label, cell(), task.opens_request);
+            steps.add(engine, task.facts, cell(), task.opens_request);
         }
     }
 

@@ -185,19 +185,41 @@ async fn run<F: IntoFuture>(
     future: F,
 ) -> Result<F::Output, Error> {
     // Declared before the future is pinned, so that however this ends, the future is dropped first.
-    let mut call = LimitedCall::new(open, options);
+    let (mut call, earlier_pools) = {
+        let mut draft = Draft::new(&open.0.engine, options, None, Via::Run);
+        let earlier_pools = draft.earlier_pools(&open.0.engine);
+        (LimitedCall::new(open, &mut draft), earlier_pools)
+    };
     let mut polls = 0_u64;
     let output = {
         let mut future = pin!(future.into_future());
+        let caller = Caller(&mut call);
         poll_fn(|cx| {
             polls += 1;
-            call.poll(future.as_mut(), cx)
+            caller.0.poll(future.as_mut(), cx)
         })
         .await
     };
     let result = call.finish(output);
+    if let Some(mut pools) = earlier_pools
+        && result.is_ok()
+    {
+        pools.step_succeeded();
+    }
     coop::count_ended(polls > 1).await;
     result
+}
+
+/// Dropped before the future, so that a task hears that its caller has left while it still has its hooks.
+struct Caller<'a>(&'a mut LimitedCall);
+
+impl Drop for Caller<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if let LimitedCall::Running(permit) = self.0 {
+            permit.abandon_if_waiting();
+        }
+    }
 }
 
 /// How far a future has come.
@@ -212,9 +234,8 @@ enum LimitedCall {
 }
 
 impl LimitedCall {
-    fn new(open: Arc<Open>, options: Options) -> Self {
+    fn new(open: Arc<Open>, draft: &mut Draft) -> Self {
         let engine = &open.0.engine;
-        let mut draft = Draft::new(engine, options, None, Via::Run);
         if draft.gives_up_as_late() {
             return Self::Failed(Some(TaskError::Expired.into()));
         }

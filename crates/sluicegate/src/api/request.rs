@@ -4,9 +4,10 @@
 //! from thread to thread, as a runtime's task-local would, but needs no runtime.
 
 use super::steps::{RequestStatus, Steps};
-use crate::engine::Engine;
+use crate::engine::{Engine, requests};
 use crate::key::{Key, Priority};
 use crate::task::cell::AnyCell;
+use crate::time::Nanos;
 use std::cell::RefCell;
 use std::fmt;
 use std::pin::Pin;
@@ -223,6 +224,45 @@ pub(crate) fn with_current<T>(look: impl FnOnce(&Request) -> T) -> Option<T> {
 /// Notes a timer that the current request has set, with its cell if it has a handle.
 pub(crate) fn note_timer(cell: impl FnOnce() -> Option<AnyCell>) {
     with_current(|request| request.steps.note_work(cell()));
+}
+
+/// Goes with a `run` whose request has waited in other pools. They cannot see what becomes of it, so if
+/// it ends without a result, this tells them: their queues may have used up its time.
+pub(super) struct EarlierPools {
+    pools: Vec<(Arc<Engine>, Nanos)>,
+    key: Option<Key>,
+    priority: Priority,
+}
+
+impl EarlierPools {
+    /// Those of the current request, for a step on `engine`.
+    #[cold]
+    pub(super) fn before(engine: &Engine) -> Option<Box<Self>> {
+        with_current(|request| {
+            Box::new(Self {
+                pools: request.steps.other_pools(engine),
+                key: request.key.clone(),
+                priority: request.priority,
+            })
+        })
+    }
+
+    pub(super) fn step_succeeded(&mut self) {
+        self.pools.clear();
+    }
+}
+
+impl Drop for EarlierPools {
+    fn drop(&mut self) {
+        for (engine, began) in &self.pools {
+            // Such a pool took no key from the request, and must not learn of one now.
+            if engine.settings.keeps_order {
+                requests::note_lost_step(engine, None, Priority::Normal, *began);
+            } else {
+                requests::note_lost_step(engine, self.key.as_ref(), self.priority, *began);
+            }
+        }
+    }
 }
 
 /// The time, as the runtime has it, whose clock a test may have paused.

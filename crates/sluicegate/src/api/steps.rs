@@ -3,7 +3,9 @@
 use crate::engine::{Engine, requests};
 use crate::queue::few::Few;
 use crate::stats::labels::LabelId;
+use crate::task::Facts;
 use crate::task::cell::AnyCell;
+use crate::time::Nanos;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 #[derive(Default)]
@@ -34,8 +36,8 @@ struct Visit {
     /// If a layer names it, the label to count a refusal under.
     named: Option<LabelId>,
     is_admitted: bool,
-    /// The label of the first step that the pool accepted.
-    first_step: Option<LabelId>,
+    /// The first step that the pool accepted.
+    first_step: Option<Facts>,
     /// How often the pool has counted the request as open. First steps on two threads both do that.
     opened: usize,
 }
@@ -48,6 +50,8 @@ pub(super) struct RequestStatus {
     pub(super) is_later: bool,
     /// The pool has accepted none of its tasks.
     pub(super) is_first: bool,
+    /// Another pool has accepted one of them.
+    pub(super) has_used_other_pool: bool,
     /// Its work has begun behind layers, none of which names the pool.
     pub(super) lacks_layer: bool,
     /// The other pools that its layers name, and that have yet to admit it.
@@ -109,6 +113,11 @@ impl Record {
 }
 
 impl Visit {
+    /// Whether this is to another pool, which has accepted a step.
+    fn is_other_than(&self, engine: &Engine) -> bool {
+        self.first_step.is_some() && !self.is_to(engine)
+    }
+
     fn is_to(&self, engine: &Engine) -> bool {
         std::ptr::eq(&*self.engine, engine)
     }
@@ -132,6 +141,8 @@ impl Steps {
             is_named: visit.is_some_and(|it| it.named.is_some()),
             is_later: has_started && visit.is_some_and(|it| it.is_admitted),
             is_first: visit.is_none_or(|it| it.opened == 0),
+            has_used_other_pool: has_started
+                && record.pools.iter().any(|it| it.is_other_than(engine)),
             lacks_layer: has_started && visit.is_none() && has_layer(),
             unasked: record.unasked(Some(engine)),
         }
@@ -142,20 +153,28 @@ impl Steps {
     }
 
     /// Notes an accepted step, with its cell if it has a handle. If the pool `has_opened` the request
-    /// for it, that must be ended.
+    /// for it, its count of open requests is lowered again when this record is dropped.
     pub(super) fn add(
         &self,
         engine: &Arc<Engine>,
-        label: LabelId,
+        step: Facts,
         cell: Option<AnyCell>,
         has_opened: bool,
     ) {
         let mut record = self.lock();
         let visit = record.visit(engine);
         visit.is_admitted = true;
-        visit.first_step.get_or_insert(label);
+        visit.first_step.get_or_insert(step);
         visit.opened += usize::from(has_opened);
         record.note_work(cell);
+    }
+
+    /// The pools but one that have accepted a step, and when each first did.
+    pub(super) fn other_pools(&self, engine: &Engine) -> Vec<(Arc<Engine>, Nanos)> {
+        let record = self.lock();
+        let others = record.pools.iter().filter(|it| it.is_other_than(engine));
+        let since = |it: &Visit| Some((Arc::clone(&it.engine), it.first_step?.accepted_at));
+        others.filter_map(since).collect()
     }
 
     /// Notes work that may yet start.
@@ -184,7 +203,9 @@ impl Steps {
     /// The label of the first step that this pool accepted, and whether any pool has judged one.
     pub(crate) fn first_step(&self, engine: &Engine) -> (Option<LabelId>, bool) {
         let record = self.lock();
-        let label = record.find(engine).and_then(|it| it.first_step);
+        let label = record
+            .find(engine)
+            .and_then(|it| Some(it.first_step?.class.label));
         (label, record.pools.iter().any(|it| it.is_admitted))
     }
 

@@ -173,8 +173,10 @@ impl TaskBuilder<'_> {
 }
 
 async fn run<W: Work>(engine: Arc<Engine>, options: Options, work: W) -> Result<W::Output, Error> {
+    let earlier_pools;
     let submitted = {
         let mut draft = Draft::new(&engine, options, W::state_type(), Via::Run);
+        earlier_pools = draft.earlier_pools(&engine);
         if draft.gives_up_as_late() {
             return Err(TaskError::Expired.into());
         }
@@ -188,7 +190,13 @@ async fn run<W: Work>(engine: Arc<Engine>, options: Options, work: W) -> Result<
         Ok(task) => match coop::count(task.cancel_on_drop()).await {
             // It waited for room in vain.
             Err(TaskError::Refused(refusal)) => Err(refusal.into()),
-            result => Ok(result?),
+            Err(error) => Err(error.into()),
+            Ok(output) => {
+                if let Some(mut pools) = earlier_pools {
+                    pools.step_succeeded();
+                }
+                Ok(output)
+            }
         },
         Err(refusal) => {
             coop::yield_now_and_then().await;

@@ -39,8 +39,11 @@ pub(super) fn cancel(engine: &Engine, task: &TaskState, cause: CancelCause) -> C
         .running
         .find(id)
         .map(|(slot, it)| (slot, it.facts.class));
-    if let Some((_, class)) = running {
+    if let Some((slot, class)) = running {
         count_cause(&mut pool, class, cause);
+        if grants::revoke(&mut pool, slot, Outcome::Cancelled) {
+            return Cancel::Removed;
+        }
     }
     if task.is_resolved() || !tasks::stop(&mut pool, task) {
         return Cancel::TooLate;
@@ -52,7 +55,6 @@ pub(super) fn cancel(engine: &Engine, task: &TaskState, cause: CancelCause) -> C
             .get_mut(slot)
             .expect("it is running")
             .is_abandoned = true;
-        grants::revoke_if_unused(&mut pool, slot);
     }
     Cancel::Signalled
 }

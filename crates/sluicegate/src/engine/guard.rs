@@ -53,7 +53,8 @@ pub(super) fn lock_without_inbox(engine: &Engine, now: Nanos, may_block: MayBloc
 }
 
 impl Guard<'_> {
-    /// Unlocks, for a thread that has learnt only under the lock whether it may block.
+    /// Unlocks, for a thread that has learnt only under the lock whether it may block. The guard is
+    /// dropped as this returns.
     #[inline]
     pub(super) fn unlock(mut self, may_block: MayBlock) {
         self.may_block = may_block;

@@ -24,6 +24,15 @@ pub(crate) struct CurrentTask {
     pub(crate) engine: Arc<Engine>,
     pub(crate) cell: AnyCell,
     pub(crate) deadline: Nanos,
+    /// For a limiter's future, the task that polls it. If that is stopped, so is this.
+    pub(crate) part_of: Option<Box<Self>>,
+}
+
+impl CurrentTask {
+    /// This task, and each that it is a part of.
+    pub(crate) fn and_outer(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |task| task.part_of.as_deref())
+    }
 }
 
 /// An engine, or something that keeps one open.
@@ -35,14 +44,25 @@ struct Scope {
     slot: Slot,
     /// Kept from the first look until the task ends, as a task may ask in a tight loop.
     found: Option<(AnyCell, Nanos)>,
+    tie: Tie,
+}
+
+/// What a thread does for the task in a slot.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Tie {
+    Runs,
     /// The slot is another thread's, so its task can change unnoticed.
-    is_borrowed: bool,
+    #[cfg_attr(not(feature = "rayon"), allow(dead_code))]
+    Helps,
+    /// The task is a limiter's future, and a part of the task around it, if there is one.
+    Polls,
 }
 
 local! {
     /// The pool is known by its address, which its threads keep in use.
     static ROLE: Cell<Option<(usize, Role)>> = const { Cell::new(None) };
-    static SCOPE: RefCell<Option<Scope>> = const { RefCell::new(None) };
+    /// The tasks on this thread's stack, the innermost last.
+    static SCOPES: RefCell<Vec<Scope>> = const { RefCell::new(Vec::new()) };
     static STATE: RefCell<Option<Box<dyn Any>>> = const { RefCell::new(None) };
     static STATE_IS_LENT: Cell<bool> = const { Cell::new(false) };
 }
@@ -73,98 +93,97 @@ pub(crate) fn role_in(engine: &Engine) -> Option<Role> {
 
 /// Makes the task in `slot` this thread's current one while `code` runs.
 pub(super) fn with_slot<T>(engine: &Engine, slot: Slot, code: impl FnOnce() -> T) -> T {
-    with_scope(&mut Some(engine.arc()), slot, false, code)
+    with_scope(&mut Some(engine.arc()), slot, Tie::Runs, code)
 }
 
 /// As [`with_slot`], for a thread that helps with whichever task is in a worker's slot.
 #[cfg(feature = "rayon")]
 pub(super) fn with_borrowed_slot(engine: &Engine, slot: Slot, code: impl FnOnce()) {
-    with_scope(&mut Some(engine.arc()), slot, true, code);
+    with_scope(&mut Some(engine.arc()), slot, Tie::Helps, code);
 }
 
-/// As [`with_slot`], for a caller who lends its own reference to the engine, and so saves counting another.
+/// As [`with_slot`], for one poll of a limiter's future. The caller lends its own reference to the
+/// engine, which saves counting another.
 #[inline]
-pub(super) fn with_slot_of<T>(
+pub(super) fn while_polling<T>(
     engine: &mut Option<EngineRef>,
     slot: Slot,
     code: impl FnOnce() -> T,
 ) -> T {
-    with_scope(engine, slot, false, code)
+    with_scope(engine, slot, Tie::Polls, code)
 }
 
 #[inline]
 fn with_scope<T>(
     engine: &mut Option<EngineRef>,
     slot: Slot,
-    is_borrowed: bool,
+    tie: Tie,
     code: impl FnOnce() -> T,
 ) -> T {
-    /// Puts everything back, even if `code` panics.
-    struct Restore<'a> {
-        scope: Option<Scope>,
-        engine: &'a mut Option<EngineRef>,
-    }
-    impl Drop for Restore<'_> {
+    /// Ends the scope and hands the engine back, even if `code` panics.
+    struct Leave<'a>(&'a mut Option<EngineRef>);
+    impl Drop for Leave<'_> {
         #[inline]
         fn drop(&mut self) {
-            swap_scope(&mut self.scope);
-            *self.engine = self.scope.take().map(|it| it.engine);
+            _ = SCOPES.try_with(|scopes| *self.0 = scopes.borrow_mut().pop().map(|it| it.engine));
         }
     }
-    let scope = engine.take().map(|engine| Scope {
-        engine,
-        slot,
-        found: None,
-        is_borrowed,
+    // A thread-local's destructor may submit and join, after this one is gone.
+    _ = SCOPES.try_with(|scopes| {
+        scopes.borrow_mut().push(Scope {
+            engine: engine.take().expect("it is lent once at a time"),
+            slot,
+            found: None,
+            tie,
+        });
     });
-    let mut restore = Restore { scope, engine };
-    swap_scope(&mut restore.scope);
+    let _leave = Leave(engine);
     code()
 }
 
-#[inline]
-fn swap_scope(scope: &mut Option<Scope>) {
-    // A thread-local's destructor may submit and join, after this one is gone.
-    _ = SCOPE.try_with(|it| std::mem::swap(&mut *it.borrow_mut(), scope));
-}
-
-/// The slot of this thread's current task, if that is one of this pool's.
+/// The slot of this thread's current task, if that is one of this pool's. A limiter's future inside
+/// that task does not hide it.
 #[inline]
 pub(super) fn slot_in(engine: &Engine) -> Option<Slot> {
-    let look = |scope: &RefCell<Option<Scope>>| {
-        let scope = RefCell::borrow(scope);
-        let scope = scope.as_ref()?;
+    let look = |scopes: &RefCell<Vec<Scope>>| {
+        let scopes = RefCell::borrow(scopes);
+        let scope = scopes.iter().rfind(|it| it.tie != Tie::Polls)?;
         std::ptr::eq((*scope.engine).borrow(), engine).then_some(scope.slot)
     };
-    SCOPE.try_with(look).ok().flatten()
+    SCOPES.try_with(look).ok().flatten()
 }
 
 pub(crate) fn current_task() -> Option<CurrentTask> {
-    let look = |scope: &RefCell<Option<Scope>>| {
-        let mut scope = scope.borrow_mut();
-        let scope = scope.as_mut()?;
-        let engine: &Engine = (*scope.engine).borrow();
-        if scope.found.is_none() || scope.is_borrowed {
-            let mut state = lock(&engine.state);
-            let task = state.running.get_mut(scope.slot);
-            scope.found = task.map(|task| (task.cell(), task.facts.deadline));
-        }
-        let (cell, deadline) = scope.found.clone()?;
-        let engine = engine.arc();
-        Some(CurrentTask {
-            engine,
-            cell,
-            deadline,
-        })
+    let look = |scopes: &RefCell<Vec<Scope>>| innermost_task(&mut scopes.borrow_mut());
+    SCOPES.try_with(look).ok().flatten()
+}
+
+fn innermost_task(scopes: &mut [Scope]) -> Option<CurrentTask> {
+    let (scope, outer) = scopes.split_last_mut()?;
+    let engine: &Engine = (*scope.engine).borrow();
+    if scope.found.is_none() || scope.tie == Tie::Helps {
+        let mut state = lock(&engine.state);
+        let task = state.running.get_mut(scope.slot);
+        scope.found = task.map(|task| (task.cell(), task.facts.deadline));
+    }
+    let (cell, deadline) = scope.found.clone()?;
+    let part_of = match scope.tie {
+        Tie::Polls => innermost_task(outer).map(Box::new),
+        Tie::Runs | Tie::Helps => None,
     };
-    SCOPE.try_with(look).ok().flatten()
+    Some(CurrentTask {
+        engine: engine.arc(),
+        cell,
+        deadline,
+        part_of,
+    })
 }
 
 /// Ends the current task's tie to this thread, so that its signal never reaches the next one.
 #[inline]
 pub(super) fn forget_current_task() {
-    SCOPE.with(|scope| {
-        if let Some(scope) = &mut *scope.borrow_mut() {
+    SCOPES.with(|scopes| {
+        if let Some(scope) = scopes.borrow_mut().last_mut() {
             scope.found = None;
         }
     });

@@ -96,7 +96,7 @@ impl Permit {
     ) -> Poll<Option<F::Output>> {
         if !self.cell.as_ref().is_some_and(|it| it.state.is_resolved()) {
             self.state = PollState::Polling;
-            let polled = local::with_slot_of(&mut self.engine, self.slot, || future.poll(cx));
+            let polled = local::while_polling(&mut self.engine, self.slot, || future.poll(cx));
             if let Poll::Ready(output) = polled {
                 self.state = PollState::Over;
                 return Poll::Ready(Some(output));
@@ -121,14 +121,20 @@ impl Permit {
         })
     }
 
+    /// Tells the task that its caller has left, unless it is over. That must come before the future is
+    /// dropped, or its cancel hooks would be gone.
+    #[inline]
+    pub(crate) fn abandon_if_waiting(&mut self) {
+        if self.state == PollState::Waiting {
+            let cell = self.cell().clone();
+            cancel::cancel(engine(&self.engine), &cell.state, CancelCause::Abandoned);
+        }
+    }
+
     /// Frees the slot, and says whether the task was in time.
     #[inline]
     pub(crate) fn release(&mut self) -> bool {
         let state = std::mem::replace(&mut self.state, PollState::Released);
-        if state == PollState::Waiting {
-            let cell = self.cell().clone();
-            cancel::cancel(engine(&self.engine), &cell.state, CancelCause::Abandoned);
-        }
         if let Some(cell) = &self.cell {
             cell.state.unwatch();
         }

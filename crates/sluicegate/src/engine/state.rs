@@ -30,7 +30,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Once, Weak};
 use std::time::Duration;
 
-/// The settings that never change. Those that a resize can change are in the gate.
+/// The settings that never change. Those that admission uses, or that a resize can change, are in the gate.
 pub(crate) struct Settings {
     pub(crate) when_full: WhenFull,
     pub(crate) timeout: Option<Duration>,

@@ -35,7 +35,7 @@ pub struct Failure {
     kind: FailureKind,
     retry_after_secs: u64,
     /// A task's error, unlike a refusal, does not say how long the backlog is.
-    backlog: Option<Duration>,
+    hint: Option<Duration>,
     is_over_share: bool,
     is_429: bool,
     /// Only inside a request is it known that no other task has started.
@@ -109,11 +109,11 @@ impl std::error::Error for Failure {}
 
 impl Failure {
     fn new(cause: Cause<'_>) -> Self {
-        let backlog = cause.refusal().map(|refusal| refusal.retry_after());
+        let hint = cause.refusal().map(|refusal| refusal.retry_after());
         let failure = Self {
             kind: FailureKind::of(cause),
-            retry_after_secs: spread(backlog.unwrap_or_default()),
-            backlog,
+            retry_after_secs: spread(hint.unwrap_or_default()),
+            hint,
             is_over_share: cause.refusal().is_some_and(|it| it.is_over_share()),
             is_429: false,
             is_in_request: false,
@@ -225,13 +225,13 @@ impl Failure {
         }
     }
 
-    /// This failure with the hint that `backlog` gives, if it is an overload with none of its own.
-    pub(super) fn with_backlog(self, backlog: impl FnOnce() -> Duration) -> Option<Self> {
-        (self.kind == FailureKind::Overloaded && self.backlog.is_none()).then(|| {
-            let backlog = backlog();
+    /// This failure with the hint that `hint` gives, if it is an overload with none of its own.
+    pub(super) fn with_hint(self, hint: impl FnOnce() -> Duration) -> Option<Self> {
+        (self.kind == FailureKind::Overloaded && self.hint.is_none()).then(|| {
+            let hint = hint();
             Self {
-                retry_after_secs: spread(backlog),
-                backlog: Some(backlog),
+                retry_after_secs: spread(hint),
+                hint: Some(hint),
                 ..self
             }
         })
@@ -241,9 +241,9 @@ impl Failure {
     /// back-off, so less than a second would use up its tries during a short surge.
     #[cfg(feature = "tonic")]
     pub(super) fn retry_after_millis(&self) -> Option<u64> {
-        let backlog = self.backlog.unwrap_or_default().max(Duration::from_secs(1));
+        let hint = self.hint.unwrap_or_default().max(Duration::from_secs(1));
         self.retry_after()
-            .map(|_| spread_in(Duration::from_millis(1), backlog))
+            .map(|_| spread_in(Duration::from_millis(1), hint))
     }
 
     /// Sets `Retry-After` and the extension.
@@ -283,15 +283,15 @@ impl Failure {
     }
 }
 
-fn spread(backlog: Duration) -> u64 {
-    spread_in(Duration::from_secs(1), backlog)
+fn spread(hint: Duration) -> u64 {
+    spread_in(Duration::from_secs(1), hint)
 }
 
 /// How many of `unit` to wait. Clients that were refused together must not all come back together,
 /// even at the cap.
-fn spread_in(unit: Duration, backlog: Duration) -> u64 {
-    let backlog = backlog.clamp(unit, Duration::from_secs(LONGEST_RETRY / 2));
-    let least = nanos(backlog).div_ceil(nanos(unit));
+fn spread_in(unit: Duration, hint: Duration) -> u64 {
+    let hint = hint.clamp(unit, Duration::from_secs(LONGEST_RETRY / 2));
+    let least = nanos(hint).div_ceil(nanos(unit));
     fastrand::u64(least..=2 * least)
 }
 
@@ -310,12 +310,12 @@ mod tests {
     #[test]
     fn retry_after_covers_the_backlog_with_jitter_and_a_cap() {
         fastrand::seed(1);
-        for (backlog, range) in [
+        for (hint, range) in [
             (Duration::ZERO, 1..=2),
             (Duration::from_millis(2_100), 3..=6),
             (Duration::MAX, 30..=60),
         ] {
-            let drawn: BTreeSet<_> = (0..1_000).map(|_| spread(backlog)).collect();
+            let drawn: BTreeSet<_> = (0..1_000).map(|_| spread(hint)).collect();
             assert_eq!(drawn, range.collect());
         }
         assert_eq!((decimal(1), decimal(LONGEST_RETRY)), ("1", "60"));

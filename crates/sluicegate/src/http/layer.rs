@@ -72,6 +72,9 @@ impl<C> ShedLayer<C> {
     ///     });
     /// # Ok::<(), sluicegate::Error>(())
     /// ```
+    ///
+    /// Under axum the call is an `axum::extract::Request`. A key cannot borrow from it, so end a text that
+    /// comes from a header with `.to_owned()`.
     pub fn key<Call, K: Into<Key>>(
         self,
         key: impl Fn(&Call) -> K + Send + Sync + 'static,

@@ -22,7 +22,7 @@ pub(super) struct LayerSettings {
     pub(super) label: Option<&'static str>,
     pub(super) error_body: Option<ErrorBody>,
     pub(super) has_429: bool,
-    /// Of any route. A route starts from this, as axum may make one anew for each connection.
+    /// Shared by all of the layer's routes. Each new one starts from it, as axum may make one anew for each connection.
     pub(super) latest: Arc<Latest>,
 }
 
@@ -77,8 +77,8 @@ impl Route {
 
     /// Calls the inner service as `request`, unless `may_refuse` and the pool has no room.
     ///
-    /// That only saves the handler's work, as the request is judged at its first task. If handlers wait
-    /// before that, the pool's state now says little, and to refuse on it would leave it idle later.
+    /// Refusing this early only saves the handler's work: the request is judged at its first task anyway.
+    /// So it is skipped if the route's handlers await something else first, as the load will have changed by then.
     pub(super) fn admit<F>(
         self: Arc<Self>,
         mut request: Request,
@@ -134,10 +134,18 @@ impl Route {
     fn learn(&self, request: &Request, is_pending: Option<bool>) -> bool {
         let (label, is_judged) = request.steps().first_step(&self.settings.pool.engine);
         // An answer at once, with no task, as from a cache, says nothing of what comes before a task.
-        let has_waited = is_pending.filter(|it| *it || is_judged).map(|_| !is_judged);
+        let has_waited = match is_pending {
+            Some(_) if is_judged => Some(false),
+            Some(true) => Some(true),
+            Some(false) | None => None,
+        };
         for latest in [&self.latest, &self.settings.latest] {
-            label.inspect(|label| latest.set_label(*label));
-            has_waited.inspect(|it| latest.set_has_waited(*it));
+            if let Some(label) = label {
+                latest.set_label(label);
+            }
+            if let Some(has_waited) = has_waited {
+                latest.set_has_waited(has_waited);
+            }
         }
         label.is_some()
     }
@@ -250,7 +258,7 @@ fn complete<P: Protocol<R>, R>(settings: &LayerSettings, request: &Request, resp
     if corrected.status() != failure.status() {
         failure = corrected;
         *response = P::respond(corrected);
-    } else if let Some(informed) = failure.with_backlog(|| settings.pool.retry_after()) {
+    } else if let Some(informed) = failure.with_hint(|| settings.pool.retry_after()) {
         failure = informed;
         P::update(failure, response);
     }

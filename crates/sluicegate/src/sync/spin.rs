@@ -6,10 +6,10 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 /// The most turns of a spin: about the CPU time of a sleep and a wake-up, so a longer one saves none.
-/// The speed benchmark's rows `a task every`
+/// Needed by the speed benchmark's rows `a task every 25 µs` and up.
 const LONGEST: u32 = 256;
 /// The turns of a trial: some tens of microseconds, which outlasts the wake-up of a sleeping thread on
-/// the other side. The row `spawn + join`
+/// the other side. Needed by the row `spawn + join`.
 const TRIAL: u32 = 1536;
 /// The fewest. They let the other side's trial of a long spin find this one awake.
 const SHORTEST: u32 = 24;

@@ -12,6 +12,7 @@
 //! | [`resolve`](TaskState::resolve) | the pool, under its lock | `RESOLVED` | `RESOLVED` and the outcome | the handle has exactly one answer (P3) |
 //! | [`grant`](TaskState::grant) | a limiter, under its lock | | `GRANTED` | its caller may poll its future |
 //! | [`begin`](TaskState::begin) | that caller | `STOPPED` | `BEGUN` | only the caller frees its permit |
+//! | [`revoke`](TaskState::revoke) | a cancel, the deadline | `BEGUN` | `STOPPED` | its slot can go to another |
 //! | [`watch`](TaskState::watch) | the handle, before it waits | | `WATCHED` | `resolve` knows to wake it |
 //! | [`detach`](TaskState::detach) | the handle, as it is dropped | | `DETACHED` | the worker drops the result |
 //!
@@ -129,9 +130,9 @@ impl TaskState {
         has_begun.then(|| self.slot.load(Ordering::Relaxed) as usize)
     }
 
-    /// The answer is final once the task has been stopped.
-    pub(crate) fn is_unused_grant(&self) -> bool {
-        self.has(GRANTED) && !self.has(BEGUN)
+    /// Stops a task that has been granted a slot and has not begun, and says whether this is one.
+    pub(crate) fn revoke(&self) -> bool {
+        self.has(GRANTED) && self.set_unless(STOPPED, BEGUN).is_some()
     }
 
     /// Whether the task is resolved, and its closure was called.

@@ -5,26 +5,31 @@ use crate::time::{Nanos, SECOND};
 use std::f64::consts::LN_2;
 
 /// Tasks look congested if twice the usual number run at once and they take twice as long, by this
-/// many standard errors. `bursts_of_slower_tasks_are_not_taken_for_congestion`
+/// many standard errors.
+/// Needed by `bursts_of_slower_tasks_are_not_taken_for_congestion`.
 pub(super) const SURE: f64 = 2.0;
-/// Or if, on about the usual threads, this share of them fails. `quick_errors_are_not_throughput`
+/// Or if, on about the usual threads, this share of them fails.
+/// Needed by `quick_errors_are_not_throughput`.
 const MANY_ERRORS: f64 = 0.25;
-/// Or they take this many times as long. `it_comes_down_from_the_maximum_when_capacity_falls`
+/// Or they take this many times as long.
+/// Needed by `it_comes_down_from_the_maximum_when_capacity_falls`.
 const FAR_SLOWER: f64 = 3.0;
 /// A cohort of which this share fails is from an outage, and says nothing of what is usual.
-/// `an_outage_draws_no_threads_and_is_recovered_from`
+/// Needed by `an_outage_draws_no_threads_and_is_recovered_from`.
 const OUTAGE: f64 = 0.9;
 /// Numbers of threads, or run times, are about the same if their logarithms differ by less than this.
 pub(super) const ALIKE: f64 = 0.2;
 /// The weight that earlier cohorts keep at each new one. What is usual must change slowly, or a slow
-/// rise would never show. `it_settles_near_the_knee`
+/// rise would never show.
+/// Needed by `it_settles_near_the_knee`.
 const DECAY_OF_USUAL: f64 = 0.96;
 const DECAY_OF_RECENT: f64 = 0.87;
 /// With fewer usual tasks than this, the pool has only just begun. Other replicas may be adding threads too,
-/// and so make its tasks slower than its own threads explain. `replicas_do_not_compete_for_a_downstream`
+/// and so make its tasks slower than its own threads explain.
+/// Needed by `replicas_do_not_compete_for_a_downstream`.
 const SETTLED: f64 = 64.0;
 /// A slow spell is remembered for the longer of these, so that each burst does not cost a cut.
-/// `bursts_of_slower_tasks_are_not_taken_for_congestion`
+/// Needed by `bursts_of_slower_tasks_are_not_taken_for_congestion`.
 const SPELL: Nanos = 60 * SECOND;
 const SPELL_IN_RUN_TIMES: f64 = 200.0;
 
@@ -49,7 +54,8 @@ struct SlowSpell {
 
 impl Baseline {
     /// The usual one, once a cohort has been measured. That of a slow spell does not count, as other
-    /// replicas may have caused it. `replicas_seldom_overshoot_from_a_cold_start`
+    /// replicas may have caused it.
+    /// Needed by `replicas_seldom_overshoot_from_a_cold_start`.
     pub(super) fn run_time(&self) -> Option<Nanos> {
         let time = || {
             self.before_slow_spell()
@@ -150,7 +156,8 @@ impl Baseline {
     }
 
     /// Whether most of its tasks have come to run out of time. That may cut their run times short, so
-    /// that no comparison of two limits can tell. `queries_that_outlive_their_tasks_do_not_swamp_the_downstream`
+    /// that no comparison of two limits can tell.
+    /// Needed by `queries_that_outlive_their_tasks_do_not_swamp_the_downstream`.
     pub(super) fn times_out(&self, sample: &Sample) -> bool {
         let slowdown = || sample.slowdown_from(self.before_slow_spell());
         sample.share_too_slow() > 0.5 && slowdown().is_some_and(|it| it.errors_above(ALIKE) > 1.0)

@@ -10,7 +10,8 @@ use std::collections::VecDeque;
 /// A cohort has at least this many tasks, and half as many as there are threads in use.
 const FEWEST_TASKS: f64 = 8.0;
 /// A cohort's long tasks are waited for until each thread has started this many more. With less, a slow
-/// kind among quick ones seems to take as long as its cohort. `a_quick_key_and_a_slow_one_are_both_served`
+/// kind among quick ones seems to take as long as its cohort.
+/// Needed by `a_quick_key_and_a_slow_one_are_both_served`.
 const MOST_TASKS_FOR_A_THREAD: f64 = 7.0;
 
 /// What a running task needs to find its cohort again.

@@ -4,18 +4,21 @@ use super::FEWEST;
 use crate::time::{MILLISECOND, Nanos, SECOND};
 
 /// A check takes about 10 µs for each running task. While the limit may have to move, they are this far
-/// apart for each, which costs a hundredth of a CPU. `a_cold_start_serves_what_waits`
+/// apart for each, which costs a hundredth of a CPU.
+/// Needed by `a_cold_start_serves_what_waits`.
 const INTERVAL_FOR_A_TASK: Nanos = MILLISECOND;
 /// They are never closer than for this many tasks, as each also wakes a thread.
 const FEWEST_TASKS: usize = 8;
 /// At other times they are this many times further apart, up to a second.
 const SLOWER_AT_REST: Nanos = 8;
 /// The weight that earlier checks keep at each new one. With less, a task that computes and is caught
-/// in a page fault draws threads. `work_that_computes_keeps_to_the_cpus`
+/// in a page fault draws threads.
+/// Needed by `work_that_computes_keeps_to_the_cpus`.
 const DECAY: f64 = 0.75;
 
 /// Tasks that block reach the CPUs at random moments, so several must be on their way to keep each
-/// busy. This many more are allowed for each, times the share that is blocked. `it_settles_near_the_knee`
+/// busy. This many more are allowed for each, times the share that is blocked.
+/// Needed by `it_settles_near_the_knee`.
 const SPARE_FOR_A_CPU: f64 = 4.0;
 
 #[derive(Debug)]
@@ -75,7 +78,8 @@ impl CpuLimit {
     }
 
     /// No task has ended for long. Those that wait may be of another kind, which only starting some can
-    /// show. `long_computations_do_not_hold_up_other_work`
+    /// show.
+    /// Needed by `long_computations_do_not_hold_up_other_work`.
     pub(super) fn stalled(&mut self) {
         self.limit = self.limit.max(2 * self.fewest());
     }

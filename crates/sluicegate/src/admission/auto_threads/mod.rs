@@ -31,13 +31,16 @@ pub(crate) const MOST_BY_DEFAULT: usize = 512;
 /// Between reviews a task is only counted, which keeps the cost of short ones low.
 const REVIEW_INTERVAL: Nanos = 4 * MILLISECOND;
 /// A busy pool in which no task has ended for this many run times has stalled. It gets a thread for
-/// every second one. `bursts_of_slower_tasks_are_not_taken_for_congestion`
+/// every second one.
+/// Needed by `bursts_of_slower_tasks_are_not_taken_for_congestion`.
 const RUN_TIMES_TO_STALL: u64 = 3;
-/// The run time that is assumed until a task has ended. `a_cold_start_serves_what_waits`
+/// The run time that is assumed until a task has ended.
+/// Needed by `a_cold_start_serves_what_waits`.
 const FIRST_RUN_TIME: Nanos = MILLISECOND / 2;
 
 /// With tasks that take longer than this, to double the limit in each run time would keep callers waiting
-/// for seconds. It doubles at each check of the CPUs. `slow_tasks_get_threads_as_soon_as_quick_ones`
+/// for seconds. It doubles at each check of the CPUs.
+/// Needed by `slow_tasks_get_threads_as_soon_as_quick_ones`.
 const SLOW_RUN_TIME: Nanos = 50 * MILLISECOND;
 
 /// How the threads are used at one moment.

@@ -5,31 +5,38 @@ use super::sample::Sample;
 use crate::time::{MILLISECOND, Nanos};
 
 /// More threads are worth having while run times grow by less than this power of their number. At 0
-/// they would cost nothing, and at 1 gain nothing. `it_settles_near_the_knee`
+/// they would cost nothing, and at 1 gain nothing.
+/// Needed by `it_settles_near_the_knee`.
 const MOST_SLOWDOWN: f64 = 0.65;
 /// The logarithm of the ratio of the two limits, at least and at most. The lower one may be under the
-/// knee, so a wide gap costs throughput. `it_settles_near_the_knee`
+/// knee, so a wide gap costs throughput.
+/// Needed by `it_settles_near_the_knee`.
 const NARROWEST: f64 = 0.15;
 const WIDEST: f64 = 0.7;
-/// Between those, the gap is this many standard errors of a comparison. `heavy_tails_do_not_mislead_it`
+/// Between those, the gap is this many standard errors of a comparison.
+/// Needed by `heavy_tails_do_not_mislead_it`.
 const ERRORS_IN_GAP: f64 = 2.5;
 /// A comparison takes this many tasks for each thread under each limit, and counts with at least
-/// `FEWEST_THREADS`. `heavy_tails_do_not_mislead_it`
+/// `FEWEST_THREADS`.
+/// Needed by `heavy_tails_do_not_mislead_it`.
 const TASKS_FOR_A_THREAD: f64 = 16.0;
 const FEWEST_THREADS: f64 = 6.0;
 /// It may end after `EARLIEST` of that, if it is clear by this many standard errors.
-/// `it_follows_a_capacity_that_halves_or_doubles`
+/// Needed by `it_follows_a_capacity_that_halves_or_doubles`.
 const CLEAR: f64 = 2.0;
 const EARLIEST: f64 = 1.0 / 6.0;
 /// The share of the gap by which the limits move, for each standard error and each move in a row. A
-/// thread too few costs more than one too many. `a_load_within_capacity_is_served`
+/// thread too few costs more than one too many.
+/// Needed by `a_load_within_capacity_is_served`.
 const GAIN_UP: f64 = 0.25;
 const GAIN_DOWN: f64 = 0.1;
-/// After so many moves up in a row, there is no knee nearby. `it_goes_up_when_computing_turns_to_waiting`
+/// After so many moves up in a row, there is no knee nearby.
+/// Needed by `it_goes_up_when_computing_turns_to_waiting`.
 const MOST_MOVES_UP: i32 = 4;
 /// Each limit holds for this many run times or more, so that most tasks see only one.
 const WINDOW_IN_RUN_TIMES: f64 = 4.0;
-/// And for longer than the clocks of replicas differ. `replicas_do_not_compete_for_a_downstream`
+/// And for longer than the clocks of replicas differ.
+/// Needed by `replicas_do_not_compete_for_a_downstream`.
 const SHORTEST_WINDOW: Nanos = 30 * MILLISECOND;
 
 #[derive(Debug)]

@@ -4,10 +4,12 @@ use super::sample::Ending;
 
 /// Behind an unfair lock, most tasks are quick while a few hold their threads for very long. A sample
 /// then misses those few, or has too many of them. So its mean is kept between these multiples of the
-/// time that threads were in use for each task. `an_unfair_lock_does_not_draw_every_thread`
+/// time that threads were in use for each task.
+/// Needed by `an_unfair_lock_does_not_draw_every_thread`.
 const OF_TIME_IN_USE: (f64, f64) = (1.0 / 1.3, 2.0);
 /// Nor may the few hide in the mean of roots. It is at least this share of the least mean, about as it is
-/// for times that vary exponentially. `an_unfair_lock_does_not_draw_every_thread`
+/// for times that vary exponentially.
+/// Needed by `an_unfair_lock_does_not_draw_every_thread`.
 const LEAST_TYPICAL: f64 = 0.75;
 
 /// Sums over the tasks of one kind that started in some period. Times are in nanoseconds.

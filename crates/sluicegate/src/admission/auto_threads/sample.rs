@@ -3,7 +3,8 @@
 use super::runs::Runs;
 
 /// Twice the attempts for each success count as `2^FAILURE_WEIGHT` times the run time. With 1, a pool
-/// keeps too far below a downstream's first errors. `quick_errors_are_not_throughput`
+/// keeps too far below a downstream's first errors.
+/// Needed by `quick_errors_are_not_throughput`.
 const FAILURE_WEIGHT: f64 = 0.5;
 
 /// How a task's run ended.

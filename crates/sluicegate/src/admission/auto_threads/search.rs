@@ -9,20 +9,23 @@ use crate::LimitReason;
 use crate::time::Nanos;
 
 /// Until tasks have been measured once, a success adds no thread beyond this, or what seems usual might
-/// be congested already. `an_unfair_lock_does_not_draw_every_thread`
+/// be congested already.
+/// Needed by `an_unfair_lock_does_not_draw_every_thread`.
 const MOST_UNMEASURED: usize = 8;
 /// With fewer threads than this in use, a few too many do little harm. So tasks get the time to show that
-/// they are slow in themselves. `a_mix_that_turns_slow_for_a_while_is_served`
+/// they are slow in themselves.
+/// Needed by `a_mix_that_turns_slow_for_a_while_is_served`.
 const FEW_THREADS: f64 = 32.0;
 /// The tasks that are measured before a cut, and after it. Half as many do for a clear result.
 const TASKS: f64 = 48.0;
 /// While they are measured, this many times the running tasks may run, in case it is only a burst.
-/// `bursts_of_slower_tasks_are_not_taken_for_congestion`
+/// Needed by `bursts_of_slower_tasks_are_not_taken_for_congestion`.
 const ROOM_FOR_A_BURST: usize = 2;
 /// A cut divides the threads by at least and at most this.
 const CUT: (f64, f64) = (2.0, 3.0);
 /// It has helped if tasks became quicker by this power of that. The bar is low, as tasks from before
-/// may still load the downstream. `queries_that_outlive_their_tasks_do_not_swamp_the_downstream`
+/// may still load the downstream.
+/// Needed by `queries_that_outlive_their_tasks_do_not_swamp_the_downstream`.
 const LEAST_RELIEF: f64 = 0.1;
 /// By how many standard errors: for an early result, for one after all the tasks, and after that for
 /// the cut to stand, or to go further.

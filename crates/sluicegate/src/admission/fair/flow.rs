@@ -7,7 +7,7 @@ use crate::admission::estimate::Estimate;
 use crate::time::Nanos;
 
 /// How many tasks a flow may ask for beyond its share, at once, and stay light.
-/// `quiet_keys_are_served_in_the_published_scenes`
+/// Needed by `quiet_keys_are_served_in_the_published_scenes`.
 pub(super) const CREDIT: f32 = 64.0;
 
 #[derive(Default)]

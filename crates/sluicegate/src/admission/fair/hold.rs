@@ -17,11 +17,13 @@ const MEMORY: (Nanos, u64) = (2 * SECOND, 16);
 /// An overload lasts until the load has fallen to this, as that of slow tasks is hard to measure.
 const OVERLOAD_ENDS: f64 = 0.85;
 /// The use of workers varies by about its square root. At most one worker in so many is kept for that,
-/// so two workers are not halved. `a_health_check_takes_no_worker`
+/// so two workers are not halved.
+/// Needed by `a_health_check_takes_no_worker`.
 const WORKERS_FOR_EACH_SPARE: usize = 3;
 /// How often the rates are read.
 const PERIOD: Nanos = 50 * MILLISECOND;
-/// With no new task for this long, no worker is kept any more. `a_slow_flood_gets_every_worker`
+/// With no new task for this long, no worker is kept any more.
+/// Needed by `a_slow_flood_gets_every_worker`.
 const LAPSE: Nanos = SECOND;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

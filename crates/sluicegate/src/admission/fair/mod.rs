@@ -146,11 +146,6 @@ impl Fair {
         }
     }
 
-    /// Whether `flow` has a task or a reservation.
-    pub(crate) fn is_active(&self, flow: Flow) -> bool {
-        self.keys[flow].is_active()
-    }
-
     /// Whether `flow` was heavy when it last asked.
     #[inline]
     pub(crate) fn is_heavy(&self, flow: Flow) -> bool {

@@ -8,11 +8,11 @@ use crate::key::Priority;
 /// What the gate needs to judge a new task. In a pool without keys, it follows from the load alone.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Standing {
-    /// Its place among the waiting tasks that would start before it, from 1; or 0 if it would start
+    /// Its position among the waiting tasks that would start before it, from 1; or 0 if it would start
     /// at once.
-    pub(crate) place: usize,
-    /// The last place that it may take, for all the room that the queue has for its flow.
-    pub(crate) last_place: usize,
+    pub(crate) position: usize,
+    /// The last position that it may take, for all the room that the queue has for its flow.
+    pub(crate) last_position: usize,
     pub(crate) is_heavy: bool,
 }
 
@@ -26,12 +26,12 @@ pub(crate) enum ShutOut {
 }
 
 /// So that in a short queue, too, a quiet key can send several tasks at once.
-/// `a_short_queue_has_room_for_two_calls`
+/// Needed by `a_short_queue_has_room_for_two_calls`.
 const LEAST_LEFT: usize = 4;
 
 /// The very last places are for higher priorities, which a flood of new keys would shut out.
 /// `Low` leaves more once it has a few tasks `queued`. Before that it would find no place beside a flood.
-/// `a_quiet_key_of_low_priority_is_served_beside_a_flood`
+/// Needed by `a_quiet_key_of_low_priority_is_served_beside_a_flood`.
 fn places_left_by(priority: Priority, queued: usize, capacity: usize) -> usize {
     match priority {
         Priority::High => 0,
@@ -57,8 +57,8 @@ impl Fair {
         let is_heavy = self.would_be_heavy(pool, flow);
         if room > 0 && self.would_start_at_once(pool, flow) {
             return Standing {
-                place: 0,
-                last_place: pool.capacity,
+                position: 0,
+                last_position: pool.capacity,
                 is_heavy,
             };
         }
@@ -67,7 +67,7 @@ impl Fair {
         // Light flows go ahead of heavy ones. Among its like, each flow has a turn for each of its own.
         let class = if is_heavy { &level.heavy } else { &level.light };
         let ahead = class.queued.min((own + tasks).saturating_mul(class.flows));
-        let place = ahead.max(own).saturating_sub(about_to_start) + 1;
+        let position = ahead.max(own).saturating_sub(about_to_start) + 1;
 
         let flood = own.max(usize::from(is_heavy) * self.heavy_tasks());
         let mut left = places_left_by(flow.priority, level.queued(), pool.capacity);
@@ -77,8 +77,8 @@ impl Fair {
         }
         let room = room.saturating_sub(left);
         Standing {
-            place,
-            last_place: (place - 1).saturating_add(room),
+            position,
+            last_position: (position - 1).saturating_add(room),
             is_heavy,
         }
     }

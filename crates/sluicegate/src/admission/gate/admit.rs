@@ -16,11 +16,12 @@ use std::time::Duration;
 const MOST_UNSORTED: usize = 1024;
 
 /// A task takes next to no time if the typical one takes this many times as long.
-/// `a_short_queue_has_room_for_a_health_check`
+/// Needed by `a_short_queue_has_room_for_a_health_check`.
 const NEXT_TO_NO_TIME: u64 = 16;
 
 /// Patient tasks are not held to a short queue. Each that waits lengthens it by this much, or they
-/// would take the workers from the others. `a_flood_of_lone_tasks_and_one_of_requests`
+/// would take the workers from the others.
+/// Needed by `a_flood_of_lone_tasks_and_one_of_requests`.
 const PLACES_FOR_A_PATIENT_TASK: usize = 12;
 
 impl Gate {
@@ -49,7 +50,7 @@ impl Gate {
         let standing = self.standing(class, waiters_ahead);
         let run_time = self.load.run_time(class.label);
         let limit_with = |threads| self.queue_limit(class, standing, run_time, time_left, threads);
-        if standing.place <= limit_with(self.thread_limit()) {
+        if standing.position <= limit_with(self.thread_limit()) {
             self.verdict_on_admitted(class, || limit_with(self.workers.live))
         } else if self.wants_thread(usize::from(!self.has_flows()), || 0) {
             Verdict::Grow
@@ -85,11 +86,10 @@ impl Gate {
         }
     }
 
-    /// Who else of its priority need not ask, given that this task is refused as overloaded. If a flow
-    /// with no task gets no place, none does.
+    /// Which other flows of its priority would be refused too, given that this task is as overloaded.
     pub(crate) fn shut_out(&self, class: Class) -> ShutOut {
         let room = self.room(class, self.size_for(class));
-        let fair = self.fair.as_ref().filter(|it| it.is_active(class.flow));
+        let fair = self.fair.as_ref();
         fair.map_or(ShutOut::AllFlows, |it| {
             it.shut_out(&self.view(), class.flow, room)
         })
@@ -100,10 +100,14 @@ impl Gate {
         let threads = self.thread_limit();
         let size = self.size_for(class);
         // A flow's waiters are served as soon as it has room, so while there are any, it has none.
-        let room = usize::from(waiters == 0) * self.room(class, size);
+        let room = if waiters == 0 {
+            self.room(class, size)
+        } else {
+            0
+        };
         let alone = Standing {
-            place: (self.taken() + waiters + 1).saturating_sub(threads),
-            last_place: size - threads,
+            position: (self.taken() + waiters + 1).saturating_sub(threads),
+            last_position: size - threads,
             is_heavy: false,
         };
         let tasks = self.tasks_of_call(class);
@@ -151,7 +155,11 @@ impl Gate {
             let is_open = waiters == 0 && !self.is_stalled();
             // No flow is told from another until the queue is half full.
             let room = (self.places() / 2).saturating_sub(taken - self.on_workers);
-            tasks = tasks.min(room).min(MOST_UNSORTED) * usize::from(is_open);
+            tasks = if is_open {
+                tasks.min(room).min(MOST_UNSORTED)
+            } else {
+                0
+            };
         }
         let runs_in_a_row = (queue.div_ceil(self.thread_limit()) as u64).saturating_add(1);
         let beyond = self.bound().saturating_sub(taken + tasks);
@@ -183,18 +191,18 @@ impl Gate {
         let in_requests = self.load.in_requests();
         let others = self.load.outside_requests();
         let left_by_requests = self.places_left_by_requests().saturating_sub(others);
-        let left_free = left_free + usize::from(in_requests > 0) * left_by_requests;
+        let left_free = left_free + if in_requests > 0 { left_by_requests } else { 0 };
         let standing = Standing {
-            place: 0,
-            last_place: self.places().saturating_sub(left_free),
+            position: 0,
+            last_position: self.places().saturating_sub(left_free),
             is_heavy,
         };
         let run_time = self.load.overall().trusted();
         let threads = self.thread_limit();
         let limit = self.queue_limit(class, standing, run_time, time_left, threads);
         limit
-            .saturating_add(usize::from(is_heavy) * light)
-            .min(standing.last_place)
+            .saturating_add(if is_heavy { light } else { 0 })
+            .min(standing.last_position)
     }
 
     /// A refusal whose hint is the time that the load needs, or for which the workers have hung.
@@ -205,8 +213,8 @@ impl Gate {
             (false, _) => SECOND,
             (true, running) => {
                 let hung = (running > 0).then(|| self.now - self.last_progress);
-                let drain = self.typical_run_time().map_or(SECOND, time_for_load);
-                drain.max(hung.unwrap_or(0))
+                let to_clear = self.typical_run_time().map_or(SECOND, time_for_load);
+                to_clear.max(hung.unwrap_or(0))
             }
         };
         Refusal::new(reason, Duration::from_nanos(hint))
@@ -227,7 +235,7 @@ impl Gate {
             }
     }
 
-    /// The last place that a new task may take, with `threads`, if it needs `run_time` and has
+    /// The last position that a new task may take, with `threads`, if it needs `run_time` and has
     /// `time_left`. These are all the checks short of the bound, for every pool.
     ///
     /// A later step of accepted work is held to its flow's room, and to nothing that is estimated.
@@ -240,7 +248,7 @@ impl Gate {
         threads: usize,
     ) -> usize {
         if class.is_later_step {
-            return standing.last_place;
+            return standing.last_position;
         }
         let adaptive = self.short_queue(class, standing.is_heavy, run_time);
         let in_time = || {
@@ -254,10 +262,10 @@ impl Gate {
         };
         let in_time = class.has_deadline.then(in_time).flatten();
         let limits = [adaptive, in_time].into_iter().flatten();
-        limits.fold(standing.last_place, usize::min)
+        limits.fold(standing.last_position, usize::min)
     }
 
-    /// The last place that a new task may take, if the queue is short for it.
+    /// The last position that a new task may take, if the queue is short for it.
     fn short_queue(&self, class: Class, is_heavy: bool, run_time: Nanos) -> Option<usize> {
         let places = self.adaptive[usize::from(is_heavy)].places();
         let places =

@@ -9,7 +9,8 @@ use crate::stats::Outcome;
 use crate::task::{Class, TaskId};
 use crate::time::Nanos;
 
-/// A caller who leaves within this many typical runs was not driven off by the queue. `no_harm`
+/// A caller who leaves within this many typical runs was not driven off by the queue.
+/// Needed by `no_harm`.
 const LONG_WAIT: f64 = 2.0;
 
 impl Gate {
@@ -132,6 +133,17 @@ impl Gate {
         }
     }
 
+    /// A limiter's task that counted as started has left before its future was polled.
+    pub(crate) fn revoked(&mut self, class: Class, started: Started) {
+        if let Some(charge) = started.charge {
+            // Its flow's cost stays as it was.
+            let cost = charge.cost;
+            self.with_fair(|fair, view| fair.end(view, charge, cost));
+        }
+        self.on_workers -= 1;
+        self.load.end(self.now, class, None);
+    }
+
     /// A queued task has left without running, after it had `waited`.
     pub(crate) fn removed(&mut self, id: TaskId, class: Class, outcome: Outcome, waited: Nanos) {
         self.with_fair(|fair, view| fair.remove(view, class.flow, id));
@@ -149,6 +161,16 @@ impl Gate {
     pub(crate) fn left_line(&mut self, class: Class, waited: Nanos) {
         self.count_step(class);
         self.note_lost_step(class, waited);
+    }
+
+    /// A request whose first step this pool accepted so long `ago` has lost a step on another pool. That
+    /// is this queue's doing if a wait in it takes a third of that time.
+    pub(crate) fn lost_step_elsewhere(&mut self, class: Class, ago: Nanos) {
+        let (weight, queue) = self.queue_of(class);
+        let wait_in_runs = queue.waiting as f64 / queue.workers as f64;
+        if self.is_impatient(class) && wait_in_runs > LONG_WAIT.max(self.in_runs(ago) / 3.0) {
+            self.adaptive[weight].wasted(queue, 1.0, ago);
+        }
     }
 
     /// If it was a later step, those before it ran for nobody. As a rule they are half of all.
@@ -174,13 +196,15 @@ impl Gate {
         let evidence = match ran.outcome {
             // It may have been cut short. Taken as it is, it would hide a slowdown for as long as
             // every task is stopped at its deadline.
-            Outcome::TimedOut => Some(run.saturating_mul(2)),
+            Outcome::TimedOut => Some(run.saturating_mul(2).max(self.load.run_time(class.label))),
             // Neither a quick error nor a run that was stopped early makes the work quick.
             Outcome::Failed | Outcome::Cancelled if run < self.load.run_time(class.label) => None,
             _ => Some(run),
         };
         self.load.end(self.now, class, evidence);
-        self.fair.iter_mut().for_each(|it| it.shrink());
+        if let Some(fair) = &mut self.fair {
+            fair.shrink();
+        }
         self.last_progress = self.now;
     }
 

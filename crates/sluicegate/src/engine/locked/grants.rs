@@ -4,8 +4,10 @@
 //! Until the caller *begins* to do that, a cancel or the deadline frees the slot. From then on only the
 //! caller does, once it has dropped the future.
 
+use super::outcomes::{self, Departure};
 use super::{Locked, tasks};
 use crate::engine::parts::running::Slot;
+use crate::stats::Outcome;
 use std::sync::atomic::Ordering;
 
 /// Grants the free slots to queued futures, and says whether any has left the queue.
@@ -32,12 +34,30 @@ pub(super) fn grant(pool: &mut Locked<'_>) -> bool {
     pool.queue.len() < queued
 }
 
-/// Frees the slot of a task that has just been stopped, if it was granted and has not begun.
-pub(in crate::engine) fn revoke_if_unused(pool: &mut Locked<'_>, slot: Slot) {
+/// Takes back the grant of the task in `slot`, if it has one that it has not taken up, and says whether
+/// it had. The task then ends with this `outcome`, as one that never started.
+pub(in crate::engine) fn revoke(pool: &mut Locked<'_>, slot: Slot, outcome: Outcome) -> bool {
     let task = pool.running.get_mut(slot).expect("it is running");
-    if task.cell().state.is_unused_grant() {
-        release(pool, slot, false);
+    if !task.cell.as_ref().is_some_and(|it| it.state.revoke()) {
+        return false;
     }
+    let now = pool.now;
+    let task = pool.running.vacate(slot);
+    let class = task.facts.class;
+    let cell = task.cell.take();
+    let started = std::mem::take(&mut task.started);
+    let departure = Departure {
+        outcome,
+        label: class.label,
+        wait: now.saturating_sub(task.facts.accepted_at),
+        run: None,
+        is_awaited: true,
+        extras: task.extras.take(),
+    };
+    pool.gate.revoked(class, started);
+    pool.running.release(slot);
+    outcomes::record(pool, cell.as_ref(), outcome, departure);
+    true
 }
 
 #[inline]

@@ -7,6 +7,7 @@ use crate::engine::parts::os_thread::OsThread;
 use crate::engine::parts::timer::{Due, TimerClient};
 use crate::engine::state::{Engine, State};
 use crate::error::Reason;
+use crate::stats::Outcome;
 use crate::task::QueuedTask;
 use crate::time::{NEVER, Nanos};
 use std::sync::{Arc, Weak};
@@ -94,8 +95,9 @@ fn time_out_running(pool: &mut Locked<'_>) -> Nanos {
         .filter(|(_, task)| task.alarm <= pool.now);
     let slots: Vec<_> = due.map(|(slot, _)| slot).collect();
     for slot in slots {
-        tasks::time_out(pool, slot);
-        grants::revoke_if_unused(pool, slot);
+        if !grants::revoke(pool, slot, Outcome::Expired) {
+            tasks::time_out(pool, slot);
+        }
     }
     let alarms = pool.running.iter().map(|(_, task)| task.alarm);
     alarms.min().unwrap_or(NEVER)
@@ -125,4 +127,11 @@ fn check_cpus_if_due(pool: Guard<'_>) {
         }
     }
     pool.gate.checked_cpus(running, computing);
+    // A worker that is delivering counts as awake, but may be blocked. Then a spare one stands in for it.
+    let spare = pool
+        .gate
+        .spare_workers()
+        .saturating_sub(pool.gate.workers().delivering);
+    pool.hold_inbox().idle_workers().set_spare(spare);
+    pool.wake_worker_for(1);
 }

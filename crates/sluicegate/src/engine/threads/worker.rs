@@ -52,7 +52,7 @@ fn work_between_hooks(engine: &Engine, slot: Slot) {
 
 /// What a worker does next. It is decided under the lock, and done outside it.
 #[derive(Clone, Copy)]
-enum Step {
+enum Action {
     /// The task that it has just started.
     Run,
     /// Wake callers and call hooks.
@@ -94,14 +94,14 @@ fn work(engine: &Engine, slot: Slot) {
         let now = engine.settings.clock.now();
         let mut pool = guard::lock_without_inbox(engine, now, MayBlock::No);
         report(&mut pool, &worker, done, now);
-        let step = next_step(&mut pool, &mut worker);
+        let action = next_action(&mut pool, &mut worker);
         // A waker or a hook may block, so a worker calls none while anything depends on it.
-        pool.unlock(match step {
-            Step::Deliver => MayBlock::Yes,
+        pool.unlock(match action {
+            Action::Deliver => MayBlock::Yes,
             _ => MayBlock::No,
         });
-        done = match step {
-            Step::Run => {
+        done = match action {
+            Action::Run => {
                 if worker.idle_since.take().is_some() {
                     #[cfg(feature = "tracing")]
                     crate::engine::monitor::note_activity(engine);
@@ -110,15 +110,15 @@ fn work(engine: &Engine, slot: Slot) {
                 Done::Ran { panicked }
             }
             // Unlocking has done it.
-            Step::Deliver => Done::Delivered,
-            Step::Sleep { until, may_spin } => {
+            Action::Deliver => Done::Delivered,
+            Action::Sleep { until, may_spin } => {
                 engine
                     .settings
                     .clock
                     .sleep_until(&worker.parker, until, may_spin);
                 Done::Slept
             }
-            Step::Retire => return,
+            Action::Retire => return,
         };
     }
 }
@@ -141,20 +141,20 @@ fn report(pool: &mut Locked<'_>, worker: &Worker, done: Done, done_at: Nanos) {
 }
 
 #[inline]
-fn next_step(pool: &mut Locked<'_>, worker: &mut Worker) -> Step {
+fn next_action(pool: &mut Locked<'_>, worker: &mut Worker) -> Action {
     if settle::is_unsettled(pool) {
         waiting::serve(pool);
     }
     if pool.after.has_user_code() {
         pool.gate.begin_delivery();
-        return Step::Deliver;
+        return Action::Deliver;
     }
     if pool.gate.has_excess_threads() {
         return retire(pool);
     }
     if let Some(id) = tasks::next(pool) {
         tasks::start(pool, worker.slot, id, false, &mut worker.task);
-        return Step::Run;
+        return Action::Run;
     }
 
     let since = worker
@@ -176,12 +176,12 @@ fn next_step(pool: &mut Locked<'_>, worker: &mut Worker) -> Step {
         .hold_inbox()
         .idle_workers()
         .sleep(Arc::clone(&worker.parker));
-    Step::Sleep { until, may_spin }
+    Action::Sleep { until, may_spin }
 }
 
-fn retire(pool: &mut Locked<'_>) -> Step {
+fn retire(pool: &mut Locked<'_>) -> Action {
     // The inbox's allowance counts on this worker, and must be renewed without it.
     pool.hold_inbox();
     pool.gate.retire_worker();
-    Step::Retire
+    Action::Retire
 }

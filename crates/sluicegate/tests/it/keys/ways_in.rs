@@ -125,3 +125,27 @@ fn equal_numbers_are_one_key_as_are_equal_texts_and_the_addresses_of_one_network
     assert_eq!(address("2001:db8::1").to_string(), "2001:db8::/64");
     assert_ne!(address("::ffff:10.0.0.1"), address("::ffff:10.0.0.2"));
 }
+
+#[test]
+fn p15_a_waiter_with_too_little_time_does_not_hold_up_another_key() {
+    use crate::support::{Gate, Polled, sized, teach};
+    use std::time::Duration;
+
+    let clock = sluicegate::ManualClock::new();
+    let pool = sized(1, 4)
+        .clock(&clock)
+        .when_full(sluicegate::WhenFull::Wait(Duration::MAX));
+    let pool = pool.build().unwrap();
+    teach(&pool, &clock, 10, Duration::from_millis(100));
+    let gate = Gate::default();
+    gate.occupy(&pool, 1);
+    let queued = [(); 4].map(|()| pool.spawn(|| ()).unwrap());
+    let hurried = pool.task().key("a").timeout(Duration::from_millis(50));
+    let _hurried = Polled::pending(hurried.run(|| ()));
+    let _patient = Polled::pending(pool.task().key("b").run(|| ()));
+    for task in queued {
+        task.cancel();
+    }
+    let stats = pool.stats();
+    assert_eq!((stats.queued, stats.waiting), (1, 1));
+}

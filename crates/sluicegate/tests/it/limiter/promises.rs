@@ -192,11 +192,12 @@ fn p25_a_permit_that_is_not_taken_up_goes_to_the_next_in_line() {
         let asleep = Some(asleep).filter(|_| !leaves);
         clock.advance(SECOND);
         assert_eq!(next.finish(), Ok(7));
-        assert_eq!(
-            asleep.map(|it| it.finish().is_err()),
-            (!leaves).then_some(true)
-        );
-        assert_eq!(stats(&limiter).active, 0);
+        if let Some(asleep) = asleep {
+            assert_eq!(asleep.finish(), Err(TaskError::Expired.into()));
+        }
+        let stats = stats(&limiter);
+        assert_eq!((stats.active, stats.timed_out, stats.stopped), (0, 0, 1));
+        assert_eq!(stats.expired, u64::from(!leaves));
     }
 }
 
@@ -267,4 +268,73 @@ fn p7_a_loop_of_ready_futures_yields() {
     });
     assert_eq!(stats(&limiter).active, 0, "it yields with no permit");
     calls.finish();
+}
+
+#[test]
+fn p24_a_commit_covers_the_limiter_around_it() {
+    let clock = ManualClock::new();
+    let build = |limit| {
+        sized(limit, 0)
+            .clock(&clock)
+            .timeout(SECOND)
+            .build()
+            .unwrap()
+    };
+    let (outer, inner) = (build(2), build(1));
+    let (answer, answered) = oneshot::channel();
+    let committed = Polled::pending(outer.run(inner.run(async {
+        current().commit().unwrap();
+        answered.await
+    })));
+    let other = Polled::pending(outer.run(pending::<()>()));
+    clock.advance(SECOND);
+    assert_eq!(other.finish(), Err(TaskError::TimedOut.into()));
+    answer.send("paid").unwrap();
+    assert_eq!(committed.finish(), Ok(Ok(Ok("paid"))));
+}
+
+#[test]
+fn a_cancel_hook_runs_without_holding_up_the_caller() {
+    for leaves in [true, false] {
+        let clock = ManualClock::new();
+        let limiter = sized(1, 0).clock(&clock).timeout(SECOND).build().unwrap();
+        let gate = crate::support::Gate::default();
+        let run = Polled::pending(limiter.run(async {
+            let _guard = current().on_cancel(gate.hold());
+            pending::<()>().await;
+        }));
+        if leaves {
+            drop(run);
+        } else {
+            clock.advance(SECOND);
+            assert_eq!(run.finish(), Err(TaskError::TimedOut.into()));
+        }
+        gate.await_arrivals(1);
+        assert_eq!(stats(&limiter).active, 0);
+    }
+}
+
+#[test]
+fn steps_that_are_lost_here_shorten_the_queue_that_used_up_their_time() {
+    use crate::support::{Gate, teach};
+
+    for (queued, is_to_blame) in [(100, true), (4, false)] {
+        let clock = ManualClock::new();
+        let pool = sluicegate::Pool::fixed("cpu", 1)
+            .clock(&clock)
+            .build()
+            .unwrap();
+        let limiter = sized(1, 0).build().unwrap();
+        let requests = [(); 40].map(|()| Request::new());
+        for request in &requests {
+            request.enter(|| teach(&pool, &clock, 1, Duration::from_millis(10)));
+        }
+        let gate = Gate::default();
+        gate.occupy(&pool, 1);
+        let _queued = Vec::from_iter((0..queued).map(|_| Polled::pending(pool.run(|| ()))));
+        for request in &requests {
+            drop(Polled::pending(request.scope(limiter.run(pending::<()>()))));
+        }
+        assert_eq!(pool.stats().limit < 50, is_to_blame);
+    }
 }

@@ -43,7 +43,7 @@ impl Rig {
 
     fn admits(&mut self, flow: Flow) -> bool {
         let standing = self.fair.standing(&self.pool, flow, 1, self.room);
-        standing.place <= standing.last_place
+        standing.position <= standing.last_position
     }
 
     fn ask(&mut self, key: Option<u64>, priority: Priority) -> Option<u64> {

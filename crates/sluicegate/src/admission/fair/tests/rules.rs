@@ -48,7 +48,7 @@ fn a_key_cannot_reserve_the_whole_queue() {
 }
 
 #[test]
-fn the_last_places_are_for_higher_priorities() {
+fn the_last_positions_are_for_higher_priorities() {
     let mut rig = Rig::new(1, 64, None);
     let mut keys = 0..;
     let accepted = [Low, Normal, High].map(|priority| {
