@@ -23,6 +23,8 @@ Usage: server query [OPTIONS]        The CPU that a pool adds to a SQLite point 
   --connections 64    Each has one request at a time
   --rounds 7          Samples for each cell, of which the median is shown
   --millis 500        The length of a sample
+  --trip LEAST,MOST   Keep a sample only if a cache line's round trip between cores takes so many
+                      nanoseconds before and after it. In a virtual machine it changes severalfold
   --pools A,B         Only contestants whose name contains one of these
 
 Usage: server instructions [OPTIONS] The instructions that it adds. It needs `valgrind`

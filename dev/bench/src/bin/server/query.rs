@@ -1,10 +1,11 @@
 //! The CPU that each contestant adds to a request over sockets, and the request's latency.
 
 use std::cell::{Cell, RefCell};
+use std::ops::RangeInclusive;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use futures_util::future::try_join_all;
 use http::Request;
 use pico_args::Arguments;
@@ -23,6 +24,10 @@ pub(crate) const SERVE: &str = "serve-query";
 /// In place of a number of workers.
 const NOTHING_SET: &str = "unset";
 
+/// Bounds on a cache line's round trip between two cores, in nanoseconds.
+type Trip = RangeInclusive<f64>;
+const LONGEST_WAIT_FOR_TRIP: Duration = Duration::from_secs(300);
+
 #[derive(Clone, Copy)]
 struct Sample {
     rate: f64,
@@ -38,6 +43,11 @@ pub(crate) fn measure(mut arguments: Arguments) -> Result<()> {
     let connections = count(&mut arguments, "--connections", 64)?;
     let rounds = count(&mut arguments, "--rounds", 7)?;
     let window = Duration::from_millis(count(&mut arguments, "--millis", 500)? as u64);
+    let trip = match counts(&mut arguments, "--trip", &[])?[..] {
+        [] => None,
+        [least, most] => Some(least as f64..=most as f64),
+        _ => bail!("--trip takes two numbers"),
+    };
     let mut contestants = process::contestants(arguments, &[OURS, KEYED, PEER])?;
     contestants.insert(0, INLINE);
     let (_folder, file) = books::create()?;
@@ -56,7 +66,7 @@ pub(crate) fn measure(mut arguments: Arguments) -> Result<()> {
     for workers in [NOTHING_SET.to_owned()].into_iter().chain(sizes) {
         let sample = |who, rate| {
             let server = Server::start(&[SERVE, who, &workers, &file])?;
-            sample(server, connections, rate, window)
+            sample(server, connections, rate, window, trip.as_ref())
         };
         let most = sample(PEER, None)?.rate;
         for &load in &loads {
@@ -81,8 +91,6 @@ pub(crate) fn measure(mut arguments: Arguments) -> Result<()> {
                     format!("{:.0}", middle(|it, _| it.p99)),
                 ]);
             }
-            let trip = core_round_trip();
-            eprintln!("{workers} workers at {load}%: a cache line's round trip takes {trip:.0} ns");
         }
     }
     println!(
@@ -98,6 +106,7 @@ fn sample(
     connections: usize,
     rate: Option<f64>,
     window: Duration,
+    trip: Option<&Trip>,
 ) -> Result<Sample> {
     let runtime = Builder::new_current_thread().enable_all().build()?;
     let open = (0..connections).map(|_| Connection::open(server.address));
@@ -110,17 +119,30 @@ fn sample(
             runtime.block_on(load(&mut clients, &sends, rate, began))
         })
     };
-    run(window / 4)?;
-    let began = Instant::now();
-    let cpu = server.cpu()?;
-    let mut latencies = run(window)?;
-    let answered = latencies.len() as f64;
-    Ok(Sample {
-        rate: answered / began.elapsed().as_secs_f64(),
-        cpu: (server.cpu()? - cpu).as_secs_f64() * 1e6 / answered,
-        p50: median(&mut latencies),
-        p99: percentile(&mut latencies, 99.0),
-    })
+    let is_within_trip = || trip.is_none_or(|it| it.contains(&core_round_trip()));
+    let give_up = Instant::now() + LONGEST_WAIT_FOR_TRIP;
+    while Instant::now() < give_up {
+        if !is_within_trip() {
+            // A host moves a virtual CPU while it is idle.
+            thread::sleep(Duration::from_millis(10));
+            continue;
+        }
+        run(window / 4)?;
+        let began = Instant::now();
+        let cpu = server.cpu()?;
+        let mut latencies = run(window)?;
+        let answered = latencies.len() as f64;
+        let sample = Sample {
+            rate: answered / began.elapsed().as_secs_f64(),
+            cpu: (server.cpu()? - cpu).as_secs_f64() * 1e6 / answered,
+            p50: median(&mut latencies),
+            p99: percentile(&mut latencies, 99.0),
+        };
+        if is_within_trip() {
+            return Ok(sample);
+        }
+    }
+    bail!("the round trip was not within --trip for {LONGEST_WAIT_FOR_TRIP:?}")
 }
 
 /// Lets requests be sent at an even `rate`, or freely. tokio's timer would send each millisecond's together.
