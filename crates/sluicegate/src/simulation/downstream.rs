@@ -8,6 +8,8 @@ use std::collections::{BTreeSet, BinaryHeap, VecDeque};
 
 /// In seconds, for a thread that waits for a mutex.
 const TIME_TO_WAKE: f64 = 50e-6;
+/// How often it still gets there before the next task of the thread that woke it.
+const WAKES_IN_TIME: f64 = 0.25;
 
 pub(super) struct State {
     kind: Downstream,
@@ -89,7 +91,9 @@ impl World<'_> {
     pub(super) fn leave_downstream(&mut self, task: usize) {
         let was_served = self.downstream.served.remove(&task);
         match self.downstream.kind {
-            Downstream::Unfair(_) => self.schedule_in(TIME_TO_WAKE, Event::WaiterWakes),
+            Downstream::Unfair(_) if self.rng.f64() > WAKES_IN_TIME => {
+                self.schedule_in(TIME_TO_WAKE, Event::WaiterWakes)
+            }
             _ if was_served => self.serve_line(),
             _ => {}
         }

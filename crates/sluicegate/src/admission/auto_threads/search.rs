@@ -27,13 +27,11 @@ const CUT: (f64, f64) = (2.0, 3.0);
 /// may still load the downstream.
 /// Needed by `queries_that_outlive_their_tasks_do_not_swamp_the_downstream`.
 const LEAST_RELIEF: f64 = 0.1;
-/// By how many standard errors: for an early result, for one after all the tasks, and after that for
-/// the cut to stand, or to go further.
+/// By how many standard errors: for an early result, for one after all the tasks, and for the cut to go
+/// further.
 const SURE_EARLY: f64 = 2.5;
 const SURE: f64 = 1.5;
-const SURE_LATER: f64 = 1.0;
-/// A cut is checked until this many times as many tasks have been measured after it as before.
-const CHECKED_FOR: f64 = 8.0;
+const SURE_FURTHER: f64 = 1.0;
 
 #[derive(Debug)]
 pub(super) struct Search {
@@ -56,8 +54,8 @@ enum Mode {
     Measuring { from: usize, sample: Sample },
     /// They are congested, and fewer threads are on trial.
     Cutting(Cut),
-    /// That helped. The cut is still checked for a while, as it may have been chance.
-    Probing(Probe, Option<Cut>),
+    /// That helped. If it was chance, the probe moves up again.
+    Probing(Probe),
 }
 
 #[derive(Debug, Default)]
@@ -129,7 +127,7 @@ impl Search {
     pub(super) fn stalled(&mut self, more: usize, bounds: Bounds) {
         self.limit += more;
         self.reason = LimitReason::Stalled;
-        if let Mode::Probing(probe, _) = &mut self.mode {
+        if let Mode::Probing(probe) = &mut self.mode {
             probe.move_by(more as f64, bounds);
         }
     }
@@ -162,7 +160,7 @@ impl Search {
                 LimitReason::Slowdown,
             );
         }
-        if let Mode::Probing(probe, _) = &self.mode {
+        if let Mode::Probing(probe) = &self.mode {
             let limit = probe.limit(self.wall_offset.wrapping_add(now));
             if limit != self.limit {
                 self.cohorts.close(now, self.limit);
@@ -188,7 +186,7 @@ impl Search {
     fn is_alarming(&self, cohort: &Sample) -> bool {
         match self.mode {
             Mode::Growing => self.baseline.congestion(cohort, baseline::SURE).is_some(),
-            Mode::Probing(..) => self.baseline.times_out(cohort),
+            Mode::Probing(_) => self.baseline.times_out(cohort),
             Mode::Measuring { .. } | Mode::Cutting(_) => false,
         }
     }
@@ -215,14 +213,8 @@ impl Search {
                     self.judge(now, cut, bounds);
                 }
             }
-            Mode::Probing(probe, cut) => {
-                cut.take_if(|cut| {
-                    cut.after.blend(cohort, 1.0);
-                    cut.after.tasks() > CHECKED_FOR * cut.before.tasks()
-                });
-                if let Some(cut) = cut.take_if(|cut| cut.score() < SURE_LATER) {
-                    self.undo(now, cut, bounds);
-                } else if !probe.record(cohort, limit, bounds) {
+            Mode::Probing(probe) => {
+                if !probe.record(cohort, limit, bounds) {
                     let limit = probe.higher_limit();
                     self.has_knee = false;
                     self.enter(Mode::Growing, limit, LimitReason::Gain);
@@ -234,10 +226,7 @@ impl Search {
 
     fn end_false_alarm(&mut self, limit: usize, sample: &Sample, bounds: Bounds) {
         let mode = if self.has_knee {
-            Mode::Probing(
-                Probe::new(sample.threads() / ALIKE.exp(), sample, bounds),
-                None,
-            )
+            Mode::Probing(Probe::new(sample.threads() / ALIKE.exp(), sample, bounds))
         } else {
             self.baseline.absorb(sample);
             Mode::Growing
@@ -254,7 +243,7 @@ impl Search {
     ) -> Result<(), Sample> {
         let is_cutting = matches!(self.mode, Mode::Cutting(_));
         let sure = if is_cutting {
-            SURE_LATER
+            SURE_FURTHER
         } else if self.baseline.is_settled() || before.share_failed() > 0.0 {
             baseline::SURE
         } else {
@@ -300,8 +289,7 @@ impl Search {
             cut.before.threads() / (it.log - it.error).max(0.0).exp()
         });
         let probe = Probe::new(knee.max(self.limit as f64), &cut.after, bounds);
-        let cut = Some(cut).filter(|_| !times_out);
-        self.enter(Mode::Probing(probe, cut), self.limit, LimitReason::Slowdown);
+        self.enter(Mode::Probing(probe), self.limit, LimitReason::Slowdown);
     }
 
     /// The knee is near if an earlier cut helped. And if tasks have now slowed down twice as threads
@@ -311,7 +299,7 @@ impl Search {
         self.has_knee = cut.is_further || self.baseline.is_in_slow_spell();
         let mode = if self.has_knee {
             let threads = cut.before.threads() / std::f64::consts::SQRT_2;
-            Mode::Probing(Probe::new(threads, &cut.before, bounds), None)
+            Mode::Probing(Probe::new(threads, &cut.before, bounds))
         } else {
             Mode::Growing
         };

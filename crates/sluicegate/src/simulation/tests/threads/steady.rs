@@ -96,6 +96,23 @@ fn an_unfair_lock_does_not_draw_every_thread() {
 
 #[test]
 #[ignore = "slow without `--profile simulation`"]
+fn a_cold_start_behind_an_unfair_lock_keeps_few_threads() {
+    let rows = [NearlyConstant, Exponential].map(|shape| {
+        let users = Source::steady(3.0, 20.0 * MS).downstream_share(1.0);
+        let mut scene = Scene::new("", 16, 5.0).with(users.shape(shape).patience(1.0));
+        scene.downstream = Unfair(16);
+        let keeps_few = |&seed: &u64| {
+            scene.seed = seed;
+            NOTHING_SET.play(&scene).during(2.0..5.0).busy() < 8.0
+        };
+        let share = (1..=100).filter(keeps_few).count() as f64 / 100.0;
+        (format!("{shape:?}: under 8 knees"), share, 0.93)
+    });
+    check(rows.into());
+}
+
+#[test]
+#[ignore = "slow without `--profile simulation`"]
 fn queries_that_outlive_their_tasks_do_not_swamp_the_downstream() {
     let [ours, fixed] = [NOTHING_SET, PLAIN].map(|setup| Setup {
         tasks_stop: true,
