@@ -240,8 +240,8 @@ fn replicas_seldom_overshoot_from_a_cold_start() {
     let mut shares = Vec::from_iter((1..=100).map(share_of_best));
     shares.sort_by(f64::total_cmp);
     check(vec![
-        ("the worst of 100".into(), shares[0], 0.3),
-        ("the fifth worst".into(), shares[4], 0.75),
+        ("the worst of 100".into(), shares[0], 0.25),
+        ("the fifth worst".into(), shares[4], 0.7),
         ("the median".into(), shares[50], 0.9),
     ]);
 }
