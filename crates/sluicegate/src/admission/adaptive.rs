@@ -68,6 +68,10 @@ const CHANGED_RATE: f64 = 1.25;
 /// Or if it has been short for this long, and for so many queuefuls.
 /// Needed by `a_short_queue_is_tried_whole`.
 const LONGEST_SHORT: (Nanos, u64) = (60 * SECOND, 40);
+/// It is made whole at once if tasks end this many times more often than they did when it was whole. The
+/// overload was then a spell of slow tasks, and callers can afford to wait behind what that has left.
+/// Needed by `the_backlog_of_a_slow_spell_keeps_few_callers_out`.
+const RECOVERED_RATE: f64 = 3.0;
 /// For so many queuefuls after that, it takes little proof to make it short again.
 /// Needed by `goodput_holds_in_every_minute`.
 const QUEUEFULS_ON_TRIAL: u64 = 8;
@@ -146,6 +150,12 @@ impl Spell {
         let by_chance = 2.0 / (self.calls.min(other.calls).max(1) as f64).sqrt();
         let ours = self.calls as f64 * other.length() as f64;
         ours > (CHANGED_RATE + by_chance) * other.calls as f64 * self.length() as f64
+    }
+
+    fn has_recovered_from(self, other: Self) -> bool {
+        let ours = self.ends as f64 * other.length() as f64;
+        let is_beyond_chance = self.ends >= LEAST_QUEUEFUL / 2;
+        is_beyond_chance && ours > RECOVERED_RATE * other.ends as f64 * self.length() as f64
     }
 }
 
@@ -297,15 +307,19 @@ impl AdaptiveLimit {
     fn review(&mut self, now: Nanos) {
         let recent = self.recent;
         let queueful = self.queueful;
-        let is_due = recent.ends >= self.interval || recent.length() >= LONGEST_INTERVAL;
-        let Some(Short { spell, proof, .. }) = self.short.filter(|_| is_due) else {
+        let Some(Short { spell, proof, .. }) = self.short else {
             return;
         };
+        let has_recovered = recent.has_recovered_from(proof);
+        if !has_recovered && recent.ends < self.interval && recent.length() < LONGEST_INTERVAL {
+            return;
+        }
         self.interval = 2 * recent.ends;
         self.recent = Spell::starting(now);
         let has_changed = recent.has_higher_rate_than(proof) || proof.has_higher_rate_than(recent);
         let (time, queuefuls) = LONGEST_SHORT;
-        if has_changed || (spell.length() >= time && spell.ends >= queuefuls * queueful) {
+        let is_old = spell.length() >= time && spell.ends >= queuefuls * queueful;
+        if has_recovered || has_changed || is_old {
             self.short = None;
             self.trial = QUEUEFULS_ON_TRIAL * queueful;
         }

@@ -52,6 +52,18 @@ fn goodput_holds_behind_a_proxy_that_hides_that_callers_leave() {
     }
 }
 
+#[test]
+fn the_backlog_of_a_slow_spell_keeps_few_callers_out() {
+    let mut scene = scenes::overload::slow_spell(8, 20.0);
+    for setup in ALL_WAYS {
+        let served = (1..=40).map(|seed| {
+            scene.seed = seed;
+            setup.play(&scene).during(10.0..12.0).served()
+        });
+        assert_at_least!(served.sum::<f64>() / 40.0, 0.94, setup);
+    }
+}
+
 fn health_check() -> Source {
     let check = Source::bursts(1, 5.0 * MS, 0.01 * MS).shape(Shape::Constant);
     check.priority(scenes::Priority::High)
