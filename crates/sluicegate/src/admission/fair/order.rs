@@ -13,9 +13,9 @@ pub(super) const STRIDES: [Tag; 3] = [1, 4, 16];
 /// How many tasks' worth of unused share can be saved up. It lets a burst go ahead of a flood.
 pub(super) const SAVED_TASKS: Tag = 16;
 /// New flows together get at most the share of this many known ones, so a flood of them leaves the
-/// known ones theirs.
-/// Needed by `beside_a_flood_of_new_keys`.
-const NEW_FLOWS_AS: usize = 2;
+/// known ones theirs. With fewer, one flooder takes time that a crowd of first callers needs.
+/// Needed by `beside_a_flood_of_new_keys` and `a_crowd_of_new_keys_is_served`.
+const NEW_FLOWS_AS: usize = 16;
 /// How much of the light flows' longest queue is forgotten with each task that ends.
 /// Needed by `patient_clients_are_all_served_again`.
 const PEAK_FORGOTTEN: f32 = 1.0 / 256.0;

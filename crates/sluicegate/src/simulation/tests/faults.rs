@@ -140,6 +140,16 @@ fn beside_a_flood_of_new_keys_quiet_ones_do_no_worse_than_with_no_keys() {
 }
 
 #[test]
+fn a_crowd_of_new_keys_is_served_beside_a_batch_or_a_flood() {
+    let batch = Source::clients(8, RUN).leaving(Leaving::Batch);
+    for neighbour in [batch, flood(1, 3.0, 20.0)] {
+        let crowd = quiet(1, 0.85, 20.0).keys(Keys::OneShot);
+        let scene = Scene::new("", 8, 30.0).with(crowd).with(neighbour);
+        assert_at_least!(KEYED.play(&scene).all().of(0).served(), 0.99);
+    }
+}
+
+#[test]
 fn a_short_queue_has_room_for_two_calls_of_a_quiet_key_beside_a_flood() {
     for workers in [2, 8] {
         let pairs = Source::bursts(2, 0.5, RUN).during(1.0..ENDLESS);

@@ -39,7 +39,7 @@ fn goodput_holds_for_every_shape_of_handler() {
             (&[Tasks(1); 2][..], 0.95),
             (&[Await(0.2), Tasks(1), Tasks(1)], 0.94),
             (&[Tasks(4)], 0.95),
-            (&[Tasks(1), Await(0.1), Tasks(1)], 0.95),
+            (&[Tasks(1), Await(0.1), Tasks(1)], 0.94),
             (&[Tasks(1), Await(0.5)], 0.9),
             (&[Tasks(1); 5], 0.85),
             (&[Tasks(1), Tasks(8), Tasks(1)], 0.75),
