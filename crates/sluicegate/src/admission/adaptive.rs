@@ -72,6 +72,9 @@ const LONGEST_SHORT: (Nanos, u64) = (60 * SECOND, 40);
 /// overload was then a spell of slow tasks, and callers can afford to wait behind what that has left.
 /// Needed by `the_backlog_of_a_slow_spell_keeps_few_callers_out`.
 const RECOVERED_RATE: f64 = 3.0;
+/// That rate is taken over at least so many tasks, or chance would decide.
+/// Needed by `goodput_holds_in_every_minute`.
+const ENDS_TO_SHOW_RECOVERY: u64 = 16;
 /// For so many queuefuls after that, it takes little proof to make it short again.
 /// Needed by `goodput_holds_in_every_minute`.
 const QUEUEFULS_ON_TRIAL: u64 = 8;
@@ -146,16 +149,20 @@ impl Spell {
         self.until - self.from
     }
 
-    fn has_higher_rate_than(self, other: Self) -> bool {
+    /// Whether the events that `count` gives came over so many `times` as often as in the `other` spell.
+    fn is_faster_than(self, other: Self, times: f64, count: fn(Self) -> u64) -> bool {
+        let ours = count(self) as f64 * other.length() as f64;
+        ours > times * count(other) as f64 * self.length() as f64
+    }
+
+    fn has_more_calls_than(self, other: Self) -> bool {
         let by_chance = 2.0 / (self.calls.min(other.calls).max(1) as f64).sqrt();
-        let ours = self.calls as f64 * other.length() as f64;
-        ours > (CHANGED_RATE + by_chance) * other.calls as f64 * self.length() as f64
+        self.is_faster_than(other, CHANGED_RATE + by_chance, |it| it.calls)
     }
 
     fn has_recovered_from(self, other: Self) -> bool {
-        let ours = self.ends as f64 * other.length() as f64;
-        let is_beyond_chance = self.ends >= LEAST_QUEUEFUL / 2;
-        is_beyond_chance && ours > RECOVERED_RATE * other.ends as f64 * self.length() as f64
+        self.ends >= ENDS_TO_SHOW_RECOVERY
+            && self.is_faster_than(other, RECOVERED_RATE, |it| it.ends)
     }
 }
 
@@ -302,8 +309,8 @@ impl AdaptiveLimit {
     /// Makes a short queue whole, if that is due.
     ///
     /// While the overload goes on, that wastes up to two queuefuls, so it is seldom done unless the
-    /// rate of calls has changed. Clients who wait for their answers always change it, as they call
-    /// more often when they are refused.
+    /// rate of calls has changed, or tasks have become far quicker. Clients who wait for their answers
+    /// always change the rate of calls, as they call more often when they are refused.
     fn review(&mut self, now: Nanos) {
         let recent = self.recent;
         let queueful = self.queueful;
@@ -316,7 +323,7 @@ impl AdaptiveLimit {
         }
         self.interval = 2 * recent.ends;
         self.recent = Spell::starting(now);
-        let has_changed = recent.has_higher_rate_than(proof) || proof.has_higher_rate_than(recent);
+        let has_changed = recent.has_more_calls_than(proof) || proof.has_more_calls_than(recent);
         let (time, queuefuls) = LONGEST_SHORT;
         let is_old = spell.length() >= time && spell.ends >= queuefuls * queueful;
         if has_recovered || has_changed || is_old {

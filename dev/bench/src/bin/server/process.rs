@@ -8,6 +8,7 @@ use std::{env, process, thread};
 
 use anyhow::{Context, Result};
 use axum::Router;
+use nix::sys::resource::{UsageWho, getrusage};
 use pico_args::Arguments;
 use sluicegate_bench::{Filter, no_more, process_cpu};
 use tokio::net::TcpListener;
@@ -17,6 +18,12 @@ use tokio::runtime::Runtime;
 pub(crate) struct Server {
     child: Child,
     pub(crate) address: SocketAddr,
+}
+
+/// What a server has used since it started, on all of its threads.
+pub(crate) struct Usage {
+    pub(crate) cpu: Duration,
+    pub(crate) context_switches: u64,
 }
 
 impl Server {
@@ -30,10 +37,14 @@ impl Server {
         Ok(Self { child, address })
     }
 
-    /// The CPU time that it has used.
-    pub(crate) fn cpu(&mut self) -> Result<Duration> {
+    pub(crate) fn usage(&mut self) -> Result<Usage> {
         writeln!(self.child.stdin.as_mut().context("no pipe")?)?;
-        Ok(Duration::from_nanos(read_line(&mut self.child)?.parse()?))
+        let line = read_line(&mut self.child)?;
+        let (nanos, switches) = line.split_once(' ').context("not two numbers")?;
+        Ok(Usage {
+            cpu: Duration::from_nanos(nanos.parse()?),
+            context_switches: switches.parse()?,
+        })
     }
 }
 
@@ -50,14 +61,17 @@ fn read_line(child: &mut Child) -> Result<String> {
     Ok(lines.next().context("the server has ended")??)
 }
 
-/// Prints its address, and then its CPU time for each line of input. It exits when the input ends,
+/// Prints its address, and then its [`Usage`] for each line of input. It exits when the input ends,
 /// and so never outlives its parent.
 pub(crate) fn serve(runtime: &Runtime, app: Router) -> Result<()> {
     let listener = runtime.block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))?;
     println!("{}", listener.local_addr()?);
     thread::spawn(|| {
         for _ in io::stdin().lines().map_while(Result::ok) {
-            println!("{}", process_cpu().as_nanos());
+            let usage = getrusage(UsageWho::RUSAGE_SELF).expect("a process may ask about itself");
+            let switches =
+                usage.voluntary_context_switches() + usage.involuntary_context_switches();
+            println!("{} {switches}", process_cpu().as_nanos());
         }
         process::exit(0);
     });

@@ -31,6 +31,8 @@ const LONGEST_WAIT_FOR_TRIP: Duration = Duration::from_secs(300);
 #[derive(Clone, Copy)]
 struct Sample {
     rate: f64,
+    /// For each request.
+    context_switches: f64,
     /// These are in microseconds.
     cpu: f64,
     p50: f64,
@@ -59,6 +61,7 @@ pub(crate) fn measure(mut arguments: Arguments) -> Result<()> {
         "Requests a second",
         "CPU, µs",
         "Added",
+        "Context switches",
         "p50, µs",
         "p99",
     ]);
@@ -87,6 +90,7 @@ pub(crate) fn measure(mut arguments: Arguments) -> Result<()> {
                     figure(middle(|it, _| it.rate)),
                     format!("{:.1}", middle(|it, _| it.cpu)),
                     format!("{:.1}", middle(|it, floor| it.cpu - floor.cpu)),
+                    format!("{:.2}", middle(|it, _| it.context_switches)),
                     format!("{:.0}", middle(|it, _| it.p50)),
                     format!("{:.0}", middle(|it, _| it.p99)),
                 ]);
@@ -129,12 +133,15 @@ fn sample(
         }
         run(window / 4)?;
         let began = Instant::now();
-        let cpu = server.cpu()?;
+        let before = server.usage()?;
         let mut latencies = run(window)?;
         let answered = latencies.len() as f64;
+        let rate = answered / began.elapsed().as_secs_f64();
+        let after = server.usage()?;
         let sample = Sample {
-            rate: answered / began.elapsed().as_secs_f64(),
-            cpu: (server.cpu()? - cpu).as_secs_f64() * 1e6 / answered,
+            rate,
+            context_switches: (after.context_switches - before.context_switches) as f64 / answered,
+            cpu: (after.cpu - before.cpu).as_secs_f64() * 1e6 / answered,
             p50: median(&mut latencies),
             p99: percentile(&mut latencies, 99.0),
         };
