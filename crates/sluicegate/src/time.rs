@@ -207,6 +207,7 @@ fn system_time() -> Nanos {
 }
 
 /// [`system_time`] at a third of the cost, where tasks follow each other closely enough to care.
+/// Needed by the limiter benchmark's first row, which otherwise costs over twice as much as a semaphore.
 #[inline]
 fn fast_system_time() -> Nanos {
     thread_local!(static LAST: Cell<Option<Calibration>> = const { Cell::new(None) });
