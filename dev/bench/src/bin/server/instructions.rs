@@ -2,6 +2,7 @@
 //!
 //! Unlike a time, the count hardly depends on the machine or on what else it does.
 
+use std::any::type_name_of_val;
 use std::env;
 use std::process::Command;
 
@@ -57,8 +58,10 @@ pub(crate) fn measure(mut arguments: Arguments) -> Result<()> {
 
 fn count(who: &str, requests: u32, file: &str) -> Result<f64> {
     let output = Command::new("valgrind")
-        .args(["--tool=cachegrind", "--cache-sim=no"])
-        .arg(format!("--cachegrind-out-file={file}.out"))
+        .arg("--tool=callgrind")
+        // Building the pool calibrates its clock, which takes a different number of turns each time.
+        .arg(format!("--zero-before={}", type_name_of_val(&call_router)))
+        .arg(format!("--callgrind-out-file={file}.out"))
         .arg(env::current_exe()?)
         .args([SEND, who, &requests.to_string(), file])
         .output()
@@ -69,16 +72,21 @@ fn count(who: &str, requests: u32, file: &str) -> Result<f64> {
         String::from_utf8_lossy(&output.stderr)
     );
     let report = std::fs::read_to_string(format!("{file}.out"))?;
-    let total = report.lines().find_map(|it| it.strip_prefix("summary: "));
-    Ok(total.context("valgrind wrote no summary")?.parse()?)
+    let total = report.lines().find_map(|it| it.strip_prefix("totals: "));
+    Ok(total.context("valgrind wrote no total")?.parse()?)
 }
 
-/// Calls the router directly, with no sockets.
 pub(crate) fn send(mut arguments: Arguments) -> Result<()> {
     let who: String = arguments.free_from_str()?;
     let requests: u32 = arguments.free_from_str()?;
     let file = arguments.free_from_str::<String>()?.leak();
     let service = Service::new(&who, Some(WORKERS), file, Builder::new_current_thread())?;
+    call_router(&service, requests)
+}
+
+/// Calls it directly, with no sockets. Counting begins here, so valgrind must find it by name.
+#[inline(never)]
+fn call_router(service: &Service, requests: u32) -> Result<()> {
     let caller = |seed| {
         let app = service.app.clone();
         let mut rng = fastrand::Rng::with_seed(u64::from(seed));
