@@ -27,6 +27,10 @@ const NOTHING_SET: &str = "unset";
 /// Bounds on a cache line's round trip between two cores, in nanoseconds.
 type Trip = RangeInclusive<f64>;
 const LONGEST_WAIT_FOR_TRIP: Duration = Duration::from_secs(300);
+/// However short a sample is, its server has this long to start threads and open their connections.
+const WARM_UP: Duration = Duration::from_millis(250);
+/// What the peer can answer is the median of so many samples.
+const CAPACITY_SAMPLES: usize = 5;
 
 #[derive(Clone, Copy)]
 struct Sample {
@@ -71,7 +75,8 @@ pub(crate) fn measure(mut arguments: Arguments) -> Result<()> {
             let server = Server::start(&[SERVE, who, &workers, &file])?;
             sample(server, connections, rate, window, trip.as_ref())
         };
-        let most = sample(PEER, None)?.rate;
+        let rates = (0..CAPACITY_SAMPLES).map(|_| Ok(sample(PEER, None)?.rate));
+        let most = median(&mut rates.collect::<Result<Vec<_>>>()?);
         for &load in &loads {
             let rate = (load < 100).then_some(most * load as f64 / 100.0);
             let samples = interleave(rounds, &contestants, |who| sample(who, rate));
@@ -123,6 +128,7 @@ fn sample(
             runtime.block_on(load(&mut clients, &sends, rate, began))
         })
     };
+    run(WARM_UP)?;
     let is_within_trip = || trip.is_none_or(|it| it.contains(&core_round_trip()));
     let give_up = Instant::now() + LONGEST_WAIT_FOR_TRIP;
     while Instant::now() < give_up {
