@@ -67,6 +67,26 @@ impl Scene {
         Self::random(seed).limited_by(kinds[seed as usize % 2])
     }
 
+    /// The same with a downstream, in a pool that has so far had only quicker tasks under the users' label:
+    /// probes, or a little light traffic.
+    pub fn random_after_quick_tasks(seed: u64) -> Self {
+        let mut scene = Self::random_with_downstream(seed);
+        let mut draw = Draw(Rng::with_seed(seed.rotate_left(32)).fork());
+        let wait = draw.one_of([3.0, 30.0]);
+        let times = scene.sources.iter_mut().map(|it| &mut it.during);
+        for during in times.chain(scene.events.iter_mut().map(|it| &mut it.1)) {
+            *during = during.start + wait..during.end + wait;
+        }
+        scene.length += wait;
+        scene.has_labels = false;
+        let run = scene.sources[0].run / draw.one_of([3.0, 10.0, 50.0, 500.0]);
+        let light = |rate: f64| Source::steady(rate * run / scene.workers as f64, run);
+        let probes = |calls| Source::bursts(calls, 0.25, run);
+        let quick = draw.one_of([probes(1), probes(2), light(10.0), light(100.0)]);
+        let quick = quick.name("quick").role(Role::Background).during(0.0..wait);
+        scene.with(quick)
+    }
+
     fn limited_by(self, kind: fn(usize) -> Downstream) -> Self {
         let mut scene = self;
         scene.downstream = kind(scene.workers);

@@ -138,6 +138,12 @@ impl Baseline {
         self.usual.tasks() >= SETTLED
     }
 
+    /// Whether it rests on no more than the pool's first few tasks.
+    #[inline]
+    pub(super) fn is_provisional(&self) -> bool {
+        !self.is_settled() && self.slow_spell.is_none()
+    }
+
     /// Whether its tasks are twice as slow as their number could make them, even if a downstream's run
     /// times grow with the square of its users.
     pub(super) fn is_slower_work(&self, sample: &Sample) -> bool {

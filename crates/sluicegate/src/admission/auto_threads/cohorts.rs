@@ -141,6 +141,11 @@ impl Cohorts {
         }
     }
 
+    /// The mean run time in the open cohort.
+    pub(super) fn run_time(&self) -> Nanos {
+        self.open.sample.mean_time() as Nanos
+    }
+
     pub(super) fn is_full(&self) -> bool {
         let sample = &self.open.sample;
         sample.tasks() >= FEWEST_TASKS.max(sample.threads() / 2.0)

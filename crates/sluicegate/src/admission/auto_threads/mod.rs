@@ -176,7 +176,8 @@ impl AutoThreads {
     pub(crate) fn task_started(&mut self, now: Nanos, kind: u16, running: usize) -> Ticket {
         if running == 1 {
             // Time in which nothing ran is no stall.
-            self.last_end = now;
+            let idle = now.saturating_sub(std::mem::replace(&mut self.last_end, now));
+            self.search.was_idle(idle);
         }
         self.search.cohorts.started(now, kind, running)
     }

@@ -123,6 +123,21 @@ impl Search {
         }
     }
 
+    /// No task has run for this long. If that is longer than a task takes, and the pool has had only a few,
+    /// they are forgotten. Health checks or start-up work would otherwise set what is usual, and make the
+    /// first real work look congested.
+    /// Needed by `quick_tasks_before_the_real_work_do_not_set_what_is_usual`.
+    #[inline]
+    pub(super) fn was_idle(&mut self, time: Nanos) {
+        if self.baseline.is_provisional()
+            && matches!(self.mode, Mode::Growing)
+            && time >= self.usual_run_time().unwrap_or(self.cohorts.run_time())
+        {
+            self.baseline = Baseline::default();
+            self.cohorts.clear();
+        }
+    }
+
     /// Tasks wait, and none has ended for long.
     pub(super) fn stalled(&mut self, more: usize, bounds: Bounds) {
         self.limit += more;

@@ -25,7 +25,7 @@ struct Comparison {
     most: f64,
 }
 
-const COMPARISONS: [Comparison; 10] = [
+const COMPARISONS: [Comparison; 11] = [
     Comparison {
         name: "plain, against Fixed",
         scene: Scene::random,
@@ -78,6 +78,13 @@ const COMPARISONS: [Comparison; 10] = [
     Comparison {
         name: "nothing set, against Fixed at the downstream's size",
         scene: Scene::random_with_downstream,
+        ours: NOTHING_SET,
+        dumb: |it| PLAIN.fixed().play(it),
+        most: 0.03,
+    },
+    Comparison {
+        name: "nothing set, after quick tasks, against the same",
+        scene: Scene::random_after_quick_tasks,
         ours: NOTHING_SET,
         dumb: |it| PLAIN.fixed().play(it),
         most: 0.03,

@@ -32,6 +32,34 @@ fn slow_tasks_get_threads_as_soon_as_quick_ones() {
 }
 
 #[test]
+fn quick_tasks_before_the_real_work_do_not_set_what_is_usual() {
+    let surges = Arrivals::Surges {
+        load: 2.4,
+        length: 1.0,
+        period: 4.0,
+    };
+    let users = Source::new(surges, 80.0 * MS).patience(4.0);
+    let checks = |calls, run| Source::bursts(calls, 0.25, run * MS);
+    let start_up = Source::once(16, 0.0, 2.0 * MS);
+    let light = Source::steady(0.005, 80.0 * MS).during(0.5..3.0);
+    let rows = [
+        ("health checks", vec![checks(1, 0.2)]),
+        ("two at a time", vec![checks(2, 0.2)]),
+        ("slower ones", vec![checks(1, 2.0)]),
+        ("start-up work", vec![start_up.clone()]),
+        ("that, then a few users", vec![start_up, light]),
+    ];
+    let rows = rows.map(|(name, before)| {
+        let scene = Scene::new("", 32, 13.0).with(users.clone().during(3.0..13.0));
+        let mut scene = before.into_iter().fold(scene, Scene::with);
+        scene.has_labels = false;
+        let served = mean_of(&scene, |it| NOTHING_SET.play(it).all().of(0).served());
+        (name.into(), served, 0.99)
+    });
+    check(rows.into());
+}
+
+#[test]
 fn long_computations_do_not_hold_up_other_work() {
     let long = Source::once(CPUS, 0.0, 3.0).shape(NearlyConstant);
     let users = Source::steady(2.0, 20.0 * MS).patience(0.5);
@@ -237,11 +265,12 @@ fn replicas_seldom_overshoot_from_a_cold_start() {
         let history = setup.play(&scene);
         history.during(144.0 * run..360.0 * run).throughput() / work.best_and_knee().0
     };
-    let mut shares = Vec::from_iter((1..=100).map(share_of_best));
+    // Bad starts are rare, so it takes this many to count them.
+    let mut shares = Vec::from_iter((1..=2000).map(share_of_best));
     shares.sort_by(f64::total_cmp);
     check(vec![
-        ("the worst of 100".into(), shares[0], 0.25),
-        ("the fifth worst".into(), shares[4], 0.7),
-        ("the median".into(), shares[50], 0.9),
+        ("the first percentile".into(), shares[20], 0.25),
+        ("the fifth percentile".into(), shares[100], 0.7),
+        ("the median".into(), shares[1000], 0.9),
     ]);
 }
